@@ -1,0 +1,22 @@
+/* Small helpers over file descriptors. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* Reads a small file, such as one in /proc, as a string. Returns its length, or -errno. */
+ssize_t file_read_at(int dir_fd, const char *path, char *buffer, size_t size);
+/* The same for an absolute path made from a format, without trailing white space. */
+PRINTF(3, 4) ssize_t file_read(char *buffer, size_t size, const char *format, ...);
+
+/* Writes everything. Returns 0 or -errno. */
+int file_write_all(int fd, const void *data, size_t size);
+
+/*
+ * Opens `path` for writing, creating it with `mode` but not truncating it. Refuses a path that
+ * leads through a symbolic link of another user, who could aim it at any file of ours.
+ */
+MUST_USE struct error *file_open_output(const char *path, mode_t mode, int *fd);
+/* The same check alone, for a path that will be renamed onto or made a directory. */
+MUST_USE struct error *file_check_links(const char *path);

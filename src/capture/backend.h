@@ -1,0 +1,64 @@
+/* What a capture method provides. live.c turns one into a source. */
+#pragma once
+
+#include "core/glob.h"
+#include "stream/source.h"
+
+/* What a view wants. A backend gives what it can, and says so in `info.sees`. */
+enum want {
+	WANT_EVENTS = BIT(0), /* every switch; a backend that has none is refused */
+	WANT_CAUSES = BIT(1), /* rivals on the CPU, and the reasons for blocking */
+	WANT_IRQS = BIT(2),
+	WANT_STACKS = BIT(3),
+	WANT_DELAY_HISTOGRAM = BIT(4), /* in EV_TOTALS */
+	WANT_NO_ESTIMATES = BIT(5),    /* sampling the kinds of blocked time would be wasted */
+};
+
+/* The union of the selectors, except that names narrow a command's tree. */
+struct selection {
+	bool all;
+	u32 command_pid; /* forked and waiting to exec, or 0; follow it and all its descendants */
+	u32_vec pids;	 /* checked to exist */
+	bool no_children;
+	u32_vec tids;
+	VEC(struct glob) globs;
+	string_vec cgroups; /* directories in a cgroup file system, checked to exist */
+};
+
+struct capture_request {
+	struct selection selection;
+	u32 want;
+	u64 interval_ns;  /* how often snapshots will be taken; 0 if only at the end */
+	u64 poll_ns;	  /* --poll, for backends that read /proc; 0 to choose */
+	u64 buffer_bytes; /* --buffer, per CPU; 0 to choose */
+};
+
+/*
+ * A backend is a source that is not yet tracing. `open` sets `info.kind` and `info.sees`; live.c
+ * fills in the rest of `info`, names cgroups (by the inode number of their directory, in the
+ * hierarchy of capture/cgroup.h) and adds EV_QUOTA and EV_CPU_TIMES. `finish` closes the window at
+ * `end_ns` and delivers everything up to then, ending with an EV_CLOCK at that time.
+ */
+struct backend {
+	struct source source;
+	/* Starts tracing and sets `info.start_ns`. The command, if any, is released afterwards. */
+	struct error *(*start)(struct backend *backend);
+	/*
+	 * Set by live.c: the end of the window, NEVER until known. With -d it is set just after
+	 * `start`; otherwise just before `finish`. Nothing later than it may be delivered.
+	 */
+	u64 end_ns;
+	/* The command has ended and is still unreaped, a zombie. Set before `finish`. */
+	bool command_ended;
+};
+
+/*
+ * `request` outlives the backend. An ERROR_DENIED, whose message is a short cause and fix, lets
+ * `--backend auto` try the next.
+ */
+MUST_USE struct error *bpf_backend_open(const struct capture_request *request,
+					struct backend **out);
+MUST_USE struct error *perf_backend_open(const struct capture_request *request,
+					 struct backend **out);
+MUST_USE struct error *proc_backend_open(const struct capture_request *request,
+					 struct backend **out);

@@ -1,0 +1,23 @@
+/*
+ * Cgroups as reports name them: those of the hierarchy with the cpu controller, which is the v1
+ * "cpu" mount where there is one and otherwise v2. An id is the inode number of the directory.
+ */
+#pragma once
+
+#include "stream/source.h"
+
+struct cgroups *cgroups_new(void);
+void cgroups_free(struct cgroups *cgroups);
+
+bool cgroups_are_v1(const struct cgroups *cgroups);
+/* The id of a thread's cgroup, from /proc; 0 if it cannot be read. */
+u64 cgroups_id_of_thread(struct cgroups *cgroups, u32 tid);
+/* Sends the path and quota of `id`, unless that was done lately. */
+MUST_USE struct error *cgroups_announce(struct cgroups *cgroups, u64 id, struct sink *sink);
+
+/*
+ * The directory that a user means by `path`: itself, or a path as /proc/PID/cgroup shows it. The
+ * caller frees `*directory`.
+ */
+MUST_USE struct error *cgroups_resolve(const struct cgroups *cgroups, const char *path,
+				       char **directory);

@@ -1,0 +1,236 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * The one event type: every source emits it, in time order, and every view consumes it.
+ * Recordings store the values of these enums: never renumber or reuse them.
+ */
+#pragma once
+
+#include "core/hist.h"
+#include "core/state.h"
+
+#define COMM_SIZE 16 /* up to 15 arbitrary bytes, padded with NULs */
+#define MAX_CPUS 8192
+
+/* Ids are as the recording process's pid namespace sees them. These three name no thread: */
+#define TID_IDLE 0U
+#define TID_FOREIGN 0xfffffffeU /* a task outside that namespace */
+#define TID_NONE 0xffffffffU	/* the source cannot tell */
+
+#define CPU_NONE 0xffffU
+/* Priorities are the kernel's: -1 deadline, 0 to 99 real-time, 100 to 139 normal. */
+#define PRIO_NONE (-32768)
+#define POLICY_NONE 0xffU
+
+enum event_kind {
+	/* All events up to this time have been delivered. A source's last event ends the window. */
+	EV_CLOCK = 0,
+	/* `tid` leaves `cpu` to `sw.next_tid`. A source that sees one side gives TID_NONE. */
+	EV_SWITCH = 1,
+	/* The start of a wakeup of `tid`, performed on `cpu`. Send one per wakeup, not two. */
+	EV_WAKEUP = 2,
+	/* `tid` is moved to another run queue, by code that runs on `cpu`. */
+	EV_MIGRATE = 3,
+	/*
+	 * `tid` is in `begin.state` now: it was just born, or was found in that state. `cpu` is
+	 * where it runs or is queued, if known. For a thread already traced, only an unknown state
+	 * changes.
+	 */
+	EV_BEGIN = 4,
+	/* `tid` is traced no longer, and no final switch will come. */
+	EV_END = 5,
+	/* A name and process for `tid`. Send it before the first event that mentions the thread,
+	 * except that a birth (EV_BEGIN with EVF_BORN) comes first; and again when it changes. */
+	EV_NAME = 6,
+	/* Scheduling attributes of `tid`. */
+	EV_ATTRS = 7,
+	/* `tid` runs a new program. If `exec.old_tid` differs, that thread took over `tid`. */
+	EV_EXEC = 8,
+	/* Events of `cpu` (CPU_NONE: of any) were dropped. Send it as near `lost.from_ns` as can
+	   be. */
+	EV_LOST = 9,
+	/* Switches of `tid` went unseen; its own kernel counters give the time since its last
+	   event. */
+	EV_REPAIR = 10,
+	/* An interrupt handler starts or, with EVF_EXIT, ends on `cpu`. */
+	EV_IRQ = 11,
+	/* `tid` is on `cpu`, as it has been for as long as a traced thread waited there unswitched.
+	 */
+	EV_OCCUPANT = 12,
+	/* The kernel's own counters for `tid`, from the start of its window until now. */
+	EV_COUNTERS = 13,
+	/* A sample found `tid` blocked; it stands for `estimate.weight_ns` of time. */
+	EV_ESTIMATE = 14,
+	/* A thread's totals so far, from a source that sends no switches. Not recorded. */
+	EV_TOTALS = 15,
+	/* Defines a string, or adds a note. Ids may be defined at any time before the end. */
+	EV_TEXT = 16,
+	/* The tightest CPU quota that applies to a cgroup. */
+	EV_QUOTA = 17,
+	/* What /proc/stat charged to `cpu`, from the start of the window until now. */
+	EV_CPU_TIMES = 18,
+	EV_KIND_COUNT
+};
+
+enum event_flag {
+	/*
+	 * The thread is a bystander, of which only some switches are sent; for `tid` and for
+	 * `sw.next_tid`. A thread is traced from its first event without such a flag.
+	 */
+	EVF_UNTRACED = 1,
+	EVF_NEXT_UNTRACED = 2,
+	EVF_BORN = 4,  /* EV_BEGIN: a new thread, even if its tid was seen before */
+	EVF_EXIT = 8,  /* EV_IRQ */
+	EVF_SOFT = 16, /* EV_IRQ: a softirq, whose number is the vector */
+};
+
+enum waker_kind {
+	WAKER_UNKNOWN = 0,
+	WAKER_THREAD = 1,
+	WAKER_TIMER = 2,
+	WAKER_HARDIRQ = 3,
+	WAKER_SOFTIRQ = 4,
+};
+
+#define IRQ_NONE 0xffffU
+
+struct waker {
+	u32 tid; /* for WAKER_THREAD; otherwise TID_NONE, never the interrupted bystander */
+	u16 irq; /* the interrupt number or softirq vector, or IRQ_NONE */
+	u8 kind;
+	u8 unused;
+};
+
+enum migration_cause {
+	CAUSE_UNKNOWN = 0,
+	CAUSE_WAKEUP = 1,
+	CAUSE_BALANCE = 2,
+	CAUSE_AFFINITY = 3,
+	CAUSE_EXEC = 4,
+	CAUSE_NUMA = 5,
+};
+
+enum text_kind {
+	TEXT_NOTE = 0,	 /* a sentence for the report; the id is unused */
+	TEXT_CGROUP = 1, /* a cgroup's path */
+	TEXT_IRQ = 2,	 /* the name of a hardware interrupt's handler */
+	/* Frames, innermost first, one per line; a kernel frame ends in "_[k]". Id 0 is no stack.
+	 */
+	TEXT_STACK = 3,
+};
+
+struct attrs {
+	u64 cgroup;	  /* an id that TEXT_CGROUP names; 0 if unknown */
+	u64 cpu_mask;	  /* the affinity for CPUs 0 to 63 */
+	u16 cpus_allowed; /* how many CPUs the affinity holds; 0 if unknown */
+	s16 prio;
+	u8 policy; /* SCHED_OTHER and so on, or POLICY_NONE */
+};
+
+struct identity {
+	u32 pid;	      /* 0 if unknown */
+	u32 inner_tid;	      /* the id inside its own pid namespace, if that is another; else 0 */
+	char comm[COMM_SIZE]; /* empty: unchanged */
+};
+
+/* The payload of EV_TOTALS. Totals count from the start of the thread's window. */
+struct thread_sample {
+	u64 serial; /* tells apart threads that had the same tid; never 0 */
+	struct identity identity;
+	struct attrs attrs;
+	struct totals totals;
+	u64 kernel_cpu_ns;		  /* or UNKNOWN_NS */
+	const struct coarse_hist *delays; /* waits for a CPU, or NULL */
+	u8 state;			  /* the present one; STATE_DEAD in the last sample */
+};
+
+struct event {
+	u64 time_ns;
+	u32 tid;
+	u16 cpu;
+	u8 kind;
+	u8 flags;
+	union {
+		struct {
+			u64 throttled_ns; /* of the wait that ends for next_tid */
+			u32 next_tid;
+			u32 stack; /* where `tid` left the CPU: a TEXT_STACK id */
+			s16 prio;
+			s16 next_prio;
+			u8 state; /* PREEMPTED, a blocked state, DEAD or UNKNOWN */
+			u8 reason;
+		} sw;
+		struct {
+			struct waker waker;
+			u16 target_cpu; /* the queue it is on until an EV_MIGRATE, or CPU_NONE */
+			s16 prio;
+		} wakeup;
+		struct {
+			u32 by_tid; /* the task that made the move, or TID_NONE */
+			u16 from_cpu;
+			u16 to_cpu;
+			u8 cause;
+		} migrate;
+		struct {
+			u32 parent_tid; /* of a birth, or TID_NONE */
+			u8 state;	/* STATE_WAKEUP at birth */
+			u8 reason;
+		} begin;
+		struct {
+			u64 throttled_ns; /* of a wait that is still open */
+		} end;
+		struct identity name;
+		struct attrs attrs;
+		struct {
+			u32 old_tid;
+		} exec;
+		struct {
+			u64 from_ns;
+			u64 until_ns;
+			u64 count; /* 0 if unknown */
+		} lost;
+		struct repair {
+			u64 running_ns;
+			u64 runnable_ns;
+			u16 voluntary; /* switch-outs that went unseen */
+			u16 involuntary;
+			u8 state; /* now: STATE_RUNNING, or the kind of wait that is about to end */
+		} repair;
+		struct {
+			u16 number;
+		} irq;
+		struct {
+			u64 cpu_ns; /* either may be UNKNOWN_NS */
+			u64 run_delay_ns;
+		} counters;
+		struct {
+			u64 weight_ns;
+			u8 state;
+			u8 reason;
+		} estimate;
+		struct {
+			u64 id;
+			const char *string; /* borrowed, as the event is */
+			u8 kind;
+		} text;
+		struct {
+			u64 cgroup;
+			u64 holder;   /* the cgroup that sets the limit: itself or an ancestor */
+			u32 quota_us; /* 0: no limit */
+			u32 period_us;
+		} quota;
+		struct {
+			u64 busy_ns;
+			u64 idle_ns;
+			u64 steal_ns;
+		} cpu_times;
+		const struct thread_sample *sample; /* EV_TOTALS; borrowed */
+		u64 words[3];
+	};
+};
+
+_Static_assert(sizeof(struct event) == 40, "events are copied on every switch: keep them small");
+
+CORE_INLINE bool tid_is_thread(u32 tid)
+{
+	return tid != TID_IDLE && tid < TID_FOREIGN;
+}

@@ -1,0 +1,208 @@
+/* Threads and CPUs as the events so far describe them. Analyses watch it through observers. */
+#pragma once
+
+#include "base/map.h"
+#include "core/glob.h"
+#include "core/step.h"
+#include "stream/source.h"
+
+/* Sampled time, by kind of blocking and by reason. Only the proportions are meaningful. */
+struct estimates {
+	u64 state_ns[STATE_COUNT];
+	u64 reason_ns[REASON_COUNT];
+};
+
+/* One life of one thread: a reused tid is another. Its address is stable until it is forgotten. */
+struct thread {
+	struct thread_clock clock; /* its state, and since when */
+	u32 tid;
+	u32 index;     /* dense, for an analysis's own arrays; reused after model_forget */
+	bool traced;   /* all its switches are seen; otherwise it is a named bystander */
+	bool selected; /* traced, and passes the filter: reports show these. A rename can set it */
+	bool ended;
+	u8 reason;		 /* of the present or last block */
+	u16 cpu;		 /* where it runs or last ran, or CPU_NONE */
+	u16 queue_cpu;		 /* the run queue that it is on or last was on, or CPU_NONE */
+	u32 stack;		 /* where it last left a CPU */
+	struct waker waker;	 /* of its last wakeup */
+	struct totals totals;	 /* closed intervals inside the window; see model_thread_totals */
+	u64 gap_ns[STATE_COUNT]; /* since its last slice; kept only while there are observers */
+
+	u32 pid; /* 0 if unknown */
+	u32 inner_tid;
+	char comm[COMM_SIZE]; /* raw bytes: print with text_comm */
+	struct attrs attrs;
+	struct thread *leader; /* its process's first thread (perhaps itself), or NULL if unseen */
+	u32 parent_tid;	       /* who created it, or TID_NONE */
+	bool born;	       /* inside the trace */
+	u64 begin_ns;
+	u64 end_ns; /* once ended */
+	u64 serial;
+	u64 kernel_cpu_ns; /* these two are UNKNOWN_NS unless the source sent them */
+	u64 run_delay_ns;
+	struct estimates *estimates; /* or NULL */
+	struct coarse_hist *delays;  /* or NULL */
+	u32 followers;		     /* threads whose leader this is, itself not counted */
+};
+
+/* A closed interval of one state, clipped to the window. A thread's spans tile its wall time. */
+struct thread_span {
+	u64 start_ns;
+	u64 end_ns;
+	enum state state;
+	u16 cpu;   /* where it ran, or where the wait ended; for a block, where it last ran */
+	u8 reason; /* blocked spans */
+	u32 stack; /* blocked and runnable spans */
+	/* Who ended this block, or began this wakeup wait. The kind is WAKER_UNKNOWN if nobody. */
+	struct waker waker;
+	bool cut; /* ended by the end of the window or of tracing, not by the scheduler */
+};
+
+/* A thread gets a CPU. The spans of the gap before it have been delivered. */
+struct arrival {
+	u64 time_ns;
+	u16 cpu;
+	u16 previous_cpu; /* or CPU_NONE */
+	u64 delay_ns;	  /* the whole wait for this CPU inside the window, or UNKNOWN_NS */
+};
+
+/* A thread leaves a CPU. Its `gap_ns` still holds the time before this slice. */
+struct slice {
+	u64 time_ns;
+	u64 run_ns; /* inside the window; UNKNOWN_NS if its arrival was not seen */
+	u16 cpu;
+	enum state state; /* that it leaves in */
+	const struct event *event;
+	struct thread *next; /* NULL for idle or none: see event->sw.next_tid */
+};
+
+/* Who held a CPU, clipped to the window. A CPU's spans tile the window. */
+struct cpu_span {
+	u64 start_ns;
+	u64 end_ns;
+	u16 cpu;
+	u32 tid;	       /* may be TID_IDLE, TID_FOREIGN or TID_NONE */
+	struct thread *thread; /* NULL for those three */
+	enum cpu_certainty {
+		CPU_CERTAIN, /* `tid` held the CPU throughout */
+		/*
+		 * Switches between untraced tasks were not sent, and `tid` is only the last holder.
+		 * With SEES_RIVALS it held the CPU whenever a traced thread waited there in this
+		 * span.
+		 */
+		CPU_UNTRACED,
+		CPU_UNKNOWN, /* lost or missing events, or before the first */
+	} certainty;
+};
+
+/*
+ * Embed it and set the callbacks needed. They fire for all traced threads, selected or not, and
+ * only inside the window. Spans come when they close, so a blocked span comes at the next arrival.
+ * For one switch the order is: cpu_span, the leaver's span and slice, the arriver's spans, arrival.
+ */
+struct observer {
+	void (*span)(struct observer *self, struct thread *thread, const struct thread_span *span);
+	void (*arrival)(struct observer *self, struct thread *thread,
+			const struct arrival *arrival);
+	void (*slice)(struct observer *self, struct thread *thread, const struct slice *slice);
+	void (*cpu_span)(struct observer *self, const struct cpu_span *span);
+	/* Every wakeup event, also of a thread that is not blocked (see its clock). Sent before the
+	 * thread's `queue_cpu` and `waker` change; as is a migration, whose cause is filled in. */
+	void (*wakeup)(struct observer *self, struct thread *thread, const struct event *event);
+	void (*migration)(struct observer *self, struct thread *thread, const struct event *event);
+	/* Every event of any kind, after it was applied; also outside the window. */
+	void (*event)(struct observer *self, const struct event *event);
+	/* The thread's last span has been delivered. Not sent for threads alive at the end. */
+	void (*ended)(struct observer *self, struct thread *thread);
+	/* The thread is about to be freed and its index reused. */
+	void (*forget)(struct observer *self, struct thread *thread);
+};
+
+struct cpu {
+	u32 tid; /* the last task seen to arrive, or TID_NONE */
+	struct thread *thread;
+	bool traced; /* that task's departure will be seen */
+	u64 since_ns;
+	u64 lost_until_ns;
+	u64 switches;
+	bool has_times; /* from EV_CPU_TIMES: */
+	u64 busy_ns;
+	u64 idle_ns;
+	u64 steal_ns;
+};
+
+struct cgroup {
+	char *path;   /* raw bytes; NULL if not named */
+	u64 holder;   /* the cgroup that sets the quota */
+	u32 quota_us; /* 0: none */
+	u32 period_us;
+};
+
+/* Chooses among the traced threads of a file. An empty one chooses all. */
+struct filter {
+	u32_vec pids; /* with their future children, unless `no_children` */
+	bool no_children;
+	u32_vec tids;
+	VEC(struct glob) globs;
+	u64 from_ns; /* offsets from the start of the trace */
+	u64 to_ns;   /* NEVER: to its end */
+};
+
+/* Fields are for reading. */
+struct model {
+	struct sink sink;
+	const struct source_info *info;
+	const struct filter *filter;
+	u64 origin_ns; /* the start of the trace: relative times count from here, even with --from
+			*/
+	struct window window; /* `to_ns` is NEVER until model_finish, unless the filter sets it */
+	u64 now_ns;
+	bool started;
+	VEC(struct thread *) threads; /* by index; NULL where one was forgotten */
+	VEC(struct cpu) cpus;	      /* by number; at least as many as `info` lists */
+	VEC(char *) notes;
+	u64 lost_events;
+	struct {
+		u64 losses; /* EV_LOST events */
+		u64 holes;  /* a switch that does not follow from the one before */
+		u64 repairs;
+		u64 clamped; /* time ran backwards */
+		u64 missing_wakeups;
+	} anomalies;
+	struct model_private *private;
+};
+
+/* `info` and `filter` outlive the model. `info` is first read at the first event. */
+struct model *model_new(const struct source_info *info, const struct filter *filter);
+void model_free(struct model *model);
+void model_observe(struct model *model, struct observer *observer);
+/* Calls `tick` whenever the events' time passes another `interval_ns` of the window. */
+void model_tick_every(struct model *model, u64 interval_ns, void (*tick)(void *context),
+		      void *context);
+/* Ends the window at the last event, closes all open spans, and adds notes on any anomalies. */
+void model_finish(struct model *model);
+
+/* The length of the window so far. */
+u64 model_window_ns(const struct model *model);
+/* The thread that has `tid` now or had it last, or NULL. */
+struct thread *model_find(const struct model *model, u32 tid);
+/* Totals up to now, the open interval included. */
+struct totals model_thread_totals(const struct model *model, const struct thread *thread);
+/*
+ * Frees a thread that has ended or is a bystander, for views that run for days. Returns false if it
+ * must stay for now, because other threads of its process or a CPU still refer to it.
+ */
+bool model_forget(struct model *model, struct thread *thread);
+
+/* NULL if the source has not defined it. */
+const struct cgroup *model_cgroup(const struct model *model, u64 id);
+/* Drops the names of cgroups that no thread is in, for views that run for days. */
+void model_forget_cgroups(struct model *model);
+const char *model_text(const struct model *model, enum text_kind kind, u64 id);
+/* Adds a sentence to the notes, unless it is there already. */
+PRINTF(2, 3) void model_note(struct model *model, const char *format, ...);
+
+#define model_each_thread(variable, model)                                         \
+	for (struct thread * (variable), **slot_ = (model)->threads.at;            \
+	     slot_ && slot_ < (model)->threads.at + (model)->threads.len; slot_++) \
+		if (((variable) = *slot_))

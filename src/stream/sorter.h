@@ -1,0 +1,23 @@
+/* Merges nearly ordered lanes of events, usually one per CPU, into one ordered stream. */
+#pragma once
+
+#include "stream/source.h"
+
+/* Past `limit` waiting events the oldest are released early, so memory stays bounded. */
+struct sorter *sorter_new(size_t limit);
+void sorter_free(struct sorter *sorter);
+
+/*
+ * Queues a copy of `event`, which must hold no pointer. Events with equal times leave in the order
+ * they came. Cheapest when each lane (any small number) is itself in time order.
+ */
+void sorter_add(struct sorter *sorter, u32 lane, const struct event *event);
+
+/*
+ * Delivers the events up to `until_ns` (NEVER: all), and any beyond the limit. One that is older
+ * than an event already delivered gets that event's time, and is counted.
+ */
+MUST_USE struct error *sorter_release(struct sorter *sorter, u64 until_ns, struct sink *sink);
+
+size_t sorter_waiting(const struct sorter *sorter);
+u64 sorter_late_events(const struct sorter *sorter);

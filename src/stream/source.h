@@ -1,0 +1,88 @@
+/* Where events come from and go to. A source knows nothing of the model or of any view. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vec.h"
+#include "core/event.h"
+
+/* What a source can tell. Recordings store these bits: never renumber them. */
+enum sees {
+	SEES_SWITCHES = BIT(0), /* EV_SWITCH, as opposed to EV_TOTALS */
+	SEES_WAKEUPS = BIT(1),	/* without it, the wait after a wakeup is counted as blocked */
+	SEES_WAKERS = BIT(2),
+	SEES_PREEMPTED = BIT(3),   /* tells preempted time apart from other runnable time */
+	SEES_BLOCK_KINDS = BIT(4), /* sleep, uninterruptible and stopped, not STATE_BLOCKED */
+	SEES_IOWAIT = BIT(5),	   /* without it, I/O wait is counted as uninterruptible */
+	SEES_THROTTLING = BIT(6),  /* without it, throttled time is counted as other CPU wait */
+	SEES_MIGRATIONS = BIT(7),  /* without it, changes of CPU are counted instead */
+	SEES_CPUS = BIT(8),	   /* events carry a CPU number */
+	SEES_ALL_TASKS = BIT(9),   /* every switch of each CPU is sent, idle included */
+	SEES_RIVALS = BIT(10), /* every switch of a CPU is sent while a traced thread waits there */
+	SEES_REASONS = BIT(11),
+	SEES_IRQS = BIT(12), /* EV_IRQ */
+	SEES_STACKS = BIT(13),
+	SEES_REPAIRS = BIT(14),	  /* unseen switches are mended by EV_REPAIR */
+	SEES_ESTIMATES = BIT(15), /* EV_ESTIMATE */
+	SEES_DELAYS = BIT(16),	  /* the length of single waits: max_delay_ns and histograms */
+};
+
+/* CPUs with equal ids share that part. -1 is unknown. */
+struct cpu_place {
+	s32 core;
+	s32 cache; /* the last level */
+	s32 node;
+};
+
+/* Complete once the source is open. The source owns the strings; unknown ones are NULL. */
+struct source_info {
+	char *kind;    /* "bpf", "perf", "proc" or the imported format; a recording keeps it */
+	char *title;   /* what was traced, for a heading: "make -j8", "pid 42" */
+	char *kernel;  /* as uname -r */
+	char *machine; /* as uname -m */
+	char *hostname;
+	char *clock; /* "monotonic", "boot", "local", "perf" and so on */
+	u32 sees;
+	u64 start_ns;		    /* the window opens here; 0 means at the first event */
+	s64 realtime_offset_ns;	    /* add it to an event's time for the Unix time; 0 if unknown */
+	u32 command_pid;	    /* the process started for `-- CMD`, or 0 */
+	VEC(struct cpu_place) cpus; /* by CPU number; may be empty */
+};
+
+void source_info_free(struct source_info *info);
+
+struct sink {
+	/* Takes events in time order. They, and what they point at, are only borrowed. */
+	struct error *(*put)(struct sink *sink, const struct event *events, size_t count);
+};
+
+static inline MUST_USE struct error *sink_put(struct sink *sink, const struct event *event)
+{
+	return sink->put(sink, event, 1);
+}
+
+MUST_USE struct error *sink_put_text(struct sink *sink, u64 time_ns, enum text_kind kind, u64 id,
+				     const char *string);
+/* A note is a whole sentence. Its time does not move the window, so 0 will do. */
+MUST_USE PRINTF(2, 3) struct error *sink_note(struct sink *sink, const char *format, ...);
+
+/* Embed it in the implementation's own struct. */
+struct source {
+	struct source_info info;
+
+	/* Delivers what is ready: a live source never blocks, a file gives some milliseconds'
+	 * worth. */
+	struct error *(*pump)(struct source *source, struct sink *sink);
+	/* Live only: delivers totals and counters up to now, then an EV_CLOCK. */
+	struct error *(*snapshot)(struct source *source, struct sink *sink);
+	/* Called once, also on an early stop: delivers the rest, and closing notes. May be NULL. */
+	struct error *(*finish)(struct source *source, struct sink *sink);
+	/* Frees everything, `info` included. */
+	void (*close)(struct source *source);
+
+	bool done;	   /* set by pump when nothing more will come */
+	int fd;		   /* call pump when this is readable; -1 for none */
+	u64 pump_every_ns; /* and at least this often; 0 for a file, which is pumped without pause
+			    */
+	u64 bytes_read;	   /* progress through a file; the total is 0 if unknown */
+	u64 bytes_total;
+};
