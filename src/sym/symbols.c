@@ -1,0 +1,332 @@
+#include "sym/symbols.h"
+
+#include <libiberty/demangle.h>
+#include <string.h>
+
+#include "sym/kernel.h"
+#include "sym/unwind.h"
+
+enum { MAX_FRAME_COLUMNS = 500, MAX_CACHED_NAMES = 1 << 18, FILES_IN_A_NOTE = 3 };
+
+/* Past this much text, new stacks are all the one below. */
+#define MAX_TEXT_BYTES (256ULL << 20)
+#define TOO_MANY "[too many stacks]"
+
+struct symbols {
+	struct processes processes;
+	struct kernel_claim claim;
+	enum kernel_status kernel_status;
+	struct symtab kernel;
+
+	struct map frames; /* a symbol's name -> char *, as shown */
+	struct map ids;	   /* a stack's text -> u32 */
+	string_vec texts;  /* by id - 1 */
+	u64 text_bytes;
+	strbuf scratch;
+
+	struct map missing; /* the paths of files that left frames unnamed */
+	struct map stripped;
+	bool unnamed_jit;
+};
+
+struct symbols *symbols_new(bool live)
+{
+	struct symbols *symbols = NEW(struct symbols);
+
+	symbols->processes.live = live;
+	return symbols;
+}
+
+static void forget_frames(struct symbols *symbols)
+{
+	for (char **frame = map_first(&symbols->frames); frame; frame = map_next(frame))
+		free(*frame);
+	map_free(&symbols->frames);
+}
+
+void symbols_free(struct symbols *symbols)
+{
+	if (!symbols)
+		return;
+	processes_free(&symbols->processes);
+	free(symbols->claim.release);
+	free(symbols->claim.symbol);
+	symtab_free(&symbols->kernel);
+	forget_frames(symbols);
+	map_free(&symbols->ids);
+	vec_free(&symbols->texts);
+	vec_free(&symbols->scratch);
+	map_free(&symbols->missing);
+	map_free(&symbols->stripped);
+	free(symbols);
+}
+
+void symbols_trace_kernel(struct symbols *symbols, const char *release,
+			  const struct build_id *build_id, const char *symbol, u64 address)
+{
+	if (symbols->claim.symbol || !release || !symbol)
+		return;
+	symbols->claim = (struct kernel_claim){ .release = xstrdup(release),
+						.symbol = xstrdup(symbol),
+						.address = address };
+	if (build_id)
+		symbols->claim.build_id = *build_id;
+	if (symbols->kernel_status == KERNEL_OTHER)
+		symbols->kernel_status = KERNEL_UNREAD;
+}
+
+void symbols_map(struct symbols *symbols, u32 pid, const struct mapping *mapping)
+{
+	process_map(&symbols->processes, processes_get(&symbols->processes, pid), mapping);
+}
+
+void symbols_fork(struct symbols *symbols, u32 parent_pid, u32 child_pid)
+{
+	if (parent_pid == child_pid)
+		return;
+
+	struct process *parent = processes_get(&symbols->processes, parent_pid);
+	struct process *child = processes_renew(&symbols->processes, child_pid);
+
+	process_learn(&symbols->processes, parent);
+	child->parent_pid = parent_pid;
+	child->known = parent->regions.len > 0;
+	vec_each(region, &parent->regions)
+		vec_push(&child->regions, *region);
+}
+
+void symbols_exec(struct symbols *symbols, u32 pid)
+{
+	processes_renew(&symbols->processes, pid);
+}
+
+void symbols_learn(struct symbols *symbols, u32 pid)
+{
+	process_learn(&symbols->processes, processes_get(&symbols->processes, pid));
+}
+
+void symbols_doubt(struct symbols *symbols)
+{
+	map_each(struct process, process, &symbols->processes.by_pid)
+		process->known = false;
+}
+
+void symbols_sweep(struct symbols *symbols)
+{
+	processes_sweep(&symbols->processes);
+}
+
+void symbols_unwind(struct symbols *symbols, u32 pid, const struct user_state *state,
+		    struct unwound *out)
+{
+	unwind(&symbols->processes, processes_get(&symbols->processes, pid), state, out);
+}
+
+/* Drops a symbol version, and the suffixes of a compiler's partial copies of a function. */
+static void trim_symbol(char *name)
+{
+	static const char *const suffixes[] = { "@",	 ".isra.", ".constprop.", ".part.",
+						".cold", ".llvm.", ".lto_priv." };
+
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
+		char *at = strstr(name, suffixes[i]);
+
+		if (at && at != name)
+			*at = '\0';
+	}
+}
+
+/* A name as it is shown: demangled, without parameters, and as clean text. */
+static const char *frame_of(struct symbols *symbols, const char *name, bool is_symbol)
+{
+	if (map_count(&symbols->frames) > MAX_CACHED_NAMES)
+		forget_frames(symbols);
+
+	char **frame = map_slot_key(&symbols->frames, name, strlen(name), sizeof(char *));
+
+	if (*frame)
+		return *frame;
+
+	AUTO_FREE char *trimmed = xstrdup(name);
+
+	if (is_symbol)
+		trim_symbol(trimmed);
+
+	AUTO_FREE char *demangled = is_symbol ? cplus_demangle(trimmed, DMGL_AUTO) : NULL;
+
+	*frame = text_clean(demangled ?: trimmed);
+	(*frame)[text_fit(*frame, MAX_FRAME_COLUMNS)] = '\0';
+	return *frame;
+}
+
+static void append(strbuf *text, const char *string)
+{
+	size_t length = strlen(string);
+
+	vec_reserve(text, text->len + length + 1);
+	memcpy(text->at + text->len, string, length + 1);
+	text->len += length;
+}
+
+static void add_frame(struct symbols *symbols, const char *frame, const char *suffix)
+{
+	if (symbols->scratch.len)
+		append(&symbols->scratch, "\n");
+	append(&symbols->scratch, frame);
+	append(&symbols->scratch, suffix);
+}
+
+static void add_kernel_frames(struct symbols *symbols, const u64 *addresses, size_t count)
+{
+	bool after_unknown = false;
+
+	if (count && symbols->kernel_status == KERNEL_UNREAD)
+		symbols->kernel_status = kernel_read(
+			&symbols->kernel, symbols->processes.live ? NULL : &symbols->claim);
+	for (size_t i = kernel_tracer_frames(&symbols->kernel, addresses, count); i < count; i++) {
+		const char *name = symtab_find(&symbols->kernel, addresses[i] - (i > 0));
+
+		if (name || !after_unknown)
+			add_frame(symbols, name ? frame_of(symbols, name, true) : "[kernel]",
+				  "_[k]");
+		after_unknown = !name;
+	}
+}
+
+/* A caller keeps its offset, for addr2line. The innermost frame may be anywhere in a function. */
+static void add_unnamed_frame(struct symbols *symbols, const struct place *place, bool innermost)
+{
+	const char *path = place->mapping->path, *slash = strrchr(path, '/');
+	struct label offset = innermost ? text_label("]") : text_label("+0x%llx]", place->address);
+
+	if (!slash) {
+		add_frame(symbols, frame_of(symbols, path, false), "");
+		return;
+	}
+	add_frame(symbols, "[", frame_of(symbols, slash + 1, false));
+	append(&symbols->scratch, offset.s);
+	if (!place->binary)
+		map_intern(&symbols->missing, path);
+	else if (!place->binary->has_all_symbols)
+		map_intern(&symbols->stripped, path);
+}
+
+/* Returns false, and adds nothing, if nothing at all is known of the address. */
+static bool add_user_frame(struct symbols *symbols, struct process *process, u64 address,
+			   bool innermost)
+{
+	struct processes *all = &symbols->processes;
+	struct place place = process_place(all, process, address);
+	const char *name = NULL;
+
+	if (place.binary)
+		name = symtab_find(&place.binary->symtab, place.address);
+	else if (place.mapping)
+		name = jit_find(&process->jit, process->pid, all->live, address);
+
+	if (name) {
+		add_frame(symbols, frame_of(symbols, name, place.binary), "");
+	} else if (place.is_file) {
+		add_unnamed_frame(symbols, &place, innermost);
+	} else if (place.mapping) {
+		add_frame(symbols, "[jit]", "");
+		symbols->unnamed_jit = true;
+	}
+	return place.mapping;
+}
+
+static struct named_stack intern_stack(struct symbols *symbols, const char *text)
+{
+	size_t length = strlen(text);
+	u32 *id = map_find_key(&symbols->ids, text, length);
+
+	if (id)
+		return (struct named_stack){ *id, map_key(id), false };
+	id = map_slot_key(&symbols->ids, text, length, sizeof(*id));
+	vec_push(&symbols->texts, map_key(id));
+	symbols->text_bytes += length;
+	*id = (u32)symbols->texts.len;
+	return (struct named_stack){ *id, map_key(id), true };
+}
+
+struct named_stack symbols_stack(struct symbols *symbols, u32 pid, const struct chain *chain)
+{
+	struct process *process =
+		chain->user_count ? processes_get(&symbols->processes, pid) : NULL;
+	strbuf *text = &symbols->scratch;
+	bool after_unknown = false;
+
+	text->len = 0;
+	add_kernel_frames(symbols, chain->kernel, min_u64(chain->kernel_count, MAX_FRAMES));
+	for (size_t i = 0; i < chain->user_count && i < MAX_FRAMES; i++) {
+		bool known = add_user_frame(symbols, process, chain->user[i] - (i > 0), i == 0);
+
+		if (!known && !after_unknown)
+			add_frame(symbols, "[unknown]", "");
+		after_unknown = !known;
+	}
+	if (!after_unknown && (chain->cut || chain->user_count > MAX_FRAMES))
+		add_frame(symbols, "[truncated]", "");
+	if (!text->len)
+		return (struct named_stack){ .text = "" };
+	if (symbols->text_bytes > MAX_TEXT_BYTES &&
+	    !map_find_key(&symbols->ids, text->at, text->len))
+		return intern_stack(symbols, TOO_MANY);
+	return intern_stack(symbols, text->at);
+}
+
+const char *symbols_text(const struct symbols *symbols, u32 id)
+{
+	return id && id <= symbols->texts.len ? symbols->texts.at[id - 1] : NULL;
+}
+
+/* NULL if there are no files. */
+static char *note_on_files(const struct map *paths, const char *format)
+{
+	AUTO_VEC strbuf list = { 0 };
+	size_t count = 0;
+
+	for (void *at = map_first(paths); at && count < FILES_IN_A_NOTE; at = map_next(at)) {
+		AUTO_FREE char *path = text_clean(map_key(at));
+
+		strbuf_printf(&list, "%s%s", count++ ? ", " : "", path);
+	}
+	if (map_count(paths) > count)
+		strbuf_printf(&list, " and %zu more", map_count(paths) - count);
+	return count ? xasprintf(format, strbuf_string(&list)) : NULL;
+}
+
+enum { NOTE_KERNEL, NOTE_MISSING, NOTE_STRIPPED, NOTE_JIT, NOTE_COUNT };
+
+static char *note_on(const struct symbols *symbols, int subject)
+{
+	if (subject == NOTE_KERNEL && symbols->kernel_status == KERNEL_HIDDEN)
+		return xstrdup("Kernel frames have no names, because /proc/kallsyms hides its "
+			       "addresses: run as root, with kernel.kptr_restrict below 2.");
+	if (subject == NOTE_KERNEL && symbols->kernel_status == KERNEL_OTHER)
+		return xstrdup("Kernel frames have no names, because the trace is not from the "
+			       "running kernel as it is booted now.");
+	if (subject == NOTE_MISSING)
+		return note_on_files(&symbols->missing, "Frames have no names where the file was "
+							"missing, unreadable or replaced: %s.");
+	if (subject == NOTE_STRIPPED)
+		return note_on_files(&symbols->stripped,
+				     "Some frames show only an offset, for lack of symbols; "
+				     "install the debug files of %s.");
+	if (subject == NOTE_JIT && symbols->unnamed_jit)
+		return xstrdup("[jit] is generated code that no /tmp/perf-PID.map names; most "
+			       "runtimes have an option to write one.");
+	return NULL;
+}
+
+char *symbols_note(const struct symbols *symbols, size_t index)
+{
+	for (int subject = 0; subject < NOTE_COUNT; subject++) {
+		char *note = note_on(symbols, subject);
+
+		if (note && !index--)
+			return note;
+		free(note);
+	}
+	return NULL;
+}

@@ -1,0 +1,98 @@
+/*
+ * Turns addresses into the stacks of TEXT_STACK. Tell it what processes map, fork and exec, in time
+ * order, and ask for each stack when its time comes. Files are opened only once a stack needs them.
+ * Nothing here fails: what cannot be named becomes a frame in square brackets.
+ */
+#pragma once
+
+#include "base/text.h"
+
+enum { BUILD_ID_MAX = 20, MAX_FRAMES = 256 };
+
+struct build_id {
+	u8 bytes[BUILD_ID_MAX];
+	u8 size; /* 0: none. Trailing zeroes, with which old perf files pad, are ignored */
+};
+
+/*
+ * Executable memory. A file at `path` is believed only if it has this build id or, without one, if
+ * it has this inode and has not changed since `mapped_unix_ns`. With neither, frames stay unnamed.
+ */
+struct mapping {
+	u64 start;
+	u64 length;
+	u64 offset;
+	const char *path; /* borrowed; also "[vdso]", or "//anon" and the like for JIT code */
+	struct build_id build_id;
+	u64 inode;	    /* 0 if unknown, and for a trace from another machine */
+	u64 mapped_unix_ns; /* when it was mapped, or the earliest later time that is known */
+};
+
+/* With `live`, pids name running processes and the kernel is the running one. */
+struct symbols *symbols_new(bool live);
+void symbols_free(struct symbols *symbols);
+
+/*
+ * For a trace: names kernel frames by /proc/kallsyms, but only if the running kernel has this
+ * release, this build id (which may be NULL), and `symbol` ("_text") at `address`.
+ */
+void symbols_trace_kernel(struct symbols *symbols, const char *release,
+			  const struct build_id *build_id, const char *symbol, u64 address);
+
+/* A new mapping replaces what it overlaps. */
+void symbols_map(struct symbols *symbols, u32 pid, const struct mapping *mapping);
+/* For processes, not threads: equal pids are ignored. */
+void symbols_fork(struct symbols *symbols, u32 parent_pid, u32 child_pid);
+void symbols_exec(struct symbols *symbols, u32 pid);
+/* Live only: reads the process's mappings from /proc now, unless they are known. */
+void symbols_learn(struct symbols *symbols, u32 pid);
+/* Live only: some of the calls above were missed, so /proc must be read again. */
+void symbols_doubt(struct symbols *symbols);
+/* Live only: forgets the processes that were already gone at the previous call. */
+void symbols_sweep(struct symbols *symbols);
+
+/* Innermost first, without perf's context markers. All but the first are return addresses. */
+struct chain {
+	const u64 *kernel;
+	size_t kernel_count;
+	const u64 *user;
+	size_t user_count;
+	bool cut; /* outer frames are known to be missing */
+};
+
+struct named_stack {
+	u32 id;		  /* from 1, the same for the same text; 0 for an empty chain */
+	const char *text; /* valid until symbols_free */
+	bool is_new;	  /* this id was not returned before: send its EV_TEXT */
+};
+
+/* The tracer's own kernel frames are left out. */
+struct named_stack symbols_stack(struct symbols *symbols, u32 pid, const struct chain *chain);
+/* The text of an id that symbols_stack returned, or NULL. */
+const char *symbols_text(const struct symbols *symbols, u32 id);
+
+enum { UNWIND_REGISTERS = 33 };
+
+/* A thread of this machine's architecture, stopped in or on the way from user mode. */
+struct user_state {
+	/* By DWARF number. The program counter is 16 on x86-64 and 32 on arm64. */
+	u64 registers[UNWIND_REGISTERS];
+	const u8 *stack; /* a copy of memory from the stack pointer up */
+	size_t stack_size;
+};
+
+#define SLOT_NONE 0xffffffffU
+
+struct unwound {
+	u64 addresses[MAX_FRAMES];
+	u32 slots[MAX_FRAMES]; /* where in the copy each was found, or SLOT_NONE */
+	size_t count;
+	bool cut;
+};
+
+/* By call frame information, and by frame pointers through code that has none. */
+void symbols_unwind(struct symbols *symbols, u32 pid, const struct user_state *state,
+		    struct unwound *out);
+
+/* Sentence number `index` on why frames lack names, or NULL past the last. The caller frees it. */
+char *symbols_note(const struct symbols *symbols, size_t index);

@@ -1,0 +1,214 @@
+/*
+ * libdw decodes the call frame information, and its rules are applied here. libdwfl could do both,
+ * but it reads every binary again for each process and does not tell where a return address lay.
+ */
+#include "sym/unwind.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+#if defined(__aarch64__)
+enum { FP = 29, SP = 31, PC = 32 };
+/* The bits above hold a pointer authentication code. */
+#define CODE_MASK ((1ULL << 48) - 1)
+#else
+enum { FP = 6, SP = 7, PC = 16 };
+#define CODE_MASK (~0ULL)
+#endif
+
+enum step { STEPPED, OUTERMOST, STUCK };
+
+struct walk {
+	const struct user_state *state;
+	u64 registers[UNWIND_REGISTERS];
+	u64 cfa;
+	u64 return_at; /* the address from which the last step read the return address, or 0 */
+	bool exact_pc; /* not a return address: the innermost frame, or one under a signal */
+};
+
+static bool peek(const struct walk *walk, u64 address, u64 *value)
+{
+	const struct user_state *state = walk->state;
+	u64 offset = address - state->registers[SP];
+
+	if (offset >= state->stack_size || state->stack_size - offset < sizeof(*value))
+		return false;
+	memcpy(value, state->stack + offset, sizeof(*value));
+	return true;
+}
+
+/* The value that an operation without operands pushes. */
+static bool operand(const struct walk *walk, const Dwarf_Op *op, u64 *value)
+{
+	u64 number = op->number, offset = 0;
+
+	if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31) {
+		*value = op->atom - DW_OP_lit0;
+		return true;
+	}
+	if (op->atom >= DW_OP_const1u && op->atom <= DW_OP_consts) {
+		*value = op->number;
+		return true;
+	}
+	if (op->atom == DW_OP_call_frame_cfa) {
+		*value = walk->cfa;
+		return true;
+	}
+	if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31) {
+		number = op->atom - DW_OP_breg0;
+		offset = op->number;
+	} else if (op->atom == DW_OP_bregx) {
+		offset = op->number2;
+	} else if (op->atom != DW_OP_regx) {
+		return false;
+	}
+	if (number > PC)
+		return false;
+	*value = walk->registers[number] + offset;
+	return true;
+}
+
+/* The operations that compilers and linkers use, for PLT entries and realigned stacks. */
+static bool combine(u8 atom, u64 *left, u64 right)
+{
+	switch (atom) {
+	case DW_OP_plus:
+		*left += right;
+		return true;
+	case DW_OP_minus:
+		*left -= right;
+		return true;
+	case DW_OP_mul:
+		*left *= right;
+		return true;
+	case DW_OP_and:
+		*left &= right;
+		return true;
+	case DW_OP_shl:
+		*left <<= right & 63;
+		return true;
+	case DW_OP_ge:
+		*left = (s64)*left >= (s64)right;
+		return true;
+	default:
+		return false;
+	}
+}
+
+static bool evaluate(const struct walk *walk, const Dwarf_Op *ops, size_t count, u64 *result)
+{
+	u64 stack[16];
+	size_t depth = 0;
+
+	for (const Dwarf_Op *op = ops; op < ops + count && op->atom != DW_OP_stack_value; op++) {
+		if (depth < ARRAY_SIZE(stack) && operand(walk, op, &stack[depth]))
+			depth++;
+		else if (depth && op->atom == DW_OP_plus_uconst)
+			stack[depth - 1] += op->number;
+		else if (depth > 1 && combine(op->atom, &stack[depth - 2], stack[depth - 1]))
+			depth--;
+		else if (!depth || op->atom != DW_OP_deref ||
+			 !peek(walk, stack[depth - 1], &stack[depth - 1]))
+			return false;
+	}
+	if (depth)
+		*result = stack[depth - 1];
+	return depth > 0;
+}
+
+/* Finds the caller's value of a register, and where in memory it lay. OUTERMOST: it has none. */
+static enum step restore(const struct walk *walk, Dwarf_Frame *frame, int number, u64 *value,
+			 u64 *address)
+{
+	Dwarf_Op room[3], *ops;
+	size_t count;
+	u64 result;
+
+	if (dwarf_frame_register(frame, number, room, &ops, &count))
+		return STUCK;
+	if (!count)
+		return ops ? OUTERMOST : STEPPED;
+	if (!evaluate(walk, ops, count, &result))
+		return STUCK;
+	if (ops[count - 1].atom == DW_OP_stack_value || ops[count - 1].atom == DW_OP_regx) {
+		*value = result;
+		return STEPPED;
+	}
+	*address = result;
+	return peek(walk, result, value) ? STEPPED : STUCK;
+}
+
+static enum step step_by_rules(struct walk *walk, Dwarf_Frame *frame)
+{
+	bool is_signal = false;
+	int link = dwarf_frame_info(frame, NULL, NULL, &is_signal);
+	u64 caller[UNWIND_REGISTERS], unused;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (link < 0 || link > PC || dwarf_frame_cfa(frame, &ops, &count) ||
+	    !evaluate(walk, ops, count, &walk->cfa))
+		return STUCK;
+	memcpy(caller, walk->registers, sizeof(caller));
+
+	enum step step = restore(walk, frame, link, &caller[link], &walk->return_at);
+
+	if (step != STEPPED)
+		return step;
+	/* A register that cannot be restored keeps its value, which is right in an epilogue. */
+	for (int number = 0; number < PC; number++)
+		if (number != link && number != SP)
+			restore(walk, frame, number, &caller[number], &unused);
+	caller[PC] = caller[link];
+	caller[SP] = walk->cfa;
+	memcpy(walk->registers, caller, sizeof(caller));
+	walk->exact_pc = is_signal;
+	return STEPPED;
+}
+
+static enum step step_by_frame_pointer(struct walk *walk)
+{
+	u64 *registers = walk->registers, frame = registers[FP];
+
+	if (!frame)
+		return OUTERMOST;
+	if (frame % 8 || frame < registers[SP] || !peek(walk, frame, &registers[FP]) ||
+	    !peek(walk, frame + 8, &registers[PC]))
+		return STUCK;
+	registers[SP] = frame + 16;
+	walk->return_at = frame + 8;
+	walk->exact_pc = false;
+	return STEPPED;
+}
+
+void unwind(struct processes *all, struct process *process, const struct user_state *state,
+	    struct unwound *out)
+{
+	struct walk walk = { .state = state, .exact_pc = true };
+	enum step step = STEPPED;
+
+	memcpy(walk.registers, state->registers, sizeof(walk.registers));
+	for (out->count = 0; step == STEPPED && out->count < MAX_FRAMES;) {
+		u64 pc = walk.registers[PC] &= CODE_MASK, sp = walk.registers[SP];
+		struct place place = process_place(all, process, pc - !walk.exact_pc);
+
+		/* A guess that leads outside all code was wrong. */
+		if (out->count && !place.mapping) {
+			step = pc ? STUCK : OUTERMOST;
+			break;
+		}
+		out->slots[out->count] =
+			walk.return_at ? (u32)(walk.return_at - state->registers[SP]) : SLOT_NONE;
+		out->addresses[out->count] = pc + (out->count && walk.exact_pc);
+		out->count++;
+		walk.return_at = 0;
+
+		Dwarf_Frame *frame =
+			place.binary ? binary_frame(place.binary, place.address) : NULL;
+
+		step = frame ? step_by_rules(&walk, frame) : step_by_frame_pointer(&walk);
+		if (step == STEPPED && walk.registers[SP] <= sp && walk.registers[PC] == pc)
+			step = STUCK;
+	}
+	out->cut = step != OUTERMOST;
+}
