@@ -1,0 +1,143 @@
+#include "stream/recording/decoder.h"
+
+enum { MAX_COLUMNS_STORED = 64 };
+
+bool decoder_start(struct decoder *decoder, struct cursor body, u64 reached_ns)
+{
+	u64 count = varint_take(&body);
+	u64 stored = varint_take(&body);
+	u64 sizes[MAX_COLUMNS_STORED];
+
+	if (count > MAX_CHUNK_EVENTS || stored < COLUMN_COUNT || stored > MAX_COLUMNS_STORED)
+		return false;
+	for (size_t i = 0; i < stored; i++)
+		sizes[i] = varint_take(&body);
+	for (size_t i = 0; i < COLUMN_COUNT; i++)
+		decoder->columns[i] = cursor_split(&body, sizes[i]);
+	if (body.overrun || sizes[COLUMN_TIME_LOW] != count)
+		return false;
+	decoder->left = count;
+	decoder->time_ns = reached_ns;
+	decoder->broken = false;
+	decoder->form_count = FORM_FIRST;
+	decoder->thread_count = REF_FIRST;
+	memset(decoder->guesses, 0, sizeof(decoder->guesses));
+	return true;
+}
+
+static inline u64 take(struct decoder *decoder, enum chunk_column column)
+{
+	return varint_take(&decoder->columns[column]);
+}
+
+static inline u32 take_thread(struct decoder *decoder, enum chunk_column column)
+{
+	u64 ref = take(decoder, column);
+
+	if (__builtin_expect(ref == REF_NEW, 0)) {
+		ref = decoder->thread_count++;
+		decoder->threads[ref] = (u32)take(decoder, COLUMN_LITERALS);
+	} else if (__builtin_expect(ref >= decoder->thread_count, 0)) {
+		decoder->broken = true;
+		return TID_NONE;
+	}
+	return decoder->threads[ref];
+}
+
+static inline u16 take_queue(struct decoder *decoder, u32 tid)
+{
+	u16 cpu = cpu_of_code(take(decoder, COLUMN_EXTRAS));
+
+	decoder->guesses[cpu_code(cpu)].queued = tid;
+	return cpu;
+}
+
+/* Fills in what the form of `event` leaves out. */
+static inline void complete_form(struct decoder *decoder, struct event *event, u16 cpu)
+{
+	struct cpu_guess *guess = &decoder->guesses[cpu_code(cpu)];
+
+	decoder->threads[REF_CURRENT] = guess->current;
+	decoder->threads[REF_QUEUED] = guess->queued;
+
+	u32 actor = take_thread(decoder, COLUMN_ACTORS);
+
+	if (event->kind == EV_IRQ) {
+		event->tid = actor;
+		return;
+	}
+
+	u32 subject = take_thread(decoder, COLUMN_SUBJECTS);
+
+	if (event->kind == EV_SWITCH) {
+		event->tid = actor;
+		event->sw.next_tid = guess->current = subject;
+		if (event->sw.stack)
+			event->sw.stack = (u32)take(decoder, COLUMN_EXTRAS);
+		if (event->sw.throttled_ns)
+			event->sw.throttled_ns = take(decoder, COLUMN_EXTRAS);
+	} else if (event->kind == EV_WAKEUP) {
+		event->tid = subject;
+		event->wakeup.waker.tid = actor;
+		event->wakeup.target_cpu = take_queue(decoder, subject);
+	} else {
+		event->tid = subject;
+		event->migrate.by_tid = actor;
+		event->migrate.from_cpu = cpu_of_code(take(decoder, COLUMN_EXTRAS));
+		event->migrate.to_cpu = take_queue(decoder, subject);
+	}
+}
+
+/* Returns the new form's number, or NEVER if it is not of a kind that has forms. */
+static u64 define_form(struct decoder *decoder)
+{
+	struct event *form = &decoder->forms[decoder->form_count];
+
+	if (!literal_take(&decoder->columns[COLUMN_LITERALS], form))
+		return NEVER;
+	if (form->kind != EV_SWITCH && form->kind != EV_WAKEUP && form->kind != EV_MIGRATE &&
+	    form->kind != EV_IRQ)
+		return NEVER;
+	return decoder->form_count++;
+}
+
+/* Returns false if there is no event to deliver. */
+static inline bool take_event(struct decoder *decoder, struct event *event)
+{
+	u64 form = take(decoder, COLUMN_FORMS);
+	u16 cpu = cpu_of_code(take(decoder, COLUMN_CPUS));
+
+	decoder->time_ns +=
+		take(decoder, COLUMN_TIME_HIGH) << 8 | *decoder->columns[COLUMN_TIME_LOW].at++;
+	if (form == FORM_NEW)
+		form = define_form(decoder);
+	if (form >= decoder->form_count) {
+		decoder->broken = true;
+		return false;
+	}
+	if (form != FORM_LITERAL) {
+		*event = decoder->forms[form];
+		complete_form(decoder, event, cpu);
+	} else if (!literal_take(&decoder->columns[COLUMN_LITERALS], event)) {
+		decoder->skipped++;
+		return false;
+	}
+	event->time_ns = decoder->time_ns;
+	event->cpu = cpu;
+	return true;
+}
+
+size_t decoder_take(struct decoder *decoder, struct event *events, size_t room)
+{
+	size_t wanted = min_u64(room, decoder->left);
+	size_t count = 0;
+
+	for (size_t i = 0; i < wanted; i++)
+		count += take_event(decoder, &events[count]);
+	for (size_t i = 0; i < COLUMN_NAMES; i++)
+		decoder->broken |= decoder->columns[i].overrun;
+	if (decoder->broken)
+		return 0;
+	decoder->left -= wanted;
+	return count;
+}

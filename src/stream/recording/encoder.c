@@ -1,0 +1,260 @@
+#include "stream/recording/encoder.h"
+
+enum {
+	INDEX_BITS = 15,
+	INDEX_LIMIT = 1 << (INDEX_BITS - 1),
+	NAME_SLOTS = 1 << 14,
+	MAX_REPEAT_GAP = 64, /* in chunks */
+};
+
+/* Numbers the keys of one chunk in the order they come. Slots of earlier chunks count as empty. */
+struct index {
+	u32 count;
+	struct index_slot {
+		u64 key;
+		u32 number;
+		u32 chunk;
+	} slots[1 << INDEX_BITS];
+};
+
+/* A name is repeated at ever longer gaps, so that it outlives the chunk that first held it. */
+struct known_name {
+	u32 tid;
+	u32 due_chunk;
+	u32 gap;
+	struct identity identity;
+};
+
+struct encoder {
+	byte_vec columns[COLUMN_COUNT];
+	struct chunk_place place;
+	u32 chunk; /* counts from 1 */
+	u32 count;
+	u64 previous_ns;
+	u64 reached_ns;
+	u32_vec tids; /* that this chunk refers to */
+	struct index forms;
+	struct index threads;
+	struct cpu_guess guesses[MAX_CPUS + 1];
+	struct known_name names[NAME_SLOTS]; /* by tid; a clash only costs the repeats */
+};
+
+struct encoder *encoder_new(void)
+{
+	struct encoder *encoder = NEW(struct encoder);
+
+	encoder->chunk = 1;
+	return encoder;
+}
+
+void encoder_free(struct encoder *encoder)
+{
+	for (size_t i = 0; i < COLUMN_COUNT; i++)
+		vec_free(&encoder->columns[i]);
+	vec_free(&encoder->tids);
+	free(encoder);
+}
+
+/* Returns false if `key` is new, in which case it gets the next number. */
+static inline bool index_find(struct index *index, u32 chunk, u64 key, u32 *number)
+{
+	size_t at = key * 0x9e3779b97f4a7c15ULL >> (64 - INDEX_BITS);
+
+	for (; index->slots[at].chunk == chunk; at = (at + 1) % ARRAY_SIZE(index->slots)) {
+		if (index->slots[at].key == key) {
+			*number = index->slots[at].number;
+			return true;
+		}
+	}
+	index->slots[at] = (struct index_slot){ key, index->count++, chunk };
+	return false;
+}
+
+static inline void put(struct encoder *encoder, enum chunk_column column, u64 value)
+{
+	varint_append(&encoder->columns[column], value);
+}
+
+static inline void put_thread(struct encoder *encoder, enum chunk_column column,
+			      const struct cpu_guess *guess, u32 tid)
+{
+	u32 number;
+
+	if (tid == guess->current) {
+		put(encoder, column, REF_CURRENT);
+	} else if (tid == guess->queued) {
+		put(encoder, column, REF_QUEUED);
+	} else if (index_find(&encoder->threads, encoder->chunk, tid, &number)) {
+		put(encoder, column, REF_FIRST + number);
+	} else {
+		put(encoder, column, REF_NEW);
+		put(encoder, COLUMN_LITERALS, tid);
+		vec_push(&encoder->tids, tid);
+	}
+}
+
+static void define_form(struct encoder *encoder, const struct event *event)
+{
+	struct event form = *event;
+
+	form.tid = 0;
+	if (form.kind == EV_SWITCH) {
+		form.sw.next_tid = 0;
+		form.sw.stack = !!form.sw.stack;
+		form.sw.throttled_ns = !!form.sw.throttled_ns;
+	} else if (form.kind == EV_WAKEUP) {
+		form.wakeup.waker.tid = 0;
+		form.wakeup.target_cpu = CPU_NONE;
+	} else if (form.kind == EV_MIGRATE) {
+		form.migrate.by_tid = 0;
+		form.migrate.from_cpu = form.migrate.to_cpu = CPU_NONE;
+	}
+	put(encoder, COLUMN_FORMS, FORM_NEW);
+	literal_append(&encoder->columns[COLUMN_LITERALS], &form);
+}
+
+/* `fields` packs, in at most 52 bits, all that define_form keeps of the payload. */
+static inline void put_form(struct encoder *encoder, const struct event *event, u64 fields)
+{
+	u64 key = fields << 12 | (u64)event->flags << 4 | event->kind;
+	u32 number;
+
+	if (index_find(&encoder->forms, encoder->chunk, key, &number))
+		put(encoder, COLUMN_FORMS, FORM_FIRST + number);
+	else
+		define_form(encoder, event);
+}
+
+static void put_switch(struct encoder *encoder, const struct event *event, struct cpu_guess *guess)
+{
+	put_form(encoder, event,
+		 (u64)(u16)event->sw.prio | (u64)(u16)event->sw.next_prio << 16 |
+			 (u64)event->sw.state << 32 | (u64)event->sw.reason << 40 |
+			 (u64) !!event->sw.stack << 48 | (u64) !!event->sw.throttled_ns << 49);
+	put_thread(encoder, COLUMN_ACTORS, guess, event->tid);
+	put_thread(encoder, COLUMN_SUBJECTS, guess, event->sw.next_tid);
+	if (event->sw.stack)
+		put(encoder, COLUMN_EXTRAS, event->sw.stack);
+	if (event->sw.throttled_ns)
+		put(encoder, COLUMN_EXTRAS, event->sw.throttled_ns);
+	guess->current = event->sw.next_tid;
+}
+
+static void put_queue(struct encoder *encoder, u16 cpu, u32 tid)
+{
+	put(encoder, COLUMN_EXTRAS, cpu_code(cpu));
+	encoder->guesses[cpu_code(cpu)].queued = tid;
+}
+
+static void put_wakeup(struct encoder *encoder, const struct event *event,
+		       const struct cpu_guess *guess)
+{
+	const struct waker *waker = &event->wakeup.waker;
+
+	put_form(encoder, event,
+		 (u64)(u16)event->wakeup.prio | (u64)waker->irq << 16 | (u64)waker->kind << 32);
+	put_thread(encoder, COLUMN_ACTORS, guess, waker->tid);
+	put_thread(encoder, COLUMN_SUBJECTS, guess, event->tid);
+	put_queue(encoder, event->wakeup.target_cpu, event->tid);
+}
+
+static void put_migration(struct encoder *encoder, const struct event *event,
+			  const struct cpu_guess *guess)
+{
+	put_form(encoder, event, event->migrate.cause);
+	put_thread(encoder, COLUMN_ACTORS, guess, event->migrate.by_tid);
+	put_thread(encoder, COLUMN_SUBJECTS, guess, event->tid);
+	put(encoder, COLUMN_EXTRAS, cpu_code(event->migrate.from_cpu));
+	put_queue(encoder, event->migrate.to_cpu, event->tid);
+}
+
+static void remember_name(struct encoder *encoder, const struct event *event)
+{
+	struct known_name *name = &encoder->names[event->tid % NAME_SLOTS];
+
+	if (event->name.comm[0])
+		*name = (struct known_name){ event->tid, encoder->chunk + 1, 1, event->name };
+}
+
+static void put_time(struct encoder *encoder, const struct event *event)
+{
+	u64 delta_ns = event->time_ns - encoder->previous_ns;
+
+	vec_push(&encoder->columns[COLUMN_TIME_LOW], (u8)delta_ns);
+	put(encoder, COLUMN_TIME_HIGH, delta_ns >> 8);
+	encoder->previous_ns = event->time_ns;
+	if (event->kind != EV_TEXT)
+		encoder->reached_ns = max_u64(encoder->reached_ns, event->time_ns);
+}
+
+bool encoder_add(struct encoder *encoder, const struct event *event)
+{
+	struct cpu_guess *guess = &encoder->guesses[cpu_code(event->cpu)];
+
+	put_time(encoder, event);
+	put(encoder, COLUMN_CPUS, cpu_code(event->cpu));
+	switch (event->kind) {
+	case EV_SWITCH:
+		put_switch(encoder, event, guess);
+		break;
+	case EV_WAKEUP:
+		put_wakeup(encoder, event, guess);
+		break;
+	case EV_MIGRATE:
+		put_migration(encoder, event, guess);
+		break;
+	case EV_IRQ:
+		put_form(encoder, event, event->irq.number);
+		put_thread(encoder, COLUMN_ACTORS, guess, event->tid);
+		break;
+	default:
+		put(encoder, COLUMN_FORMS, FORM_LITERAL);
+		literal_append(&encoder->columns[COLUMN_LITERALS], event);
+		if (event->kind == EV_NAME)
+			remember_name(encoder, event);
+	}
+	return ++encoder->count == MAX_CHUNK_EVENTS || encoder->forms.count >= INDEX_LIMIT ||
+	       encoder->threads.count >= INDEX_LIMIT ||
+	       encoder->columns[COLUMN_LITERALS].len >= MAX_STRING_SIZE;
+}
+
+u32 encoder_count(const struct encoder *encoder)
+{
+	return encoder->count;
+}
+
+struct chunk_place encoder_place(const struct encoder *encoder)
+{
+	return encoder->place;
+}
+
+const byte_vec *encoder_seal(struct encoder *encoder)
+{
+	vec_each(tid, &encoder->tids) {
+		struct known_name *name = &encoder->names[*tid % NAME_SLOTS];
+
+		if (name->tid != *tid || !name->gap || name->due_chunk > encoder->chunk)
+			continue;
+		literal_append(&encoder->columns[COLUMN_NAMES], &(struct event){
+									.kind = EV_NAME,
+									.flags = EVF_UNTRACED,
+									.tid = *tid,
+									.name = name->identity,
+								});
+		name->gap = (u32)min_u64(name->gap * 2ULL, MAX_REPEAT_GAP);
+		name->due_chunk = encoder->chunk + name->gap;
+	}
+	return encoder->columns;
+}
+
+void encoder_next_chunk(struct encoder *encoder)
+{
+	encoder->place.events_before += encoder->count;
+	encoder->place.reached_ns = encoder->previous_ns = encoder->reached_ns;
+	encoder->chunk++;
+	encoder->count = encoder->forms.count = encoder->threads.count = 0;
+	encoder->tids.len = 0;
+	for (size_t i = 0; i < COLUMN_COUNT; i++)
+		encoder->columns[i].len = 0;
+	memset(encoder->guesses, 0, sizeof(encoder->guesses));
+}
