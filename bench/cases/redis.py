@@ -1,0 +1,65 @@
+"""What tracing costs a real server: Redis under redis-benchmark, on loopback.
+
+Both share one CPU and there is one client, so every request takes two wakeups and two switches.
+That is the worst case: a server with a backlog switches far less often.
+"""
+
+import csv
+import socket
+import statistics
+from collections.abc import Callable, Iterator
+
+from harness import (
+    NO_TRACER,
+    SCHEDWHY,
+    WORKLOAD_CPU,
+    Bench,
+    Row,
+    Tracer,
+    alternate,
+    background,
+    beside,
+    percent,
+    pinned,
+    wait_until,
+)
+
+HOST = "127.0.0.1"
+PERF = "perf sched record"
+VIEWS = ("stat", "record", "explain")
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind((HOST, 0))
+        return int(probe.getsockname()[1])
+
+
+def run(bench: Bench) -> Iterator[Row]:
+    bench.need("perf", "redis-server", "redis-benchmark", root=True)
+    port, log = str(free_port()), bench.scratch / "redis.log"
+    server = ["redis-server", "--bind", HOST, "--port", port, "--save", "", "--logfile", str(log)]
+    client = ["redis-benchmark", "-h", HOST, "-p", port, "-c", "1", "-t", "get", "--csv"]
+    client += ["-n", str(bench.size(15000, 2000))]
+    tracers = {
+        "": NO_TRACER,
+        PERF: Tracer([*PERF.split(), "-o", "perf.data", "--"]),
+        **{
+            view: Tracer([SCHEDWHY, view, "--backend", "bpf", "-n", "redis-*", "-o", view])
+            for view in VIEWS
+        },
+    }
+
+    def request_time(tracer: Tracer) -> Callable[[], float]:
+        return lambda: 1 / float(next(csv.DictReader(tracer.trace(client).splitlines()))["rps"])
+
+    with background(pinned(WORKLOAD_CPU, server)):
+        wait_until(lambda: log.exists() and "Ready to accept" in log.read_text(), "Redis")
+        times = alternate({name: request_time(t) for name, t in tracers.items()}, bench.rounds(11))
+
+    def cost(name: str) -> float:
+        return statistics.median(traced / bare for traced, bare in zip(times[name], times[""])) - 1
+
+    for view in VIEWS:
+        what = f"time added to a Redis request by `{view}`"
+        yield beside(what, cost(view), cost(PERF), percent, peer=PERF)

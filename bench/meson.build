@@ -1,0 +1,10 @@
+if libbpf.version().version_compare('<0.6')
+  subdir_done()
+endif
+executable('floor', 'floor.c', dependencies: libbpf)
+custom_target(
+  input: 'floor.bpf.c',
+  output: 'floor.bpf.o',
+  command: [find_program('clang'), '-target', 'bpf', '-O2', '-c', '@INPUT@', '-o', '@OUTPUT@'],
+  build_by_default: true,
+)
