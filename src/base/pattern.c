@@ -1,0 +1,74 @@
+#include "base/pattern.h"
+
+#include <string.h>
+
+static u8 take_byte(const char **at)
+{
+	if (**at == '\\' && (*at)[1])
+		++*at;
+	return (u8) * (*at)++;
+}
+
+/* Reads "[...]" into `set`. Returns false, without moving, if the bracket is never closed. */
+static bool take_class(const char **pattern, bool set[256])
+{
+	const char *at = *pattern + 1;
+	bool negated = *at == '!' || *at == '^';
+
+	at += negated;
+	memset(set, negated, 256);
+	do {
+		if (!*at)
+			return false;
+
+		u32 first = take_byte(&at), last = first;
+
+		if (at[0] == '-' && at[1] && at[1] != ']') {
+			at++;
+			last = take_byte(&at);
+		}
+		while (first <= last)
+			set[first++] = !negated;
+	} while (*at != ']');
+	*pattern = at + 1;
+	return true;
+}
+
+static void take_token(const char **at, bool set[256])
+{
+	if (**at == '[' && take_class(at, set))
+		return;
+	memset(set, **at == '?', 256);
+	set[take_byte(at)] = true;
+}
+
+struct error *pattern_compile(const char *pattern, struct glob *glob)
+{
+	u32 tokens = 0;
+
+	memset(glob, 0, sizeof(*glob));
+	if (!*pattern)
+		return error_usage("the name pattern is empty; write it like 'chrome*'");
+	for (const char *at = pattern; *at;) {
+		bool set[256];
+
+		if (*at == '*') {
+			glob->stay |= BIT(tokens);
+			at++;
+			continue;
+		}
+		if (tokens == COMM_SIZE - 1 && (glob->stay & (BIT(tokens) - 1)))
+			return error_usage(
+				"'%s' can match no name: the kernel keeps only 15 bytes; "
+				"shorten it",
+				pattern);
+		if (tokens == COMM_SIZE - 1)
+			break;
+		take_token(&at, set);
+		for (u32 byte = 1; byte < 256; byte++)
+			glob->advance[byte] |= set[byte] ? BIT(tokens) : 0;
+		tokens++;
+	}
+	glob->accept = BIT(tokens);
+	return NULL;
+}

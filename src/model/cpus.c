@@ -1,0 +1,77 @@
+/* Each CPU's chain of switches: who held it, and how sure that is. */
+#include "model/private.h"
+
+struct cpu *cpus_grow(struct model *model, u16 number)
+{
+	while (model->cpus.len <= number)
+		vec_push(&model->cpus,
+			 (struct cpu){ .tid = TID_NONE, .since_ns = model->origin_ns });
+	return &model->cpus.at[number];
+}
+
+static enum cpu_certainty certainty_of(const struct model *model, const struct cpu *cpu, u32 tid,
+				       const struct thread *thread)
+{
+	if (cpu->traced)
+		return cpu->tid == tid ? CPU_CERTAIN : CPU_UNKNOWN;
+	if (cpu->lost_until_ns > cpu->since_ns)
+		return CPU_UNKNOWN;
+	if (!(model->private->sees & SEES_ALL_TASKS))
+		return thread && thread->traced ? CPU_UNKNOWN : CPU_UNTRACED;
+	/* A live source watched every CPU from the start, so the first to leave was there all
+	 * along. */
+	if (model->info->start_ns && cpu->since_ns <= model->origin_ns && tid != TID_NONE)
+		return CPU_CERTAIN;
+	return CPU_UNKNOWN;
+}
+
+static void deliver(struct model *model, u16 number, u64 time_ns, u32 tid, struct thread *thread)
+{
+	const struct cpu *cpu = &model->cpus.at[number];
+	struct cpu_span span = {
+		.start_ns = window_clamp(&model->window, cpu->since_ns),
+		.end_ns = window_clamp(&model->window, time_ns),
+		.cpu = number,
+		.tid = tid,
+		.thread = thread,
+		.certainty = certainty_of(model, cpu, tid, thread),
+	};
+
+	if (span.certainty == CPU_UNKNOWN) {
+		span.tid = TID_NONE;
+		span.thread = NULL;
+	}
+	if (span.end_ns > span.start_ns)
+		NOTIFY(model, cpu_span, &span);
+}
+
+bool cpus_vacate(struct model *model, u16 number, u64 time_ns, u32 tid, struct thread *thread)
+{
+	struct cpu *cpu = &model->cpus.at[number];
+	bool hole = cpu->traced && cpu->tid != tid;
+
+	if (model_is_watched(model))
+		deliver(model, number, time_ns, tid, thread);
+	cpu->since_ns = max_u64(cpu->since_ns, time_ns);
+	return hole;
+}
+
+void cpus_occupy(struct model *model, u16 number, u32 tid, struct thread *thread)
+{
+	struct cpu *cpu = &model->cpus.at[number];
+
+	cpu->tid = tid;
+	cpu->thread = thread;
+	cpu->traced = (model->private->sees & SEES_ALL_TASKS) ? tid != TID_NONE
+							      : thread && thread->traced;
+}
+
+void cpus_lose(struct model *model, u16 number, u64 time_ns, u64 until_ns)
+{
+	struct cpu *cpu = &model->cpus.at[number];
+
+	cpus_vacate(model, number, time_ns, cpu->traced ? cpu->tid : TID_NONE,
+		    cpu->traced ? cpu->thread : NULL);
+	cpus_occupy(model, number, TID_NONE, NULL);
+	cpu->lost_until_ns = max_u64(max_u64(cpu->lost_until_ns, until_ns), cpu->since_ns + 1);
+}

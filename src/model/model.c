@@ -1,0 +1,187 @@
+/* The window, and the dispatch of events. */
+#include <string.h>
+
+#include "model/private.h"
+
+static u64 add_or_never(u64 a, u64 b)
+{
+	return a + b < a ? NEVER : a + b;
+}
+
+static void start(struct model *model, u64 time_ns)
+{
+	static const struct filter everything = { .to_ns = NEVER };
+	const struct filter *filter = model->filter ? model->filter : &everything;
+	struct model_private *private = model->private;
+
+	model->started = true;
+	private->sees = model->info->sees;
+	model->now_ns = model->origin_ns = model->info->start_ns ? model->info->start_ns : time_ns;
+	model->window.from_ns = add_or_never(model->origin_ns, filter->from_ns);
+	model->window.to_ns =
+		add_or_never(model->origin_ns, max_u64(filter->to_ns, filter->from_ns));
+	if (private->tick)
+	private->next_tick_ns = add_or_never(model->window.from_ns, private->tick_every_ns);
+	if (model->info->cpus.len)
+		cpus_get(model, (u16)(min_u64(model->info->cpus.len, MAX_CPUS) - 1));
+	vec_each(cpu, &model->cpus)
+		cpu->since_ns = model->origin_ns;
+}
+
+static void tick_until(struct model *model, u64 time_ns)
+{
+	struct model_private *private = model->private;
+
+	while (private->next_tick_ns < min_u64(time_ns, model->window.to_ns)) {
+		model->now_ns = private->next_tick_ns;
+		private->next_tick_ns = add_or_never(model->now_ns, private->tick_every_ns);
+		private->tick(private->tick_context);
+	}
+}
+
+static void apply_name(struct model *model, const struct event *event)
+{
+	if (!tid_is_thread(event->tid))
+		return;
+
+	struct thread *thread = threads_find(model, event->tid);
+
+	/* Another name for a thread that has ended belongs to the next one with that tid. */
+	if (!thread ||
+	    (event->name.comm[0] && strncmp(thread->comm, event->name.comm, COMM_SIZE) != 0))
+		thread = threads_living(model, event->tid);
+	threads_identify(model, thread, &event->name);
+}
+
+static void apply_attrs(struct model *model, const struct event *event)
+{
+	struct thread *thread = threads_find(model, event->tid);
+
+	if (tid_is_thread(event->tid))
+		(thread ? thread : threads_add(model, event->tid))->attrs = event->attrs;
+}
+
+static void apply_occupant(struct model *model, const struct event *event)
+{
+	struct cpu *cpu = cpus_get(model, event->cpu);
+	struct thread *thread = threads_mentioned(model, event->tid, true);
+
+	if (!cpu || cpu->traced)
+		return;
+	cpus_vacate(model, event->cpu, event->time_ns, event->tid, thread);
+	cpus_occupy(model, event->cpu, event->tid, thread);
+}
+
+static void apply_cpu_times(struct model *model, const struct event *event)
+{
+	struct cpu *cpu = cpus_get(model, event->cpu);
+
+	if (!cpu || (model->filter && (model->filter->from_ns || model->filter->to_ns != NEVER)))
+		return;
+	cpu->has_times = true;
+	cpu->busy_ns = event->cpu_times.busy_ns;
+	cpu->idle_ns = event->cpu_times.idle_ns;
+	cpu->steal_ns = event->cpu_times.steal_ns;
+}
+
+static const struct handler {
+	void (*apply)(struct model *model, const struct event *event);
+	bool timed; /* it happened at its time, and so moves the window */
+} handlers[EV_KIND_COUNT] = {
+	[EV_CLOCK] = { NULL, true },
+	[EV_SWITCH] = { states_switch, true },
+	[EV_WAKEUP] = { states_wakeup, true },
+	[EV_MIGRATE] = { states_migrate, true },
+	[EV_BEGIN] = { states_begin, true },
+	[EV_END] = { states_end, true },
+	[EV_EXEC] = { states_exec, true },
+	[EV_LOST] = { states_lost, true },
+	[EV_REPAIR] = { states_repair, true },
+	[EV_IRQ] = { NULL, true },
+	[EV_OCCUPANT] = { apply_occupant, true },
+	[EV_NAME] = { apply_name },
+	[EV_ATTRS] = { apply_attrs },
+	[EV_COUNTERS] = { samples_counters },
+	[EV_ESTIMATE] = { samples_estimate },
+	[EV_TOTALS] = { samples_totals },
+	[EV_TEXT] = { texts_define },
+	[EV_QUOTA] = { texts_quota },
+	[EV_CPU_TIMES] = { apply_cpu_times },
+};
+
+static struct error *put(struct sink *sink, const struct event *events, size_t count)
+{
+	struct model *model = container_of(sink, struct model, sink);
+
+	for (const struct event *event = events; event < events + count; event++) {
+		if (event->kind >= EV_KIND_COUNT)
+			continue;
+
+		const struct handler *handler = &handlers[event->kind];
+
+		if (!model->started && (handler->timed || model->info->start_ns))
+			start(model, event->time_ns);
+		if (handler->timed && event->time_ns > model->now_ns) {
+			if (event->time_ns > model->private->next_tick_ns)
+				tick_until(model, event->time_ns);
+			model->now_ns = event->time_ns;
+		}
+		if (handler->apply)
+			handler->apply(model, event);
+		NOTIFY(model, event, event);
+	}
+	return NULL;
+}
+
+struct model *model_new(const struct source_info *info, const struct filter *filter)
+{
+	struct model *model = NEW(struct model);
+
+	model->sink.put = put;
+	model->info = info;
+	model->filter = filter;
+	model->window.to_ns = NEVER;
+	model->private = NEW(struct model_private);
+	model->private->next_tick_ns = NEVER;
+	return model;
+}
+
+void model_free(struct model *model)
+{
+	if (!model)
+		return;
+	threads_free(model);
+	texts_free(model);
+	vec_free(&model->cpus);
+	vec_free(&model->private->observers);
+	free(model->private);
+	free(model);
+}
+
+void model_observe(struct model *model, struct observer *observer)
+{
+	vec_push(&model->private->observers, observer);
+}
+
+void model_tick_every(struct model *model, u64 interval_ns, void (*tick)(void *context),
+		      void *context)
+{
+	model->private->tick = tick;
+	model->private->tick_context = context;
+	model->private->tick_every_ns = interval_ns;
+}
+
+void model_finish(struct model *model)
+{
+	if (!model->started)
+		start(model, 0);
+	model->window.from_ns = min_u64(model->window.from_ns, model->now_ns);
+	model->window.to_ns = min_u64(model->window.to_ns, model->now_ns);
+	states_close_all(model);
+	texts_note_anomalies(model);
+}
+
+u64 model_window_ns(const struct model *model)
+{
+	return window_clamp(&model->window, model->now_ns) - model->window.from_ns;
+}

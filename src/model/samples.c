@@ -1,0 +1,74 @@
+/* Events that bring counters instead of transitions. */
+#include "model/private.h"
+
+static struct thread *sampled_thread(struct model *model, const struct event *event)
+{
+	const struct thread_sample *sample = event->sample;
+	struct thread **slot = map_slot(&model->private->by_serial, sample->serial, sizeof(void *));
+
+	if (*slot)
+		return *slot;
+
+	/* A record that only carried a name, or stood in for a leader, becomes the thread. */
+	struct thread *thread = threads_find(model, event->tid);
+
+	if (!thread || thread->traced || thread->ended)
+		thread = threads_add(model, event->tid);
+	thread->serial = sample->serial;
+	threads_trace(model, thread, sub_or_zero(event->time_ns, totals_wall_ns(&sample->totals)),
+		      STATE_UNKNOWN);
+	return *slot = thread;
+}
+
+void samples_totals(struct model *model, const struct event *event)
+{
+	const struct thread_sample *sample = event->sample;
+	struct thread *thread = sampled_thread(model, event);
+
+	if (thread->ended)
+		return;
+	if (thread->tid != event->tid)
+		threads_take_tid(model, thread, event->tid);
+	threads_identify(model, thread, &sample->identity);
+	thread->attrs = sample->attrs;
+	thread->totals = sample->totals;
+	thread->kernel_cpu_ns = sample->kernel_cpu_ns;
+	thread->cpu = thread->queue_cpu = event->cpu;
+	thread->clock.state = sample->state;
+	if (sample->delays && !thread->delays)
+		thread->delays = NEW(struct coarse_hist);
+	if (sample->delays)
+		*thread->delays = *sample->delays;
+	if (sample->state == STATE_DEAD) {
+		thread->ended = true;
+		thread->end_ns = event->time_ns;
+		NOTIFY(model, ended, thread);
+	}
+}
+
+void samples_counters(struct model *model, const struct event *event)
+{
+	struct thread *thread = threads_find(model, event->tid);
+	const struct filter *filter = model->filter;
+
+	/* Counters cover the whole trace, so they say nothing about a part of it. */
+	if (!thread || (filter && (filter->from_ns || filter->to_ns != NEVER)))
+		return;
+	if (event->counters.cpu_ns != UNKNOWN_NS)
+		thread->kernel_cpu_ns = event->counters.cpu_ns;
+	if (event->counters.run_delay_ns != UNKNOWN_NS)
+		thread->run_delay_ns = event->counters.run_delay_ns;
+}
+
+void samples_estimate(struct model *model, const struct event *event)
+{
+	struct thread *thread = threads_find(model, event->tid);
+
+	if (!thread || !state_is_blocked(event->estimate.state) ||
+	    event->estimate.reason >= REASON_COUNT || !window_holds(&model->window, event->time_ns))
+		return;
+	if (!thread->estimates)
+		thread->estimates = NEW(struct estimates);
+	thread->estimates->state_ns[event->estimate.state] += event->estimate.weight_ns;
+	thread->estimates->reason_ns[event->estimate.reason] += event->estimate.weight_ns;
+}

@@ -1,0 +1,423 @@
+/* Steps threads through core/step.h as events come, and tells the observers. */
+#include <string.h>
+
+#include "model/private.h"
+
+/* A wakeup chooses its CPU well within this. */
+#define PLACEMENT_NS (200 * NS_PER_US)
+
+static const struct waker nobody = { .tid = TID_NONE, .irq = IRQ_NONE };
+
+static void deliver_span(struct model *model, struct thread *thread, struct thread_span span)
+{
+	if (span.end_ns <= span.start_ns)
+		return;
+	if (span.state != STATE_RUNNING)
+		thread->gap_ns[span.state] += span.end_ns - span.start_ns;
+	if (state_is_blocked(span.state))
+		span.reason = thread->reason;
+	if (span.state != STATE_RUNNING && span.state != STATE_UNKNOWN)
+		span.stack = thread->stack;
+	NOTIFY(model, span, thread, &span);
+}
+
+/* `cpu` is where the interval ends. With `woken`, the thread's waker ended its block. */
+static void deliver_spans(struct model *model, struct thread *thread, const struct interval *in,
+			  u16 cpu, bool woken, bool cut)
+{
+	const u64 edges[] = { in->start_ns, in->ready_ns, in->queued_ns, in->ran_ns, in->end_ns };
+	const u8 states[] = { in->first, STATE_THROTTLED, in->wait, STATE_RUNNING };
+
+	cut |= in->end_ns == model->window.to_ns;
+	for (size_t i = 0; i < ARRAY_SIZE(states); i++)
+		deliver_span(model, thread,
+			     (struct thread_span){
+				     .start_ns = edges[i],
+				     .end_ns = edges[i + 1],
+				     .state = states[i],
+				     .cpu = i ? cpu : thread->cpu,
+				     .waker = woken && states[i] != STATE_RUNNING ? thread->waker
+										  : nobody,
+				     .cut = cut && edges[i + 1] == in->end_ns,
+			     });
+}
+
+/* Books an interval that neither a switch nor the end of tracing closed. */
+static void book(struct model *model, struct thread *thread, struct interval interval, u16 cpu)
+{
+	step_book(&thread->totals, &interval, &model->window);
+	if (model_is_watched(model))
+		deliver_spans(model, thread, &interval, cpu, false, false);
+}
+
+/* Closes the open interval as it stands at `time_ns`. What follows is unknown. */
+static void cut_off(struct model *model, struct thread *thread, u64 time_ns, u64 throttled_ns)
+{
+	bool woken = step_is_woken(&thread->clock) && !state_is_runnable(thread->clock.state);
+	struct interval interval = step_book_open(&thread->totals, &thread->clock, time_ns,
+						  throttled_ns, &model->window);
+
+	if (model_is_watched(model))
+		deliver_spans(model, thread, &interval, thread->queue_cpu, woken, true);
+}
+
+static void end_life(struct model *model, struct thread *thread, u64 time_ns)
+{
+	thread->ended = true;
+	thread->end_ns = max_u64(time_ns, thread->clock.since_ns);
+	thread->clock.state = STATE_DEAD;
+	if (thread->traced)
+		NOTIFY(model, ended, thread);
+}
+
+/* Ends a thread whose final switch was not seen. */
+static void end_unseen(struct model *model, struct thread *thread, u64 time_ns)
+{
+	if (thread->traced && (model->private->sees & SEES_SWITCHES))
+		book(model, thread, step_forget(&thread->clock, time_ns, STATE_UNKNOWN), CPU_NONE);
+	end_life(model, thread, time_ns);
+}
+
+/* The state as this source can vouch for it. */
+static u8 trusted_state(const struct model *model, u8 state, u64 time_ns)
+{
+	if (state == STATE_DEAD)
+		return state;
+	if (state >= STATE_COUNT ||
+	    (state != STATE_RUNNING && time_ns < model->private->lost_until_ns))
+		return STATE_UNKNOWN;
+	if (state == STATE_BLOCKED && (model->private->sees & SEES_BLOCK_KINDS))
+		return STATE_UNKNOWN;
+	return state;
+}
+
+static void leave(struct model *model, struct thread *thread, const struct event *event,
+		  struct thread *next)
+{
+	u64 time_ns = event->time_ns;
+	u8 state = event->sw.state == STATE_RUNNING ? STATE_PREEMPTED : event->sw.state;
+	bool ran = thread->clock.state == STATE_RUNNING;
+
+	model->anomalies.clamped += time_ns < thread->clock.since_ns;
+
+	struct interval interval =
+		step_switch_out(&thread->clock, time_ns, trusted_state(model, state, time_ns));
+
+	step_book(&thread->totals, &interval, &model->window);
+	step_count_switch(&thread->totals, &interval, state, time_ns, &model->window);
+	thread->cpu = thread->queue_cpu = event->cpu;
+	thread->reason = event->sw.reason < REASON_COUNT ? event->sw.reason : REASON_UNKNOWN;
+	thread->stack = event->sw.stack;
+	if (model_is_watched(model)) {
+		struct slice slice = {
+			.time_ns = time_ns,
+			.run_ns = ran ? interval.end_ns - interval.ran_ns : UNKNOWN_NS,
+			.cpu = event->cpu,
+			.state = state < STATE_COUNT || state == STATE_DEAD ? state : STATE_UNKNOWN,
+			.event = event,
+			.next = next,
+		};
+
+		deliver_spans(model, thread, &interval, event->cpu, false, false);
+		if (window_holds(&model->window, time_ns))
+			NOTIFY(model, slice, thread, &slice);
+		memset(thread->gap_ns, 0, sizeof(thread->gap_ns));
+	}
+}
+
+static void move(struct model *model, struct thread *thread, const struct event *event)
+{
+	if (window_holds(&model->window, event->time_ns)) {
+		thread->totals.migrations++;
+		NOTIFY(model, migration, thread, event);
+	}
+	thread->queue_cpu = event->migrate.to_cpu;
+}
+
+/* Without migration events, a change of CPU stands in for one. */
+static void infer_move(struct model *model, struct thread *thread, const struct event *event)
+{
+	struct event moved = {
+		.time_ns = event->time_ns, .tid = thread->tid, .cpu = CPU_NONE, .kind = EV_MIGRATE
+	};
+
+	moved.migrate.by_tid = TID_NONE;
+	moved.migrate.from_cpu = thread->cpu;
+	moved.migrate.to_cpu = event->cpu;
+	if (thread->cpu < MAX_CPUS && event->cpu < MAX_CPUS)
+		move(model, thread, &moved);
+}
+
+static void arrive(struct model *model, struct thread *thread, const struct event *event)
+{
+	u32 sees = model->private->sees;
+	u8 was = thread->clock.state;
+	bool woken = state_is_blocked(was)
+			     ? step_has_wakeup(&thread->clock)
+			     : !state_is_runnable(was) && step_is_woken(&thread->clock);
+
+	model->anomalies.clamped += event->time_ns < thread->clock.since_ns;
+	model->anomalies.missing_wakeups +=
+		state_is_blocked(was) && !woken && (sees & SEES_WAKEUPS);
+	if (thread->cpu != event->cpu && !(sees & SEES_MIGRATIONS))
+		infer_move(model, thread, event);
+
+	struct interval interval = step_switch_in(&thread->clock, event->time_ns,
+						  event->sw.throttled_ns, sees & SEES_WAKEUPS);
+	u64 delay_ns = step_book(&thread->totals, &interval, &model->window);
+	struct arrival arrival = {
+		.time_ns = event->time_ns,
+		.cpu = event->cpu,
+		.previous_cpu = thread->cpu,
+		.delay_ns = woken || state_is_runnable(was) ? delay_ns : UNKNOWN_NS,
+	};
+
+	if (model_is_watched(model))
+		deliver_spans(model, thread, &interval, event->cpu, woken || was == STATE_WAKEUP,
+			      false);
+	thread->cpu = thread->queue_cpu = event->cpu;
+	if (model_is_watched(model) && window_holds(&model->window, event->time_ns))
+		NOTIFY(model, arrival, thread, &arrival);
+}
+
+/* The thread that the CPU was last given to left it unseen, at a time that nobody knows. */
+static void mend_hole(struct model *model, struct thread *thread, const struct event *event)
+{
+	if (model->private->sees & SEES_REPAIRS)
+		return;
+	model->anomalies.holes += window_holds(&model->window, event->time_ns);
+	if (thread && thread->traced && thread->clock.state == STATE_RUNNING &&
+	    thread->cpu == event->cpu)
+		book(model, thread, step_forget(&thread->clock, event->time_ns, STATE_UNKNOWN),
+		     event->cpu);
+}
+
+void states_switch(struct model *model, const struct event *event)
+{
+	struct thread *prev = threads_mentioned(model, event->tid, event->flags & EVF_UNTRACED);
+	struct thread *next =
+		threads_mentioned(model, event->sw.next_tid, event->flags & EVF_NEXT_UNTRACED);
+	struct cpu *cpu = cpus_get(model, event->cpu);
+
+	if (cpu) {
+		if (cpus_vacate(model, event->cpu, event->time_ns, event->tid, prev))
+			mend_hole(model, cpu->thread, event);
+		cpu->switches += window_holds(&model->window, event->time_ns);
+		cpus_occupy(model, event->cpu, event->sw.next_tid, next);
+	}
+	if (prev) {
+		if (event->sw.prio != PRIO_NONE)
+			prev->attrs.prio = event->sw.prio;
+		if (prev->traced)
+			leave(model, prev, event, next);
+		if (event->sw.state == STATE_DEAD)
+			end_life(model, prev, event->time_ns);
+	}
+	if (next && !next->ended) {
+		if (event->sw.next_prio != PRIO_NONE)
+			next->attrs.prio = event->sw.next_prio;
+		if (next->traced)
+			arrive(model, next, event);
+	}
+}
+
+void states_wakeup(struct model *model, const struct event *event)
+{
+	struct thread *thread = threads_mentioned(model, event->tid, event->flags & EVF_UNTRACED);
+
+	if (!thread || !thread->traced || event->time_ns < model->private->lost_until_ns)
+		return;
+
+	struct thread_clock *clock = &thread->clock;
+
+	/* A blocked thread is woken only once, so this one has run unseen since the last time. */
+	if (state_is_blocked(clock->state) && clock->woken_ns > clock->since_ns &&
+	    !(model->private->sees & SEES_REPAIRS))
+		cut_off(model, thread, clock->woken_ns, 0);
+	if (window_holds(&model->window, event->time_ns))
+		NOTIFY(model, wakeup, thread, event);
+	step_wakeup(clock, event->time_ns);
+	thread->waker = event->wakeup.waker;
+	thread->woken_on = event->cpu;
+	if (event->wakeup.target_cpu < MAX_CPUS && clock->state != STATE_RUNNING)
+		thread->queue_cpu = event->wakeup.target_cpu;
+}
+
+void states_migrate(struct model *model, const struct event *event)
+{
+	struct thread *thread = threads_mentioned(model, event->tid, event->flags & EVF_UNTRACED);
+	struct event moved = *event;
+
+	if (!thread || !thread->traced || event->migrate.from_cpu == event->migrate.to_cpu ||
+	    event->migrate.from_cpu >= MAX_CPUS || event->migrate.to_cpu >= MAX_CPUS)
+		return;
+	/* Placement follows its wakeup at once, and on the same CPU; later moves have other causes.
+	 */
+	if (moved.migrate.cause == CAUSE_UNKNOWN && !state_is_runnable(thread->clock.state) &&
+	    step_is_woken(&thread->clock) && thread->woken_on == event->cpu &&
+	    event->time_ns - thread->clock.woken_ns < PLACEMENT_NS)
+		moved.migrate.cause = CAUSE_WAKEUP;
+	thread->woken_on = CPU_NONE;
+	move(model, thread, &moved);
+}
+
+static struct thread *give_birth(struct model *model, const struct event *event)
+{
+	struct thread *old = threads_find(model, event->tid);
+
+	if (old && !old->ended)
+		end_unseen(model, old, event->time_ns);
+
+	struct thread *thread = threads_add(model, event->tid);
+
+	threads_inherit(model, thread, event->begin.parent_tid);
+	if (tid_is_thread(event->begin.parent_tid))
+		thread->waker = (struct waker){ event->begin.parent_tid, IRQ_NONE, WAKER_THREAD };
+	return thread;
+}
+
+void states_begin(struct model *model, const struct event *event)
+{
+	if (!tid_is_thread(event->tid))
+		return;
+
+	bool born = event->flags & EVF_BORN;
+	struct thread *thread = born ? give_birth(model, event) : threads_living(model, event->tid);
+	u8 state = trusted_state(model, event->begin.state, event->time_ns);
+
+	if (event->flags & EVF_UNTRACED)
+		return;
+	/* In a live source a thread joins when it is selected; in an import it was there before. */
+	if (!thread->traced && (born || model->info->start_ns))
+		threads_trace(model, thread, event->time_ns, STATE_UNKNOWN);
+	else if (!thread->traced)
+		threads_discover(model, thread);
+	if (thread->clock.state != STATE_UNKNOWN || step_is_woken(&thread->clock) ||
+	    state == STATE_DEAD || state == STATE_UNKNOWN)
+		return;
+	book(model, thread, step_forget(&thread->clock, event->time_ns, state), CPU_NONE);
+	thread->reason = event->begin.reason < REASON_COUNT ? event->begin.reason : REASON_UNKNOWN;
+	thread->queue_cpu = event->cpu;
+	if (!born)
+		thread->cpu = event->cpu;
+	if (state == STATE_RUNNING && cpus_get(model, event->cpu) &&
+	    !model->cpus.at[event->cpu].traced) {
+		cpus_vacate(model, event->cpu, event->time_ns, TID_NONE, NULL);
+		cpus_occupy(model, event->cpu, thread->tid, thread);
+	}
+}
+
+void states_end(struct model *model, const struct event *event)
+{
+	struct thread *thread = threads_find(model, event->tid);
+
+	if (!thread || thread->ended)
+		return;
+
+	struct cpu *cpu = cpus_get(model, thread->cpu);
+
+	if (cpu && cpu->thread == thread && !(model->private->sees & SEES_ALL_TASKS)) {
+		cpus_vacate(model, thread->cpu, event->time_ns, thread->tid, thread);
+		cpus_occupy(model, thread->cpu, TID_NONE, NULL);
+	}
+	if (thread->traced)
+		cut_off(model, thread, event->time_ns, event->end.throttled_ns);
+	end_life(model, thread, event->time_ns);
+}
+
+void states_exec(struct model *model, const struct event *event)
+{
+	u32 old_tid = tid_is_thread(event->exec.old_tid) ? event->exec.old_tid : event->tid;
+	struct thread *thread = threads_find(model, old_tid);
+
+	if (!thread || thread->ended || !tid_is_thread(event->tid))
+		return;
+	if (old_tid != event->tid) {
+		struct thread *leader = threads_find(model, event->tid);
+
+		if (leader && !leader->ended)
+			end_unseen(model, leader, event->time_ns);
+		threads_take_tid(model, thread, event->tid);
+		vec_each(cpu, &model->cpus)
+			if (cpu->thread == thread)
+				cpu->tid = thread->tid;
+	}
+	thread->selected = false;
+	threads_reselect(model, thread);
+}
+
+/* Only a thread that runs on another CPU cannot have been woken or run on the one that lost events.
+ */
+void states_lost(struct model *model, const struct event *event)
+{
+	u64 from_ns = min_u64(event->lost.from_ns, event->time_ns);
+	u64 until_ns = max_u64(event->lost.until_ns, event->time_ns);
+	bool everywhere = !cpus_get(model, event->cpu);
+
+	if (until_ns >= model->window.from_ns && from_ns <= model->window.to_ns) {
+		model->lost_events += event->lost.count;
+		model->anomalies.losses++;
+	}
+	model->private->lost_until_ns = max_u64(model->private->lost_until_ns, until_ns);
+	for (size_t cpu = 0; cpu < model->cpus.len; cpu++)
+		if (everywhere || cpu == event->cpu)
+			cpus_lose(model, (u16)cpu, from_ns, until_ns);
+	if (!(model->private->sees & SEES_SWITCHES))
+		return;
+	model_each_thread(thread, model) {
+		if (!thread->traced || thread->ended)
+			continue;
+		if (thread->clock.state == STATE_UNKNOWN)
+			thread->clock.woken_ns = 0;
+		else if (thread->clock.state != STATE_RUNNING || everywhere ||
+			 thread->cpu == event->cpu)
+			cut_off(model, thread, from_ns, 0);
+	}
+}
+
+void states_repair(struct model *model, const struct event *event)
+{
+	struct thread *thread = threads_mentioned(model, event->tid, false);
+	struct repair repair = event->repair;
+
+	/* After a loss the counters cover less than the open interval. */
+	if (!thread || thread->clock.state == STATE_UNKNOWN || repair.state >= STATE_COUNT)
+		return;
+
+	struct interval interval = step_repair(&thread->clock, event->time_ns, &repair);
+
+	if (repair.state == STATE_RUNNING && cpus_get(model, event->cpu)) {
+		cpus_vacate(model, event->cpu, interval.ran_ns, thread->tid, thread);
+		cpus_occupy(model, event->cpu, thread->tid, thread);
+	}
+	if (window_holds(&model->window, event->time_ns)) {
+		step_count_repair(&thread->totals, &repair);
+		model->anomalies.repairs++;
+	}
+	book(model, thread, interval, event->cpu);
+	if (repair.state == STATE_RUNNING)
+		thread->cpu = thread->queue_cpu = event->cpu;
+}
+
+void states_close_all(struct model *model)
+{
+	for (size_t number = 0; number < model->cpus.len; number++) {
+		struct cpu *cpu = &model->cpus.at[number];
+
+		cpus_vacate(model, (u16)number, model->now_ns, cpu->traced ? cpu->tid : TID_NONE,
+			    cpu->traced ? cpu->thread : NULL);
+	}
+	model_each_thread(thread, model)
+		if (thread->traced && !thread->ended && !thread->serial)
+			cut_off(model, thread, model->now_ns, 0);
+}
+
+struct totals model_thread_totals(const struct model *model, const struct thread *thread)
+{
+	struct totals totals = thread->totals;
+	struct thread_clock clock = thread->clock;
+
+	if (thread->traced && !thread->ended && !thread->serial)
+		step_book_open(&totals, &clock, model->now_ns, 0, &model->window);
+	return totals;
+}

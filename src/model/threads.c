@@ -1,0 +1,236 @@
+/* Thread identity: tids and their reuse, processes, names and the filter. */
+#include <string.h>
+
+#include "model/private.h"
+
+struct thread *threads_find_slowly(const struct model *model, u32 tid)
+{
+	struct thread **found = map_find(&model->private->by_tid, tid);
+
+	if (!found)
+		return NULL;
+	model->private->cache[tid % TID_CACHE_SIZE] = *found;
+	return *found;
+}
+
+struct thread *model_find(const struct model *model, u32 tid)
+{
+	return threads_find(model, tid);
+}
+
+static void unlist(struct model *model, struct thread *thread)
+{
+	struct thread **listed = map_find(&model->private->by_tid, thread->tid);
+
+	if (listed && *listed == thread)
+		map_remove(&model->private->by_tid, listed);
+	model->private->cache[thread->tid % TID_CACHE_SIZE] = NULL;
+}
+
+static void list(struct model *model, struct thread *thread)
+{
+	*(struct thread **)map_slot(&model->private->by_tid, thread->tid, sizeof(void *)) = thread;
+	model->private->cache[thread->tid % TID_CACHE_SIZE] = thread;
+}
+
+struct thread *threads_add(struct model *model, u32 tid)
+{
+	u32_vec *free_indexes = &model->private->free_indexes;
+	struct thread *thread = NEW(struct thread);
+
+	*thread = (struct thread){
+		.tid = tid,
+		.index = free_indexes->len ? free_indexes->at[--free_indexes->len]
+					   : (u32)model->threads.len,
+		.cpu = CPU_NONE,
+		.queue_cpu = CPU_NONE,
+		.waker = { .tid = TID_NONE, .irq = IRQ_NONE },
+		.attrs = { .prio = PRIO_NONE, .policy = POLICY_NONE },
+		.parent_tid = TID_NONE,
+		.kernel_cpu_ns = UNKNOWN_NS,
+		.run_delay_ns = UNKNOWN_NS,
+	};
+	*vec_slot(&model->threads, thread->index) = thread;
+	list(model, thread);
+	return thread;
+}
+
+struct thread *threads_living(struct model *model, u32 tid)
+{
+	struct thread *old = threads_find(model, tid);
+
+	if (old && !old->ended)
+		return old;
+
+	struct thread *thread = threads_add(model, tid);
+
+	/* Sources send a name only when it changes. */
+	if (old) {
+		memcpy(thread->comm, old->comm, COMM_SIZE);
+		thread->begin_ns = model->now_ns;
+	}
+	return thread;
+}
+
+static bool contains(const u32_vec *ids, u32 id)
+{
+	vec_each(listed, ids)
+		if (*listed == id)
+			return true;
+	return false;
+}
+
+static bool passes(const struct filter *filter, const struct thread *thread)
+{
+	if (!filter || !(filter->pids.len + filter->tids.len + filter->globs.len))
+		return true;
+	if (thread->in_tree || contains(&filter->tids, thread->tid))
+		return true;
+	vec_each(glob, &filter->globs)
+		if ((thread->comm[0] && glob_match(glob, thread->comm)) ||
+		    (thread->leader && thread->leader->comm[0] &&
+		     glob_match(glob, thread->leader->comm)))
+			return true;
+	return false;
+}
+
+/* A thread stays selected whatever it is renamed to, until it runs another program. */
+void threads_reselect(struct model *model, struct thread *thread)
+{
+	const struct filter *filter = model->filter;
+
+	if (filter && contains(&filter->pids, thread->pid ? thread->pid : thread->tid))
+		thread->in_tree = true;
+	thread->selected = thread->traced && (thread->selected || passes(filter, thread));
+}
+
+void threads_trace(struct model *model, struct thread *thread, u64 begin_ns, enum state state)
+{
+	thread->traced = true;
+	thread->begin_ns = begin_ns;
+	step_begin(&thread->clock, begin_ns, state);
+	threads_reselect(model, thread);
+}
+
+void threads_discover(struct model *model, struct thread *thread)
+{
+	threads_trace(model, thread, max_u64(thread->begin_ns, model->origin_ns), STATE_UNKNOWN);
+}
+
+void threads_inherit(struct model *model, struct thread *thread, u32 parent_tid)
+{
+	const struct thread *parent =
+		tid_is_thread(parent_tid) ? threads_find(model, parent_tid) : NULL;
+
+	thread->born = true;
+	thread->parent_tid = parent_tid;
+	if (!parent)
+		return;
+	thread->attrs = parent->attrs;
+	thread->in_tree = parent->in_tree && !model->filter->no_children;
+	if (!thread->comm[0])
+		memcpy(thread->comm, parent->comm, COMM_SIZE);
+}
+
+static void set_leader(struct thread *thread, struct thread *leader)
+{
+	if (thread->leader && thread->leader != thread)
+		thread->leader->followers--;
+	thread->leader = leader;
+	if (leader && leader != thread)
+		leader->followers++;
+}
+
+/* A leader that has not been seen yet gets a nameless record, which it will fill in. */
+static struct thread *find_leader(struct model *model, struct thread *thread)
+{
+	struct thread *leader =
+		thread->pid == thread->tid ? thread : threads_find(model, thread->pid);
+	u64 begin_ns = thread->traced ? thread->begin_ns : model->now_ns;
+
+	if (!leader || (leader != thread && leader->ended && leader->end_ns < begin_ns))
+		leader = threads_add(model, thread->pid);
+	if (!leader->pid) {
+		leader->pid = thread->pid;
+		set_leader(leader, leader);
+	}
+	return leader;
+}
+
+void threads_identify(struct model *model, struct thread *thread, const struct identity *identity)
+{
+	bool renamed =
+		identity->comm[0] && strncmp(thread->comm, identity->comm, COMM_SIZE - 1) != 0;
+
+	if (renamed) {
+		memset(thread->comm, 0, COMM_SIZE);
+		memcpy(thread->comm, identity->comm, strnlen(identity->comm, COMM_SIZE - 1));
+	}
+	if (identity->inner_tid)
+		thread->inner_tid = identity->inner_tid;
+	if (tid_is_thread(identity->pid) && identity->pid != thread->pid) {
+		thread->pid = identity->pid;
+		set_leader(thread, find_leader(model, thread));
+	}
+	threads_reselect(model, thread);
+	if (!renamed || !thread->followers || !model->filter || !model->filter->globs.len)
+		return;
+	model_each_thread(follower, model)
+		if (follower->leader == thread && !follower->ended)
+			threads_reselect(model, follower);
+}
+
+/* An exec by another thread than the leader makes that thread the leader, under the leader's tid.
+ */
+void threads_take_tid(struct model *model, struct thread *thread, u32 tid)
+{
+	struct thread *old_leader = threads_find(model, tid);
+
+	unlist(model, thread);
+	thread->tid = thread->pid = tid;
+	list(model, thread);
+	set_leader(thread, thread);
+	if (!old_leader || old_leader == thread)
+		return;
+	thread->in_tree |= old_leader->in_tree;
+	model_each_thread(sibling, model)
+		if (sibling->leader == old_leader)
+			set_leader(sibling, thread);
+}
+
+static void thread_free(struct thread *thread)
+{
+	free(thread->estimates);
+	free(thread->delays);
+	free(thread);
+}
+
+bool model_forget(struct model *model, struct thread *thread)
+{
+	struct thread **by_serial = map_find(&model->private->by_serial, thread->serial);
+
+	if (thread->followers || (thread->traced && !thread->ended))
+		return false;
+	vec_each(cpu, &model->cpus)
+		if (cpu->thread == thread)
+			return false;
+	NOTIFY(model, forget, thread);
+	if (by_serial)
+		map_remove(&model->private->by_serial, by_serial);
+	set_leader(thread, NULL);
+	unlist(model, thread);
+	model->threads.at[thread->index] = NULL;
+	vec_push(&model->private->free_indexes, thread->index);
+	thread_free(thread);
+	return true;
+}
+
+void threads_free(struct model *model)
+{
+	model_each_thread(thread, model)
+		thread_free(thread);
+	vec_free(&model->threads);
+	vec_free(&model->private->free_indexes);
+	map_free(&model->private->by_tid);
+	map_free(&model->private->by_serial);
+}
