@@ -4,7 +4,6 @@ src = include_directories('.')
 libbpf = dependency('libbpf', version: '>=0.5')
 zstd = dependency('libzstd')
 json = dependency('json-c')
-smartcols = dependency('smartcols')
 curses = dependency('ncursesw')
 maths = cc.find_library('m', required: false)
 threads = dependency('threads')
@@ -49,7 +48,7 @@ foreach folder : ['base', 'stream', 'sym', 'capture', 'import', 'model', 'analys
     'stream': [zstd],
     'capture': [libbpf, threads],
     'analysis': [maths],
-    'report': [json, smartcols, curses, zstd, dependency('zlib')],
+    'report': [json, curses, zstd, dependency('zlib')],
     'cli': [http.partial_dependency(compile_args: true), dependency('dl')],
   }.get(folder, [])
   foreach need : needs

@@ -18,6 +18,8 @@ struct summary_row {
 	char *name;		     /* clean text: the thread's, process's or cgroup's */
 	const struct thread *thread; /* the thread, or the group's first */
 	u32 threads;
+	u32 sees;     /* the source's, which says whether migrations and single waits are known */
+	u64 start_ns; /* of the summary, from the start of the trace */
 	u64 wall_ns;
 	struct totals totals;
 	u32 known;	   /* BIT(state) for each state whose time is known; the others are null */
@@ -49,6 +51,8 @@ struct summary {
 struct summary *summary_of_threads(const struct model *model);
 /* Merges the rows of `threads`. BY_AUTO groups only as far as needed to fit `rows` rows. */
 struct summary *summary_group(const struct summary *threads, enum group_by by, size_t rows);
+/* The sum over all CPUs; zeroes if that is unknown, or too short for /proc/stat's 10 ms ticks. */
+struct cpu_load summary_machine_load(const struct summary *summary);
 void summary_free(struct summary *summary);
 void summary_cleanup(struct summary **summary);
 #define AUTO_SUMMARY CLEANUP(summary_cleanup)

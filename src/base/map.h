@@ -28,9 +28,9 @@ void *map_first(const struct map *map);
 void *map_next(const void *value);
 
 /* Visits the values in the order of insertion. */
-#define map_each(type, value, map)                                                                \
-	for (type * (value) = map_first(map), *next_; (value) && (next_ = map_next(value), true); \
-	     (value) = next_)
+#define map_each(type, value, map)                               \
+	for (__typeof__(type) *(value) = map_first(map), *next_; \
+	     (value) && (next_ = map_next(value), true); (value) = next_)
 
 #define AUTO_MAP CLEANUP(map_free)
 

@@ -46,9 +46,9 @@ void vec_cleanup_(void *vec);
 	})
 
 /* `item` points at each element in turn. */
-#define vec_each(item, vec)                                                                      \
-	for (__typeof__((vec)->at)(item) = (vec)->at; (item) && (item) < (vec)->at + (vec)->len; \
-	     (item)++)
+#define vec_each(item, vec)                              \
+	for (__typeof__ (&*(vec)->at)(item) = (vec)->at; \
+	     (item) && (item) < (vec)->at + (vec)->len; (item)++)
 
 #define vec_sort(vec, compare)                                                      \
 	do {                                                                        \

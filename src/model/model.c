@@ -26,6 +26,7 @@ static void start(struct model *model, u64 time_ns)
 		cpus_get(model, (u16)(min_u64(model->info->cpus.len, MAX_CPUS) - 1));
 	vec_each(cpu, &model->cpus)
 		cpu->since_ns = model->origin_ns;
+	texts_note_limits(model);
 }
 
 static void tick_until(struct model *model, u64 time_ns)

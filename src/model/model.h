@@ -20,12 +20,13 @@ struct thread {
 	bool traced;   /* all its switches are seen; otherwise it is a named bystander */
 	bool selected; /* traced, and passes the filter: reports show these. A rename can set it */
 	bool ended;
-	u8 reason;		 /* of the present or last block */
-	u16 cpu;		 /* where it runs or last ran, or CPU_NONE */
-	u16 queue_cpu;		 /* the run queue that it is on or last was on, or CPU_NONE */
-	u32 stack;		 /* where it last left a CPU */
-	struct waker waker;	 /* of its last wakeup */
-	struct totals totals;	 /* closed intervals inside the window; see model_thread_totals */
+	u8 reason;	      /* of the present or last block */
+	u16 cpu;	      /* where it runs or last ran, or CPU_NONE */
+	u16 queue_cpu;	      /* the run queue that it is on or last was on, or CPU_NONE */
+	u16 woken_on;	      /* the CPU that performed its last wakeup, until that has placed it */
+	u32 stack;	      /* where it last left a CPU */
+	struct waker waker;   /* of its last wakeup */
+	struct totals totals; /* closed intervals inside the window; see model_thread_totals */
 	u64 gap_ns[STATE_COUNT]; /* since its last slice; kept only while there are observers */
 
 	u32 pid; /* 0 if unknown */
@@ -35,6 +36,7 @@ struct thread {
 	struct thread *leader; /* its process's first thread (perhaps itself), or NULL if unseen */
 	u32 parent_tid;	       /* who created it, or TID_NONE */
 	bool born;	       /* inside the trace */
+	bool in_tree;	       /* belongs to, or descends from, a process that the filter names */
 	u64 begin_ns;
 	u64 end_ns; /* once ended */
 	u64 serial;

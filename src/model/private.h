@@ -105,5 +105,6 @@ void samples_estimate(struct model *model, const struct event *event);
 /* texts.c: strings, cgroups and notes. */
 void texts_define(struct model *model, const struct event *event);
 void texts_quota(struct model *model, const struct event *event);
+void texts_note_limits(struct model *model);
 void texts_note_anomalies(struct model *model);
 void texts_free(struct model *model);

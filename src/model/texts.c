@@ -96,6 +96,33 @@ void model_forget_cgroups(struct model *model)
 	}
 }
 
+void texts_note_limits(struct model *model)
+{
+	u32 sees = model->private->sees;
+	AUTO_VEC strbuf note = { 0 };
+	const char *limits[] = {
+		!(sees & SEES_WAKEUPS) && (sees & SEES_SWITCHES)
+			? "wakeups (the wait after one counts as blocked, unless the kernel's "
+			  "counters give it)"
+			: NULL,
+		!(sees & SEES_PREEMPTED)    ? "the kinds of CPU wait"
+		: !(sees & SEES_THROTTLING) ? "throttling (counted as other CPU wait)"
+					    : NULL,
+		!(sees & SEES_BLOCK_KINDS) ? "the kinds of blocked time"
+		: !(sees & SEES_IOWAIT)	   ? "I/O wait (counted as uninterruptible)"
+					   : NULL,
+		!(sees & SEES_MIGRATIONS) && (sees & SEES_CPUS)
+			? "moves between run queues (changes of CPU are counted instead)"
+			: NULL,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(limits); i++)
+		if (limits[i])
+			strbuf_printf(&note, "%s%s", note.len ? "; " : "", limits[i]);
+	if (note.len)
+		model_note(model, "This source cannot see %s.", strbuf_string(&note));
+}
+
 void texts_note_anomalies(struct model *model)
 {
 	const __typeof__(model->anomalies) *seen = &model->anomalies;

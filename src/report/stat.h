@@ -18,8 +18,10 @@ struct stat_layout {
 	enum group_by by;
 	int sort;
 	size_t top;	/* rows of text; 0 for all */
+	bool times;	/* in text, times instead of shares of the wall time */
 	bool repeated;	/* one of several reports: CSV rows get a time */
 	bool continued; /* not the first of them: no CSV header */
+	bool last;	/* text has notes under the first and the last */
 };
 
 /* The whole report. `threads` has one row per thread. */

@@ -119,3 +119,5 @@ void table_stream_row(const struct table *table, const struct output *out, const
 
 /* A row as an object, to which a view may add. The caller owns it. */
 struct json_object *table_json_row(const struct table *table, const void *row);
+/* Prints a value, or null for NULL, without a newline, and releases it. */
+void json_print(FILE *file, struct json_object *value);

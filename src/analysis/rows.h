@@ -1,0 +1,14 @@
+/* What summary.c shares with intervals.c. */
+#pragma once
+
+#include "analysis/summary.h"
+
+/* A summary of the window so far that has no rows yet. */
+struct summary *summary_new(const struct model *model);
+/* A thread's figures since its window began. `estimates` and `delays` are left to summary_add. */
+struct summary_row summary_row_of(const struct model *model, const struct thread *thread);
+/* Names and adds `row`, with copies of the samples and delays, either of which may be NULL. */
+void summary_add(struct summary *summary, struct summary_row row, const struct estimates *samples,
+		 const struct coarse_hist *delays);
+/* Counts the threads and processes, and puts the busiest first. */
+void summary_complete(struct summary *summary);
