@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/summary.h"
+#include "capture/live.h"
 #include "report/output.h"
 
 enum option_type {
@@ -28,7 +29,6 @@ struct option_spec {
 	const char *const *choices; /* ending in NULL */
 };
 
-enum backend_choice { BACKEND_AUTO, BACKEND_BPF, BACKEND_PERF, BACKEND_PROC };
 enum color_choice { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };
 
 /* The options that views share. */
@@ -86,3 +86,21 @@ struct view {
 	/* Calls session_open and session_run, then reports. The caller closes the session. */
 	struct error *(*run)(struct session *session, const void *config);
 };
+
+/* Shared options, and the set that each belongs to. */
+struct option_set {
+	u32 takes;	     /* a view that takes any of these has the options */
+	const char *heading; /* starts a new part of the help, or NULL */
+	const struct option_spec *options;
+};
+
+/* Ends with an entry that has no options. */
+extern const struct option_set shared_options[];
+
+/*
+ * Fills in `settings` and `config` from the arguments after the view's name. Sets `*help` instead
+ * if that was asked for. Release the results with options_free, also after an error.
+ */
+MUST_USE struct error *options_parse(const struct view *view, int argc, char **argv,
+				     struct settings *settings, void *config, bool *help);
+void options_free(const struct view *view, struct settings *settings, void *config);

@@ -1,0 +1,120 @@
+#include "capture/machine.h"
+
+#include <dirent.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/parse.h"
+
+#define CPU_DIR "/sys/devices/system/cpu"
+
+/* The first CPU of a list stands for all that share the part. */
+static s32 first_listed(u32 cpu, const char *file)
+{
+	char list[64];
+
+	return file_read(list, sizeof(list), CPU_DIR "/cpu%u/%s", cpu, file) > 0
+		       ? (s32)strtol(list, NULL, 10)
+		       : -1;
+}
+
+static s32 last_cache_of(u32 cpu)
+{
+	for (int index = 3; index >= 0; index--) {
+		AUTO_FREE char *file = xasprintf("cache/index%d/shared_cpu_list", index);
+		s32 first = first_listed(cpu, file);
+
+		if (first >= 0)
+			return first;
+	}
+	return -1;
+}
+
+static s32 node_of(u32 cpu)
+{
+	AUTO_FREE char *path = xasprintf(CPU_DIR "/cpu%u", cpu);
+	DIR *dir = opendir(path);
+	s32 node = -1;
+
+	if (!dir)
+		return -1;
+	for (struct dirent *entry; node < 0 && (entry = readdir(dir));)
+		if (!strncmp(entry->d_name, "node", 4))
+			node = (s32)strtol(entry->d_name + 4, NULL, 10);
+	closedir(dir);
+	return node;
+}
+
+static u32 count_cpus(void)
+{
+	AUTO_VEC u32_vec cpus = { 0 };
+	char list[4096];
+
+	if (file_read(list, sizeof(list), CPU_DIR "/online") > 0)
+		error_free(parse_cpus(list, &cpus));
+	return cpus.len ? cpus.at[cpus.len - 1] + 1 : (u32)sysconf(_SC_NPROCESSORS_CONF);
+}
+
+void machine_describe(struct source_info *info)
+{
+	struct utsname names;
+
+	uname(&names);
+	info->kernel = xstrdup(names.release);
+	info->machine = xstrdup(names.machine);
+	info->hostname = xstrdup(names.nodename);
+	info->clock = xstrdup("monotonic");
+	info->realtime_offset_ns = (s64)(clock_ns(CLOCK_REALTIME) - clock_now_ns());
+	for (u32 cpu = 0, count = count_cpus(); cpu < count; cpu++)
+		vec_push(&info->cpus,
+			 (struct cpu_place){
+				 .core = first_listed(cpu, "topology/thread_siblings_list"),
+				 .cache = last_cache_of(cpu),
+				 .node = node_of(cpu),
+			 });
+}
+
+void machine_read_ticks(cpu_ticks_vec *ticks)
+{
+	enum { USER, NICE, SYSTEM, IDLE, IOWAIT, IRQ, SOFTIRQ, STEAL, FIELDS };
+	AUTO_FCLOSE FILE *file = fopen("/proc/stat", "re");
+	char line[512];
+
+	while (file && fgets(line, sizeof(line), file) && !strncmp(line, "cpu", 3)) {
+		char *at = line + 3;
+		u64 cpu = *at == ' ' ? MAX_CPUS : strtoull(at, &at, 10), field[FIELDS];
+
+		for (size_t i = 0; i < FIELDS; i++)
+			field[i] = strtoull(at, &at, 10);
+		if (cpu < MAX_CPUS)
+			*vec_slot(ticks, cpu) = (struct cpu_ticks){
+				.busy = field[USER] + field[NICE] + field[SYSTEM] + field[IRQ] +
+					field[SOFTIRQ],
+				.idle = field[IDLE] + field[IOWAIT],
+				.steal = field[STEAL],
+				.online = true,
+			};
+	}
+}
+
+struct error *machine_send_times(const cpu_ticks_vec *start, struct sink *sink)
+{
+	AUTO_VEC cpu_ticks_vec now = { 0 };
+	u64 tick_ns = NS_PER_S / (u64)sysconf(_SC_CLK_TCK);
+
+	machine_read_ticks(&now);
+	for (size_t cpu = 0; cpu < now.len && cpu < start->len; cpu++) {
+		const struct cpu_ticks *from = &start->at[cpu], *to = &now.at[cpu];
+		struct event event = { .tid = TID_NONE, .cpu = (u16)cpu, .kind = EV_CPU_TIMES };
+
+		event.cpu_times.busy_ns = sub_or_zero(to->busy, from->busy) * tick_ns;
+		event.cpu_times.idle_ns = sub_or_zero(to->idle, from->idle) * tick_ns;
+		event.cpu_times.steal_ns = sub_or_zero(to->steal, from->steal) * tick_ns;
+		if (from->online && to->online)
+			TRY(sink_put(sink, &event));
+	}
+	return NULL;
+}

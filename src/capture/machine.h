@@ -1,0 +1,19 @@
+/* Facts about the machine that a live source adds to what its backend sees. */
+#pragma once
+
+#include "stream/source.h"
+
+/* Fills in the kernel, host, clock and CPU topology. */
+void machine_describe(struct source_info *info);
+
+/* What /proc/stat has charged to each CPU, by number. */
+typedef VEC(struct cpu_ticks {
+	u64 busy;
+	u64 idle;
+	u64 steal;
+	bool online;
+}) cpu_ticks_vec;
+
+void machine_read_ticks(cpu_ticks_vec *ticks);
+/* Sends an EV_CPU_TIMES per CPU for the time since `start` was read. */
+MUST_USE struct error *machine_send_times(const cpu_ticks_vec *start, struct sink *sink);

@@ -1,0 +1,95 @@
+#include <fcntl.h>
+#include <locale.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "cli/help.h"
+#include "cli/session.h"
+#include "cli/views.h"
+
+#pragma weak view_timehist
+#pragma weak view_migrations
+#pragma weak view_cpus
+#pragma weak view_latency
+#pragma weak view_explain
+#pragma weak view_stacks
+#pragma weak view_timeline
+#pragma weak view_top
+#pragma weak view_metrics
+#pragma weak view_record
+#pragma weak view_watch
+#pragma weak view_doctor
+
+static const struct view *views[] = {
+	&view_stat,    &view_timehist, &view_migrations, &view_cpus, &view_latency,
+	&view_explain, &view_stacks,   &view_timeline,	 &view_top,  &view_metrics,
+	&view_record,  &view_watch,    &view_doctor,	 NULL,
+};
+
+static const struct view *find_view(const char *name)
+{
+	for (const struct view *const *view = views; *view && name; view++)
+		if (!strcmp((*view)->name, name))
+			return *view;
+	return NULL;
+}
+
+/* A closed standard descriptor would be reused for a file, and messages would land in that. */
+static void reserve_standard_descriptors(void)
+{
+	int fd;
+
+	while ((fd = open("/dev/null", O_RDWR | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
+		;
+	cleanup_fd(&fd);
+}
+
+static int run_view(const struct view *view, bool named, int argc, char **argv)
+{
+	AUTO_FREE void *config = xcalloc(1, view->config_size);
+	struct settings settings;
+	bool help = false;
+
+	if (view->defaults)
+		memcpy(config, view->defaults, view->config_size);
+
+	struct error *error = options_parse(view, argc, argv, &settings, config, &help);
+	struct session *session = session_new(&settings);
+
+	if (help)
+		help_print(view, named ? NULL : views);
+	else if (!error)
+		error = view->run(session, config);
+
+	int status = session_close(session, error);
+
+	options_free(view, &settings, config);
+	return status;
+}
+
+int main(int argc, char **argv)
+{
+	size_t present = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
+		if (views[i])
+			views[present++] = views[i];
+	views[present] = NULL;
+
+	reserve_standard_descriptors();
+	setlocale(LC_CTYPE, "");
+	if (argc == 2 && !strcmp(argv[1], "--version")) {
+		help_print_version();
+		return 0;
+	}
+	if (argc > 1 && !strcmp(argv[1], "help")) {
+		const struct view *view = find_view(argv[2]);
+
+		help_print(view ? view : &view_stat, view ? NULL : views);
+		return 0;
+	}
+
+	const struct view *view = argc > 1 ? find_view(argv[1]) : NULL;
+
+	return view ? run_view(view, true, argc - 1, argv + 1)
+		    : run_view(&view_stat, false, argc, argv);
+}

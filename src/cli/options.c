@@ -1,0 +1,254 @@
+#include "cli/options.h"
+
+#include <getopt.h>
+#include <string.h>
+
+#include "base/parse.h"
+#include "base/text.h"
+
+#define SETTING(member) offsetof(struct settings, member)
+#define OPTIONS(...) ((const struct option_spec[]){ __VA_ARGS__, { NULL } })
+#define CHOICES(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+const struct option_set shared_options[] = {
+	{ TAKES_SOURCE, "Sources (several select their union)",
+	  OPTIONS({ "pid", 'p', OPTION_IDS, SETTING(pids), "PID[,..]",
+		    "these processes, with their threads and future children" },
+		  { "no-children", 0, OPTION_FLAG, SETTING(no_children), NULL,
+		    "with -p, leave out future children" },
+		  { "tid", 't', OPTION_IDS, SETTING(tids), "TID[,..]", "these threads" },
+		  { "name", 'n', OPTION_STRINGS, SETTING(names), "GLOB",
+		    "threads whose own or process's name matches; narrows a command's tree" }) },
+	{ TAKES_LIVE, NULL,
+	  OPTIONS({ "cgroup", 0, OPTION_STRINGS, SETTING(cgroups), "PATH",
+		    "a cgroup and all below it" },
+		  { "all", 'a', OPTION_FLAG, SETTING(all), NULL, "everything" }) },
+	{ TAKES_INPUT, NULL,
+	  OPTIONS({ "input", 'i', OPTION_STRING, SETTING(input), "FILE",
+		    "a recording or another tool's trace (- is stdin); -p, -t and -n filter it" },
+		  { "from", 0, OPTION_OFFSET, SETTING(from_ns), "TIME",
+		    "with -i, start this long into the trace" },
+		  { "to", 0, OPTION_DURATION, SETTING(to_ns), "TIME",
+		    "with -i, stop this long into the trace" }) },
+	{ TAKES_LIVE, "Live capture",
+	  OPTIONS({ "duration", 'd', OPTION_DURATION, SETTING(duration_ns), "TIME",
+		    "stop after this long: 500ms, 10s, 2m; otherwise at Ctrl-C" },
+		  { "user", 'u', OPTION_STRING, SETTING(user), "USER",
+		    "run the command as this user" },
+		  { "backend", 0, OPTION_CHOICE, SETTING(backend), "NAME", "how to capture",
+		    CHOICES("auto", "bpf", "perf", "proc") },
+		  { "poll", 0, OPTION_DURATION, SETTING(poll_ns), "TIME",
+		    "how often the perf and proc backends read /proc" },
+		  { "buffer", 0, OPTION_SIZE, SETTING(buffer_bytes), "SIZE",
+		    "the event buffer of each CPU, such as 8M" }) },
+	{ TAKES_OUTPUT, "Output",
+	  OPTIONS({ "output", 'o', OPTION_STRING, SETTING(output), "FILE",
+		    "write here (- is standard output)" }) },
+	{ TAKES_FORMATS, NULL,
+	  OPTIONS({ "json", 0, OPTION_FLAG, SETTING(json), NULL, "write JSON" },
+		  { "csv", 0, OPTION_FLAG, SETTING(csv), NULL, "write CSV" }) },
+	{ TAKES_COLOR, NULL,
+	  OPTIONS({ "color", 0, OPTION_CHOICE, SETTING(color), "WHEN", "use colour",
+		    CHOICES("auto", "always", "never") }) },
+	{ TAKES_BY, NULL,
+	  OPTIONS({ "by", 0, OPTION_CHOICE, SETTING(by), "GROUP", "one row for each",
+		    CHOICES("auto", "thread", "process", "name", "cgroup") }) },
+	{ TAKES_TOP, NULL,
+	  OPTIONS({ "top", 0, OPTION_COUNT, SETTING(top), "N",
+		    "show the first N rows of text; 0 is all" }) },
+	{ TAKES_INTERVAL, NULL,
+	  OPTIONS({ "interval", 'I', OPTION_DURATION, SETTING(interval_ns), "TIME",
+		    "report this often" }) },
+	{ 0 },
+};
+
+/* An option, and where its value goes. */
+struct binding {
+	const struct option_spec *spec;
+	void *value;
+};
+
+typedef VEC(struct binding) bindings;
+
+/* What getopt_long returns for the option at index 0. */
+enum { FIRST_LONG = 256 };
+
+static void bind_table(bindings *bound, const struct option_spec *options, void *base)
+{
+	for (const struct option_spec *spec = options; spec && spec->name; spec++)
+		vec_push(bound, (struct binding){ spec, (char *)base + spec->offset });
+}
+
+static bindings bind_view(const struct view *view, struct settings *settings, void *config)
+{
+	bindings bound = { 0 };
+
+	bind_table(&bound, view->options, config);
+	for (const struct option_set *set = shared_options; set->options; set++)
+		if (set->takes & view->takes)
+			bind_table(&bound, set->options, settings);
+	return bound;
+}
+
+static struct error *parse_choice(const char *text, const char *const *choices, int *index)
+{
+	AUTO_VEC strbuf list = { 0 };
+
+	for (int i = 0; choices[i]; i++) {
+		if (!strcmp(choices[i], text)) {
+			*index = i;
+			return NULL;
+		}
+		strbuf_printf(&list, "%s%s", !i ? "" : choices[i + 1] ? ", " : " or ", choices[i]);
+	}
+	return error_usage("'%s' is not known; use %s", text, strbuf_string(&list));
+}
+
+static struct error *store(const struct binding *binding, const char *text)
+{
+	void *value = binding->value;
+
+	switch (binding->spec->type) {
+	case OPTION_FLAG:
+		*(bool *)value = true;
+		break;
+	case OPTION_STRING:
+		*(const char **)value = text;
+		break;
+	case OPTION_STRINGS:
+		vec_push((string_vec *)value, text);
+		break;
+	case OPTION_DURATION:
+		TRY(parse_duration(text, value));
+		return *(u64 *)value
+			       ? NULL
+			       : error_usage("must be more than 0; write it like 500ms, 10s or 2m");
+	case OPTION_OFFSET:
+		return parse_duration(text, value);
+	case OPTION_COUNT:
+		return parse_count(text, 0xffffffff, value);
+	case OPTION_SIZE:
+		return parse_size(text, value);
+	case OPTION_CHOICE:
+		return parse_choice(text, binding->spec->choices, value);
+	case OPTION_IDS:
+		return parse_ids(text, value);
+	case OPTION_CPUS:
+		return parse_cpus(text, value);
+	}
+	return NULL;
+}
+
+static const struct binding *binding_for(const bindings *bound, int code)
+{
+	vec_each(binding, bound)
+		if (code &&
+		    (code == binding->spec->letter || code == FIRST_LONG + (binding - bound->at)))
+			return binding;
+	return NULL;
+}
+
+static struct error *refuse(const struct view *view, const bindings *bound, int code,
+			    const char *word)
+{
+	const struct binding *binding = binding_for(bound, optopt);
+
+	if (binding)
+		return error_usage("--%s %s; see `schedwhy %s --help`", binding->spec->name,
+				   code == ':' ? "needs a value" : "takes no value", view->name);
+	return error_usage("%s has no option %s; see `schedwhy %s --help`", view->name,
+			   optopt ? text_label("-%c", optopt).s : word, view->name);
+}
+
+static struct error *check_sources(const struct settings *settings)
+{
+	const char *live_only = settings->command	? "a command"
+				: settings->all		? "-a"
+				: settings->cgroups.len ? "--cgroup"
+				: settings->duration_ns ? "-d"
+				: settings->backend	? "--backend"
+							: NULL;
+
+	if (settings->input && live_only)
+		return error_usage("-i reads a file, so it cannot go with %s; "
+				   "filter it with -p, -t, -n, --from and --to",
+				   live_only);
+	if (!settings->input && (settings->from_ns || settings->to_ns != NEVER))
+		return error_usage("--from and --to clip a file; give one with -i, or limit a live "
+				   "run with -d");
+	if (settings->to_ns <= settings->from_ns)
+		return error_usage(
+			"--to must be later than --from; both count from the start of the trace");
+	if (settings->user && !settings->command)
+		return error_usage("-u runs a command as another user; put the command after --");
+	if (settings->json && settings->csv)
+		return error_usage("--json and --csv exclude each other; choose one");
+	if (settings->interval_ns && settings->interval_ns < NS_PER_MS)
+		return error_usage("--interval is too short; give at least 1ms");
+	return NULL;
+}
+
+static struct error *take_command(const struct view *view, char **rest, bool after_dashes,
+				  struct settings *settings)
+{
+	if (!*rest && !after_dashes)
+		return NULL;
+	if (!(view->takes & TAKES_LIVE))
+		return error_usage(
+			"%s takes no command or other argument; see `schedwhy %s --help`",
+			view->name, view->name);
+	if (!after_dashes)
+		return error_usage("unexpected '%s'; put a command after -- and a file after -i, "
+				   "or see `schedwhy --help` for the views",
+				   *rest);
+	if (!*rest)
+		return error_usage("no command after --; write it like `schedwhy -- make -j8`");
+	settings->command = rest;
+	return NULL;
+}
+
+struct error *options_parse(const struct view *view, int argc, char **argv,
+			    struct settings *settings, void *config, bool *help)
+{
+	AUTO_VEC bindings bound = bind_view(view, settings, config);
+	AUTO_FREE struct option *longs = xcalloc(bound.len + 2, sizeof(*longs));
+	AUTO_VEC strbuf letters = { 0 };
+	int parsed = 1;
+
+	*settings = (struct settings){ .to_ns = NEVER, .top = NEVER };
+	strbuf_printf(&letters, "+:h");
+	for (size_t i = 0; i < bound.len; i++) {
+		const struct option_spec *spec = bound.at[i].spec;
+		bool takes_value = spec->type != OPTION_FLAG;
+
+		longs[i] = (struct option){ spec->name, takes_value, NULL, FIRST_LONG + (int)i };
+		if (spec->letter)
+			strbuf_printf(&letters, "%c%s", spec->letter, takes_value ? ":" : "");
+	}
+	longs[bound.len] = (struct option){ "help", no_argument, NULL, 'h' };
+	for (int code; (code = getopt_long(argc, argv, letters.at, longs, NULL)) != -1;
+	     parsed = optind) {
+		const struct binding *binding = binding_for(&bound, code);
+
+		*help = code == 'h';
+		if (*help)
+			return NULL;
+		if (!binding)
+			return refuse(view, &bound, code, argv[optind - 1]);
+		TRY(error_context(store(binding, optarg), "--%s", binding->spec->name));
+	}
+	TRY(take_command(view, argv + optind, optind > parsed, settings));
+	return check_sources(settings);
+}
+
+void options_free(const struct view *view, struct settings *settings, void *config)
+{
+	AUTO_VEC bindings bound = bind_view(view, settings, config);
+
+	vec_each(binding, &bound) {
+		enum option_type type = binding->spec->type;
+
+		if (type == OPTION_STRINGS || type == OPTION_IDS || type == OPTION_CPUS)
+			vec_free(binding->value);
+	}
+}

@@ -1,0 +1,20 @@
+/* Turns signals into bytes on a pipe, so that the main loop sees them between two steps. */
+#pragma once
+
+#include "base/error.h"
+
+struct caught_signal {
+	int number;
+	bool from_terminal; /* so the command, in our process group, got it too */
+};
+
+/* Catches the signals that stop a run, and those in `others` (BIT(n)). Call it after forking. */
+MUST_USE struct error *signals_catch(u32 others, int *fd);
+bool signals_next(int fd, struct caught_signal *signal);
+bool signal_stops(int number);
+
+/*
+ * For a file on a pipe, whose writer gets the same Ctrl-C: read on to its end and report. A second
+ * Ctrl-C ends us.
+ */
+void signals_outlast_writer(void);
