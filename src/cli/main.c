@@ -7,6 +7,17 @@
 #include "cli/session.h"
 #include "cli/views.h"
 
+struct error *absent_part(void);
+struct error *absent_part(void)
+{
+	return error_denied("not built yet");
+}
+const char *absent_features(void);
+const char *absent_features(void)
+{
+	return "none";
+}
+
 #pragma weak view_timehist
 #pragma weak view_migrations
 #pragma weak view_cpus
