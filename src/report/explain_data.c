@@ -1,0 +1,412 @@
+/* An explanation as JSON and CSV. Every list in it is a table of entries. */
+#include "report/explain.h"
+
+#include "model/names.h"
+#include "report/document.h"
+#include "report/stat.h"
+#include "report/verdict.h"
+
+enum section { WAITED_BEHIND, BLOCKED_ON, WOKEN_BY, INTERRUPTED_BY, CRITICAL_PATH, WAKER };
+
+static const char *const section_keys[] = { "waited_behind",  "blocked_on",    "woken_by",
+					    "interrupted_by", "critical_path", "waker" };
+
+struct entry {
+	struct summary_row row; /* first, for the columns of `stat`; set only in CSV */
+	const struct model *model;
+	enum section section;
+	struct tally_item item;
+	struct blocked_on block;
+	bool estimated;
+	const char *cgroup; /* clean */
+};
+
+enum field {
+	FIELD_SECTION,
+	FIELD_KIND,
+	FIELD_TID,
+	FIELD_PID,
+	FIELD_COMM,
+	FIELD_IRQ,
+	FIELD_PRIORITY,
+	FIELD_CGROUP,
+	FIELD_QUOTA,
+	FIELD_PERIOD,
+	FIELD_STATE,
+	FIELD_REASON,
+	FIELD_COUNT,
+	FIELD_TIMEOUTS,
+	FIELD_TIME,
+	FIELD_TOTAL
+};
+
+static struct cell count_if(bool known, u64 count)
+{
+	return known ? cell_count(count) : cell_null();
+}
+
+static const struct cgroup *limit_of(const struct entry *entry)
+{
+	const struct party *party = &entry->item.party;
+	const struct cgroup *cgroup =
+		party->kind == PARTY_QUOTA ? model_cgroup(entry->model, party->attrs.cgroup) : NULL;
+
+	return cgroup && cgroup->quota_us ? cgroup : NULL;
+}
+
+static struct cell get_party(const void *row, int field)
+{
+	const struct entry *entry = row;
+	const struct party *party = &entry->item.party;
+	const struct cgroup *limit = limit_of(entry);
+	bool interrupt = party->kind == PARTY_IRQ || party->kind == PARTY_SOFTIRQ;
+
+	switch (entry->section == BLOCKED_ON ? FIELD_TOTAL : field) {
+	case FIELD_KIND:
+		return cell_text(party_kind_name(party->kind));
+	case FIELD_TID:
+		return count_if(party->kind == PARTY_THREAD, party->tid);
+	case FIELD_PID:
+		return count_if(party->pid, party->pid);
+	case FIELD_COMM:
+		return cell_label(party_label(entry->model, party));
+	case FIELD_IRQ:
+		return count_if(interrupt && party->id != IRQ_NONE, party->id);
+	case FIELD_PRIORITY:
+		return party->attrs.prio == PRIO_NONE ? cell_null()
+						      : cell_signed(party->attrs.prio);
+	case FIELD_CGROUP:
+		return cell_text(entry->cgroup);
+	case FIELD_QUOTA:
+		return limit ? cell_time(limit->quota_us * NS_PER_US) : cell_null();
+	case FIELD_PERIOD:
+		return limit ? cell_time(limit->period_us * NS_PER_US) : cell_null();
+	default:
+		return cell_null();
+	}
+}
+
+static struct cell get_figure(const void *row, int field)
+{
+	const struct entry *entry = row;
+	struct activity activity = activity_of_tag(entry->item.party.tag);
+	bool block = entry->section == BLOCKED_ON, path = entry->section == CRITICAL_PATH;
+
+	switch (field) {
+	case FIELD_SECTION:
+		return cell_text(section_keys[entry->section]);
+	case FIELD_STATE:
+		return cell_text(path ? state_name(activity.state) : NULL);
+	case FIELD_REASON:
+		if (block)
+			return cell_text(reason_name(entry->block.reason));
+		return cell_text(path && activity.reason ? reason_name(activity.reason) : NULL);
+	case FIELD_COUNT:
+		return block ? count_if(!entry->estimated, entry->block.count)
+			     : count_if(entry->section == WOKEN_BY, entry->item.count);
+	case FIELD_TIMEOUTS:
+		return count_if(block && (entry->model->info->sees & SEES_WAKERS),
+				entry->block.timeouts);
+	default:
+		return cell_time(block ? entry->block.time_ns : entry->item.time_ns);
+	}
+}
+
+static const struct column columns[FIELD_TOTAL] = {
+	{ "section", NULL, get_figure, FIELD_SECTION },
+	{ "kind", NULL, get_party, FIELD_KIND },
+	{ "tid", NULL, get_party, FIELD_TID },
+	{ "pid", NULL, get_party, FIELD_PID },
+	{ "comm", NULL, get_party, FIELD_COMM },
+	{ "irq", NULL, get_party, FIELD_IRQ },
+	{ "prio", NULL, get_party, FIELD_PRIORITY },
+	{ "cgroup", NULL, get_party, FIELD_CGROUP },
+	{ "quota_ns", NULL, get_party, FIELD_QUOTA },
+	{ "period_ns", NULL, get_party, FIELD_PERIOD },
+	{ "state", NULL, get_figure, FIELD_STATE },
+	{ "reason", NULL, get_figure, FIELD_REASON },
+	{ "count", NULL, get_figure, FIELD_COUNT },
+	{ "timeouts", NULL, get_figure, FIELD_TIMEOUTS },
+	{ "time_ns", NULL, get_figure, FIELD_TIME },
+};
+
+/* In CSV the subject has the plain names. */
+static const struct column csv_columns[FIELD_TOTAL] = {
+	[FIELD_TID] = { "other_tid", NULL, get_party, FIELD_TID },
+	[FIELD_PID] = { "other_pid", NULL, get_party, FIELD_PID },
+	[FIELD_COMM] = { "other_comm", NULL, get_party, FIELD_COMM },
+	[FIELD_CGROUP] = { "other_cgroup", NULL, get_party, FIELD_CGROUP },
+};
+
+#define WHO (BIT(FIELD_KIND) | BIT(FIELD_TID) | BIT(FIELD_PID) | BIT(FIELD_COMM))
+
+static const u32 section_fields[] = {
+	[WAITED_BEHIND] = WHO | BIT(FIELD_IRQ) | BIT(FIELD_PRIORITY) | BIT(FIELD_CGROUP) |
+			  BIT(FIELD_QUOTA) | BIT(FIELD_PERIOD) | BIT(FIELD_TIME),
+	[BLOCKED_ON] = BIT(FIELD_REASON) | BIT(FIELD_COUNT) | BIT(FIELD_TIMEOUTS) | BIT(FIELD_TIME),
+	[WOKEN_BY] = WHO | BIT(FIELD_IRQ) | BIT(FIELD_COUNT) | BIT(FIELD_TIME),
+	[INTERRUPTED_BY] = WHO | BIT(FIELD_IRQ) | BIT(FIELD_TIME),
+	[CRITICAL_PATH] = WHO | BIT(FIELD_STATE) | BIT(FIELD_REASON) | BIT(FIELD_TIME),
+	[WAKER] = WHO | BIT(FIELD_IRQ),
+};
+
+/* Takes entries, as a JSON array or as rows of CSV. */
+struct writer {
+	struct entry entry; /* what they have in common */
+	struct table table;
+	const struct output *out; /* NULL for JSON */
+	struct json_object *array;
+};
+
+static struct writer json_writer(const struct model *model, enum section section)
+{
+	struct writer writer = { .entry = { .model = model, .section = section },
+				 .array = json_object_new_array() };
+
+	for (size_t field = 0; field < FIELD_TOTAL; field++)
+		if (section_fields[section] & BIT(field))
+			table_add(&writer.table, &columns[field]);
+	return writer;
+}
+
+static void write_entry(struct writer *writer)
+{
+	struct entry *entry = &writer->entry;
+	const struct cgroup *limit = limit_of(entry);
+	const struct cgroup *cgroup =
+		model_cgroup(entry->model, limit && limit->holder ? limit->holder
+								  : entry->item.party.attrs.cgroup);
+	AUTO_FREE char *path = cgroup && cgroup->path ? text_clean(cgroup->path) : NULL;
+
+	entry->cgroup = path;
+	if (writer->out)
+		table_stream_row(&writer->table, writer->out, entry);
+	else
+		json_object_array_add(writer->array, table_json_row(&writer->table, entry));
+}
+
+static void write_tally(struct writer *writer, const struct tally *tally)
+{
+	vec_each(item, tally) {
+		writer->entry.item = *item;
+		write_entry(writer);
+	}
+}
+
+static bool can_give(const struct model *model, const struct subject *subject, enum section section)
+{
+	static const u32 needs[] = { [WAITED_BEHIND] = SEES_SWITCHES,
+				     [BLOCKED_ON] = ~0U,
+				     [WOKEN_BY] = SEES_WAKERS,
+				     [INTERRUPTED_BY] = SEES_IRQS };
+
+	return section == CRITICAL_PATH
+		       ? subject->followed
+		       : section == BLOCKED_ON || (model->info->sees & needs[section]);
+}
+
+static void write_section(struct writer *writer, const struct subject *subject)
+{
+	AUTO_TALLY struct tally made = { 0 };
+
+	switch (writer->entry.section) {
+	case WAITED_BEHIND:
+		write_tally(writer, &subject->behind);
+		break;
+	case INTERRUPTED_BY:
+		write_tally(writer, &subject->interrupts);
+		break;
+	case BLOCKED_ON:
+		writer->entry.estimated = subject->estimated;
+		vec_each(block, &subject->reasons) {
+			writer->entry.block = *block;
+			write_entry(writer);
+		}
+		break;
+	default:
+		made = writer->entry.section == WOKEN_BY ? tally_untagged(&subject->wakers)
+							 : path_whole(&subject->path);
+		write_tally(writer, &made);
+	}
+}
+
+static struct json_object *tally_json(const struct model *model, enum section section,
+				      const struct tally *tally)
+{
+	struct writer writer = json_writer(model, section);
+
+	write_tally(&writer, tally);
+	return writer.array;
+}
+
+static struct json_object *item_json(const struct model *model, enum section section,
+				     const struct tally_item *item)
+{
+	struct writer writer = json_writer(model, section);
+
+	json_object_put(writer.array);
+	writer.entry.item = *item;
+	return table_json_row(&writer.table, &writer.entry);
+}
+
+static struct json_object *path_json(const struct model *model, const struct path *path)
+{
+	AUTO_TALLY struct tally whole = path_whole(path);
+
+	return whole.len ? tally_json(model, CRITICAL_PATH, &whole) : NULL;
+}
+
+static void add_number(struct json_object *object, const char *key, bool known, u64 number)
+{
+	json_object_object_add(object, key, known ? json_object_new_uint64(number) : NULL);
+}
+
+static void add_string(struct json_object *object, const char *key, const char *string)
+{
+	json_object_object_add(object, key, string ? json_object_new_string(string) : NULL);
+}
+
+static void add_thread(struct json_object *object, const struct party *thread)
+{
+	add_number(object, "pid", thread->pid, thread->pid);
+	add_number(object, "tid", true, thread->tid);
+	add_string(object, "comm", text_comm(thread->comm).s);
+}
+
+static struct json_object *idle_cpu_json(const struct stall *stall)
+{
+	enum affinity affinity = affinity_for(&stall->thread.attrs, stall->idle_cpu);
+	struct json_object *object = json_object_new_object();
+
+	add_number(object, "cpu", true, stall->idle_cpu);
+	add_number(object, "idle_ns", true, stall->idle_ns);
+	json_object_object_add(object, "allowed",
+			       affinity ? json_object_new_boolean(affinity == AFFINITY_ALLOWS)
+					: NULL);
+	return object;
+}
+
+struct json_object *stall_json(const struct model *model, const struct stall *stall)
+{
+	struct json_object *object = json_object_new_object();
+	struct tally_item waker = { .party = stall->waker };
+
+	add_thread(object, &stall->thread);
+	add_number(object, "offset_ns", true, stall->start_ns - model->origin_ns);
+	add_number(object, "duration_ns", true, stall_length_ns(stall));
+	add_string(object, "state", state_name(stall->state));
+	json_object_object_add(object, "ongoing", json_object_new_boolean(stall->open));
+	json_object_object_add(object, "waker",
+			       waker.party.kind ? item_json(model, WAKER, &waker) : NULL);
+	if (state_is_blocked(stall->state)) {
+		add_string(object, "reason", reason_name(stall->reason));
+		json_object_object_add(object, "critical_path", path_json(model, &stall->path));
+		return object;
+	}
+	add_number(object, "cpu", stall->cpu < MAX_CPUS, stall->cpu);
+	json_object_object_add(object, "waited_behind",
+			       tally_json(model, WAITED_BEHIND, &stall->behind));
+	json_object_object_add(object, "idle_cpu",
+			       stall->idle_cpu == CPU_NONE ? NULL : idle_cpu_json(stall));
+	return object;
+}
+
+static struct json_object *stalls_json(const struct model *model, const stall_refs *stalls)
+{
+	struct json_object *array =
+		model->info->sees & SEES_SWITCHES ? json_object_new_array() : NULL;
+
+	vec_each(stall, stalls)
+		json_object_array_add(array, stall_json(model, *stall));
+	return array;
+}
+
+static struct json_object *subject_json(const struct explanation *explanation,
+					const struct table *table, const struct subject *subject)
+{
+	const struct model *model = explanation->model;
+	struct json_object *object = table_json_row(table, subject->row);
+	AUTO_VEC strbuf verdict = { 0 };
+
+	say_verdict(&verdict, explanation, subject);
+	add_string(object, "verdict", verdict.at);
+	for (enum section section = WAITED_BEHIND; section <= CRITICAL_PATH; section++) {
+		struct writer writer = { 0 };
+
+		if (can_give(model, subject, section)) {
+			writer = json_writer(model, section);
+			write_section(&writer, subject);
+		}
+		json_object_object_add(object, section_keys[section], writer.array);
+	}
+	json_object_object_add(object, "blocked_on_estimated",
+			       json_object_new_boolean(subject->estimated));
+	json_object_object_add(object, "worst_waits", stalls_json(model, &subject->waits));
+	json_object_object_add(object, "longest_blocks", stalls_json(model, &subject->blocks));
+	return object;
+}
+
+static struct json_object *root_json(const struct explanation *explanation)
+{
+	struct json_object *object = json_object_new_object();
+	struct party root = party_of_thread(explanation->root);
+
+	add_thread(object, &root);
+	json_object_object_add(object, "parts", path_json(explanation->model, &explanation->path));
+	return object;
+}
+
+static struct json_object *bottleneck_json(const struct explanation *explanation)
+{
+	struct bottleneck bottleneck = explanation_bottleneck(explanation);
+	AUTO_VEC strbuf text = { 0 };
+
+	if (!bottleneck.item.time_ns)
+		return NULL;
+
+	struct json_object *object = item_json(explanation->model, CRITICAL_PATH, &bottleneck.item);
+
+	say_bottleneck(&text, explanation, &bottleneck);
+	add_string(object, "text", text.at);
+	return object;
+}
+
+static const struct summary *rows_of(const struct explanation *explanation)
+{
+	return explanation->groups ? explanation->groups : explanation->threads;
+}
+
+void explain_print_json(const struct output *out, const struct explanation *explanation)
+{
+	struct json_document document = json_document_begin(out, explanation->threads);
+	struct table table = stat_table(rows_of(explanation), FORMAT_JSON);
+	struct findings findings = findings_of(explanation->threads);
+
+	json_document_findings(&document, &findings);
+	findings_free(&findings);
+	json_document_member(&document, "bottleneck", bottleneck_json(explanation));
+	json_document_member(&document, "critical_path",
+			     explanation->root ? root_json(explanation) : NULL);
+	json_document_begin_array(&document, explanation->groups ? "groups" : "threads");
+	vec_each(subject, &explanation->subjects)
+		json_document_item(&document, subject_json(explanation, &table, subject));
+	json_document_end_array(&document);
+	json_document_end(&document);
+}
+
+void explain_print_csv(const struct output *out, const struct explanation *explanation)
+{
+	struct writer writer = { .table = stat_identity_table(rows_of(explanation), FORMAT_CSV),
+				 .out = out };
+
+	for (size_t field = 0; field < FIELD_TOTAL; field++)
+		table_add(&writer.table,
+			  csv_columns[field].key ? &csv_columns[field] : &columns[field]);
+	table_stream_header(&writer.table, out);
+	vec_each(subject, &explanation->subjects)
+		for (enum section section = WAITED_BEHIND; section <= CRITICAL_PATH; section++) {
+			writer.entry = (struct entry){ *subject->row, explanation->model, section };
+			if (can_give(explanation->model, subject, section))
+				write_section(&writer, subject);
+		}
+}
