@@ -1,0 +1,144 @@
+#include "capture/doctor/host.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+/* The kernel gives its first namespaces these inode numbers. */
+#define FIRST_USER_NAMESPACE 0xeffffffdU
+#define FIRST_PID_NAMESPACE 0xeffffffcU
+
+static int read_setting(const char *name)
+{
+	char text[32];
+
+	if (file_read(text, sizeof(text), "/proc/sys/kernel/%s", name) <= 0)
+		return SETTING_NONE;
+	return (int)strtol(text, NULL, 10);
+}
+
+static bool is_nested(const char *path, u64 first_inode)
+{
+	struct stat namespace;
+
+	return !stat(path, &namespace) && namespace.st_ino != first_inode;
+}
+
+static u64 hard_limit(int resource)
+{
+	struct rlimit limit;
+
+	if (getrlimit(resource, &limit) || limit.rlim_max == RLIM_INFINITY)
+		return NEVER;
+	return limit.rlim_max;
+}
+
+static u64 effective_capabilities(void)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	syscall(SYS_capget, &header, data);
+	return data[0].effective | (u64)data[1].effective << 32;
+}
+
+static const char *container_kind(void)
+{
+	if (getenv("KUBERNETES_SERVICE_HOST"))
+		return "kubernetes";
+	if (!access("/run/.containerenv", F_OK))
+		return "podman";
+	return access("/.dockerenv", F_OK) ? NULL : "docker";
+}
+
+/* The file lists all modes, with the present one in brackets. */
+static void read_lockdown(struct host *host)
+{
+	char text[128];
+
+	file_read(text, sizeof(text), "/sys/kernel/security/lockdown");
+	if (strchr(text, '['))
+		sscanf(strchr(text, '['), "[%23[a-z]", host->lockdown);
+}
+
+static bool is_refusal(long result)
+{
+	return result < 0 && (errno == EPERM || errno == ENOSYS);
+}
+
+/*
+ * A call with senseless arguments gets another error from the kernel than from a filter. Before
+ * Linux 5.19, bpf() checked the caller's privileges first.
+ */
+static void probe_filter(struct host *host)
+{
+	bool bpf_checks_arguments = host->version >= 519 || host_has(host, CAP_BPF) ||
+				    !read_setting("unprivileged_bpf_disabled");
+
+	host->has_seccomp_filter = prctl(PR_GET_SECCOMP) > 0;
+	if (!host->has_seccomp_filter)
+		return;
+	host->filter_refuses_perf = host->perf_event_paranoid != SETTING_NONE &&
+				    is_refusal(syscall(SYS_perf_event_open, NULL, 0, -1, -1, ~0UL));
+	host->filter_refuses_bpf = bpf_checks_arguments ? is_refusal(syscall(SYS_bpf, -1, NULL, 0))
+							: host->filter_refuses_perf;
+}
+
+void host_read(struct host *host)
+{
+	unsigned int major = 0, minor = 0;
+
+	*host = (struct host){
+		.has_btf = !access("/sys/kernel/btf/vmlinux", R_OK),
+		.uid = geteuid(),
+		.capabilities = effective_capabilities(),
+		.no_new_privileges = prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) > 0,
+		.in_user_namespace = is_nested("/proc/self/ns/user", FIRST_USER_NAMESPACE),
+		.in_pid_namespace = is_nested("/proc/self/ns/pid", FIRST_PID_NAMESPACE),
+		.container = container_kind(),
+		.perf_event_paranoid = read_setting("perf_event_paranoid"),
+		.ptrace_scope = read_setting("yama/ptrace_scope"),
+		.file_limit = hard_limit(RLIMIT_NOFILE),
+		.locked_memory_limit = hard_limit(RLIMIT_MEMLOCK),
+	};
+	uname(&host->system);
+	sscanf(host->system.release, "%u.%u", &major, &minor);
+	host->version = major * 100 + minor;
+	read_lockdown(host);
+	probe_filter(host);
+}
+
+bool host_has(const struct host *host, int capability)
+{
+	u64 enough = 1ULL << capability;
+
+	if (capability == CAP_BPF || capability == CAP_PERFMON)
+		enough |= 1ULL << CAP_SYS_ADMIN;
+	return !host->in_user_namespace && (host->capabilities & enough);
+}
+
+struct error *host_perf_refusal(int errnum, bool whole_machine)
+{
+	struct host host;
+
+	host_read(&host);
+	if (host.perf_event_paranoid == SETTING_NONE)
+		return error_denied("this kernel has no perf events");
+	if (host.filter_refuses_perf)
+		return error_denied("a seccomp filter refuses perf events; "
+				    "give the container --cap-add PERFMON");
+	if (errnum == EACCES && whole_machine && host.perf_event_paranoid > 0)
+		return error_denied("perf events on all processes need privileges; run with sudo");
+	if (errnum == EACCES && host.perf_event_paranoid > 2)
+		return error_denied("kernel.perf_event_paranoid is %d; "
+				    "`sudo sysctl kernel.perf_event_paranoid=2` allows perf events",
+				    host.perf_event_paranoid);
+	return error_denied("perf events are refused: %s; see `schedwhy doctor`", strerror(errnum));
+}

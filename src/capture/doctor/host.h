@@ -1,0 +1,39 @@
+/* What the kernel, its settings and our own credentials allow. Nothing here changes any of them. */
+#pragma once
+
+#include <limits.h>
+#include <sys/utsname.h>
+
+#include "base/error.h"
+
+#define SETTING_NONE INT_MIN /* this kernel does not have it */
+
+struct host {
+	struct utsname system;
+	u32 version; /* 508 for Linux 5.8 */
+	bool has_btf;
+
+	u32 uid;
+	u64 capabilities; /* the effective ones */
+	bool no_new_privileges;
+	bool in_user_namespace; /* where capabilities do not count for BPF or perf events */
+	bool in_pid_namespace;
+	const char *container; /* "docker", "podman" or "kubernetes" where that shows; else NULL */
+
+	bool has_seccomp_filter;
+	bool filter_refuses_bpf;
+	bool filter_refuses_perf;
+	char lockdown[24]; /* "none", "integrity", "confidentiality"; empty if unknown */
+	int perf_event_paranoid;
+	int ptrace_scope;
+
+	u64 file_limit; /* the hard limits, or NEVER */
+	u64 locked_memory_limit;
+};
+
+void host_read(struct host *host);
+/* Whether we hold a capability where it counts. CAP_SYS_ADMIN includes BPF and PERFMON. */
+bool host_has(const struct host *host, int capability);
+
+/* Why perf_event_open failed, as an ERROR_DENIED with a short cause and fix. */
+MUST_USE struct error *host_perf_refusal(int errnum, bool whole_machine);

@@ -1,0 +1,58 @@
+/* What the perf backend learns of a thread, from the kernel's records or by sampling /proc. */
+#pragma once
+
+#include <string.h>
+
+#include "stream/sorter.h"
+
+enum record_kind {
+	RECORD_SWITCH, /* to `state`, which is STATE_RUNNING for a switch-in */
+	RECORD_FORK,
+	RECORD_EXIT,
+	RECORD_RENAME,
+	RECORD_EXEC,
+	RECORD_LOST,
+	/* From samples: */
+	RECORD_TIMES,
+	RECORD_FOUND, /* in `state`, or gone if that is STATE_DEAD */
+};
+
+/* Travels through the sorter in the place of an event, of which that reads only the time. */
+struct record {
+	u64 time_ns;
+	u32 tid;
+	u32 pid;
+	u16 cpu;
+	u8 kind;
+	u8 state;
+	union {
+		u32 parent_tid;
+		char comm[COMM_SIZE];
+		struct {
+			u64 until_ns;
+			u64 count;
+		} lost;
+		struct {
+			u64 cpu_ns;
+			u64 run_delay_ns;
+		} times;
+	};
+};
+
+_Static_assert(sizeof(struct record) == sizeof(struct event), "the sorter copies events");
+
+static inline void record_queue(struct sorter *sorter, u32 lane, const struct record *record)
+{
+	struct event carrier;
+
+	memcpy(&carrier, record, sizeof(carrier));
+	sorter_add(sorter, lane, &carrier);
+}
+
+static inline struct record record_from(const struct event *carrier)
+{
+	struct record record;
+
+	memcpy(&record, carrier, sizeof(record));
+	return record;
+}

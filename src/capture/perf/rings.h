@@ -1,0 +1,48 @@
+/* The perf events, and the ring buffer per CPU that they write their records to. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "capture/perf/record.h"
+
+enum rings_scope {
+	SCOPE_THREADS,	   /* the attached threads alone */
+	SCOPE_DESCENDANTS, /* and all that they create */
+	SCOPE_MACHINE,	   /* every thread, with nothing to attach */
+};
+
+struct tap {
+	int fd;
+	u64 lost; /* as last read */
+};
+
+struct ring {
+	u16 cpu;
+	struct perf_event_mmap_page *page;
+	VEC(struct tap) taps; /* the first owns the buffer */
+	u64 last_ns;	      /* of the last record */
+};
+
+struct rings {
+	enum rings_scope scope;
+	VEC(struct ring) rings;
+	struct perf_event_attr attr;
+	size_t size;	     /* of each buffer's data */
+	s64 clock_offset_ns; /* of our time namespace, which the kernel's stamps ignore */
+	u64 file_limit;
+	size_t taps_after_pruning;
+};
+
+/* `buffer_bytes` is 0 to choose. Call rings_close even if this fails. */
+MUST_USE struct error *rings_open(struct rings *rings, enum rings_scope scope, u64 buffer_bytes);
+void rings_close(struct rings *rings);
+/* Makes the epoll set readable when a buffer is filling up. Returns 0 or an errno. */
+int rings_watch(const struct rings *rings, int epoll_fd);
+
+/* Starts following a thread, on all CPUs or none. Returns 0 or an errno. */
+int rings_attach(struct rings *rings, u32 tid);
+/* Closes the events whose threads and descendants have all ended, once there may be many. */
+void rings_prune(struct rings *rings);
+
+/* Moves the records to `sorter`, each ring in its own lane from 1 up. */
+void rings_drain(struct rings *rings, struct sorter *sorter);

@@ -1,0 +1,132 @@
+#include "capture/perf/sampler.h"
+
+#include "base/clock.h"
+#include "capture/cgroup.h"
+
+/* A runnable thread whose CPU time stands still for this long is waiting, not running. */
+#define STANDSTILL_NS (2 * LONGEST_TICK_NS)
+/* For this long after its exit a thread may still show in records and in /proc. */
+#define AFTERLIFE_NS NS_PER_S
+
+enum { CGROUP_ROUNDS = 32 };
+
+static void queue(struct sampler *sampler, const struct tracked *thread, struct record record)
+{
+	record.time_ns = min_u64(clock_now_ns(), sampler->end_ns);
+	record.tid = thread->id.tid;
+	record.pid = thread->id.pid;
+	record_queue(sampler->sorter, 0, &record);
+}
+
+/* /proc has one letter for running and waiting; only a second look tells them apart. */
+static u8 judge_state(struct tracked *thread, const struct task_stat *stat, u64 cpu_ns)
+{
+	if (stat->letter != 'R')
+		return STATE_BLOCKED;
+	if (!thread->probe_ns) {
+		thread->probe_ns = clock_now_ns();
+		thread->probe_cpu_ns = cpu_ns;
+	}
+	if (cpu_ns != thread->probe_cpu_ns)
+		return STATE_RUNNING;
+	return clock_now_ns() > thread->probe_ns + STANDSTILL_NS ? STATE_RUNNABLE : STATE_UNKNOWN;
+}
+
+static bool is_in_doubt(const struct tracked *thread)
+{
+	return thread->state == STATE_UNKNOWN ||
+	       (thread->sampled && thread->state == STATE_RUNNABLE);
+}
+
+static bool same_attrs(const struct attrs *a, const struct attrs *b)
+{
+	return a->cgroup == b->cgroup && a->cpu_mask == b->cpu_mask &&
+	       a->cpus_allowed == b->cpus_allowed && a->prio == b->prio && a->policy == b->policy;
+}
+
+static struct error *describe(struct sampler *sampler, struct tracked *thread,
+			      const struct task_stat *stat)
+{
+	struct tracker *tracker = sampler->tracker;
+	struct event event = tracker_event(tracker, thread, EV_ATTRS);
+	bool first = !thread->identified;
+
+	thread->identified = true;
+	if (first && !thread->inner_tid && (thread->inner_tid = task_inner_tid(thread->id)))
+		TRY(tracker_send_name(tracker, thread));
+	event.attrs = thread->attrs;
+	task_read_attrs(thread->id, stat, &event.attrs);
+	if (first || (sampler->rounds + thread->id.tid) % CGROUP_ROUNDS == 0)
+		event.attrs.cgroup = cgroups_id_of_thread(sampler->cgroups, thread->id.tid);
+	if (!first && same_attrs(&event.attrs, &thread->attrs))
+		return NULL;
+	thread->attrs = event.attrs;
+	return sink_put(tracker->sink, &event);
+}
+
+static void settle(struct sampler *sampler, struct tracked *thread, const struct task_stat *stat,
+		   u64 cpu_ns)
+{
+	struct record found = { .kind = RECORD_FOUND, .cpu = stat->cpu };
+	struct record renamed = { .kind = RECORD_RENAME };
+
+	found.state = judge_state(thread, stat, cpu_ns);
+	if (found.state != STATE_UNKNOWN)
+		queue(sampler, thread, found);
+	/* The record of a new name may have been lost. */
+	memcpy(renamed.comm, stat->comm, COMM_SIZE);
+	if (memcmp(stat->comm, thread->comm, COMM_SIZE) != 0)
+		queue(sampler, thread, renamed);
+}
+
+static struct error *sample(struct sampler *sampler, struct tracked *thread)
+{
+	struct tracker *tracker = sampler->tracker;
+	struct task_times times = { 0 };
+	struct task_stat stat;
+
+	thread->switched = false;
+	if (sampler->procfs.has_schedstat && task_read_times(thread->id, &times))
+		queue(sampler, thread,
+		      (struct record){ .kind = RECORD_TIMES,
+				       .times = { times.cpu_ns, times.run_delay_ns } });
+	if (!task_read_stat(thread->id, &stat) || task_is_dead(&stat)) {
+		/* One that is running will have an exit record, or has just taken its leader's id.
+		 */
+		if (thread->state == STATE_UNKNOWN)
+			queue(sampler, thread,
+			      (struct record){ .kind = RECORD_FOUND, .state = STATE_DEAD });
+		return NULL;
+	}
+	if (is_in_doubt(thread))
+		settle(sampler, thread, &stat, times.cpu_ns ? times.cpu_ns : stat.cpu_ns);
+	if (!thread->begun)
+		return NULL;
+	TRY(describe(sampler, thread, &stat));
+	if (!sampler->estimates)
+		return NULL;
+	return block_look(&thread->block, thread->id, &stat, tracker->now_ns, tracker->sink);
+}
+
+struct error *sampler_round(struct sampler *sampler, u64 length_ns, size_t *unsettled)
+{
+	struct tracker *tracker = sampler->tracker;
+
+	*unsettled = 0;
+	sampler->rounds++;
+	map_each(struct tracked, thread, &tracker->threads) {
+		if (thread->state == STATE_DEAD) {
+			if (tracker->now_ns > thread->since_ns + AFTERLIFE_NS)
+				map_remove(&tracker->threads, thread);
+			continue;
+		}
+		if (!claims_select(thread->claims))
+			continue;
+		*unsettled += thread->state == STATE_UNKNOWN;
+		if (thread->switched || thread->state == STATE_RUNNING || is_in_doubt(thread) ||
+		    thread->block.look_again)
+			TRY(sample(sampler, thread));
+		thread->block.weight_ns += length_ns;
+	}
+	return NULL;
+}

@@ -1,0 +1,157 @@
+/* The proc backend: totals from the counters in /proc, which anyone may read. */
+#include "base/clock.h"
+#include "base/text.h"
+#include "capture/proc/pace.h"
+#include "capture/proc/roster.h"
+
+/* Counters that are read this long after the end no longer describe the window. */
+#define OVERDUE_NS (250 * NS_PER_MS)
+
+struct proc_backend {
+	struct backend backend;
+	struct roster roster;
+	struct pace pace;
+};
+
+static struct proc_backend *proc_of(struct source *source)
+{
+	return container_of(source, struct proc_backend, backend.source);
+}
+
+static struct error *run_poll(struct proc_backend *proc, struct poll poll)
+{
+	u64 now_ns = clock_now_ns();
+
+	poll.time_ns = min_u64(now_ns, proc->backend.end_ns);
+	poll.length_ns = pace_begin_poll(&proc->pace, poll.time_ns);
+	poll.overdue = now_ns - poll.time_ns > OVERDUE_NS;
+	TRY(roster_poll(&proc->roster, &poll));
+	family_poll(&proc->roster.family, &proc->roster.census);
+	pace_end_poll(&proc->pace);
+	return sink_put(poll.sink, &(struct event){ .time_ns = poll.time_ns,
+						    .tid = TID_NONE,
+						    .cpu = CPU_NONE,
+						    .kind = EV_CLOCK });
+}
+
+static struct error *proc_pump(struct source *source, struct sink *sink)
+{
+	struct proc_backend *proc = proc_of(source);
+	u64 now_ns = clock_now_ns();
+
+	if (now_ns >= proc->backend.end_ns)
+		pace_stop(&proc->pace);
+	return now_ns < proc->pace.due_ns ? NULL : run_poll(proc, (struct poll){ .sink = sink });
+}
+
+static struct error *proc_snapshot(struct source *source, struct sink *sink)
+{
+	return run_poll(proc_of(source), (struct poll){ .sink = sink, .report = true });
+}
+
+static struct error *report_unpolled(struct proc_backend *proc, struct sink *sink)
+{
+	const struct roster *roster = &proc->roster;
+	u64 used_ns = family_cpu_ns(&roster->family, &roster->census);
+	u64 missed_ns = sub_or_zero(used_ns, roster->family_cpu_ns);
+	struct label period = text_time(pace_mean_ns(&proc->pace));
+	struct event event = {
+		.time_ns = roster->poll.time_ns,
+		.tid = TID_NONE,
+		.cpu = CPU_NONE,
+		.kind = EV_COUNTERS,
+		.counters = { .cpu_ns = missed_ns, .run_delay_ns = UNKNOWN_NS },
+	};
+
+	if (used_ns == UNKNOWN_NS || roster->poll.overdue)
+		missed_ns = 0;
+	else
+		TRY(sink_put(sink, &event));
+	/* In a process that is still running, a tick's worth is only the counters' lag. */
+	if (missed_ns < used_ns / 100 ||
+	    missed_ns < (proc->backend.command_ended ? NS_PER_MS : 2 * LONGEST_TICK_NS))
+		return sink_note(sink,
+				 "Polled every %s: a thread's first and last moments are uncertain "
+				 "by that much, and shorter lives may be missing.",
+				 period.s);
+	return sink_note(sink,
+			 "Another %s of CPU time (%s of all) is in no row: it was used by threads "
+			 "and processes that ended between two polls, %s apart.",
+			 text_time(missed_ns).s, text_share(missed_ns, used_ns).s, period.s);
+}
+
+static struct error *proc_finish(struct source *source, struct sink *sink)
+{
+	struct proc_backend *proc = proc_of(source);
+	const struct procfs *procfs = &proc->roster.procfs;
+	const struct selection *selection = proc->roster.census.selection;
+
+	TRY(run_poll(proc, (struct poll){ .sink = sink,
+					  .report = true,
+					  .last = true,
+					  .command_ended = proc->backend.command_ended }));
+	if (!procfs->has_schedstat)
+		TRY(sink_note(sink, "This kernel does not count waits for a CPU: the time that a "
+				    "busy thread did not run is unknown."));
+	if (procfs->hides_others &&
+	    (selection->all || selection->globs.len || selection->cgroups.len))
+		TRY(sink_note(sink,
+			      "Other users' processes are missing: /proc hides them (hidepid)."));
+	return report_unpolled(proc, sink);
+}
+
+static struct error *proc_start(struct backend *backend)
+{
+	struct proc_backend *proc = proc_of(&backend->source);
+	struct roster *roster = &proc->roster;
+
+	family_start(&roster->family, &roster->census);
+	TRY(roster_poll(roster, &(struct poll){ 0 }));
+	TRY(census_check_found(&roster->census, roster_living(roster)));
+	roster->start_ns = backend->source.info.start_ns = clock_now_ns();
+	pace_start(&proc->pace, roster->start_ns);
+	return NULL;
+}
+
+static void proc_close(struct source *source)
+{
+	struct proc_backend *proc = proc_of(source);
+
+	roster_deinit(&proc->roster);
+	pace_deinit(&proc->pace);
+	source_info_free(&source->info);
+	free(proc);
+}
+
+struct error *proc_backend_open(const struct capture_request *request, struct backend **out)
+{
+	if (request->want & WANT_EVENTS)
+		return error_denied("this view needs every switch, and /proc has only totals; "
+				    "run it with sudo, or see `schedwhy doctor`");
+
+	struct proc_backend *proc = NEW(struct proc_backend);
+	struct error *error =
+		error_first(roster_init(&proc->roster, request), pace_init(&proc->pace, request));
+
+	if (error) {
+		proc_close(&proc->backend.source);
+		return error;
+	}
+	proc->backend = (struct backend){
+		.source = {
+			.info.kind = xstrdup("proc"),
+			.info.sees = (proc->roster.procfs.has_sched ? SEES_MIGRATIONS : 0) |
+				     (proc->roster.estimates ? SEES_ESTIMATES : 0),
+			.pump = proc_pump,
+			.snapshot = proc_snapshot,
+			.finish = proc_finish,
+			.close = proc_close,
+			.fd = proc->pace.fd,
+			.pump_every_ns = NS_PER_S,
+		},
+		.start = proc_start,
+		.end_ns = NEVER,
+	};
+	*out = &proc->backend;
+	return NULL;
+}
