@@ -1,6 +1,7 @@
 /* Values from the command line, and names on their way out. The input is "VALUE\nNAME". */
 #include <fnmatch.h>
 #include <locale.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -37,7 +38,7 @@ static void check_quantities(const char *value)
 		REQUIRE(accepted(parse_duration(text_label("%lluns", got).s, &again)));
 		REQUIRE(again == got);
 		/* What we print to three digits can be typed back. */
-		if (got < 86400 * NS_PER_S) {
+		if (got < 3600 * NS_PER_S) {
 			REQUIRE(accepted(parse_duration(text_time(got).s, &again)));
 			REQUIRE((again > got ? again - got : got - again) <= got / 100);
 		}

@@ -1,0 +1,104 @@
+schedwhy(1)
+
+# NAME
+
+schedwhy - tell where a thread's wall time went, and why
+
+# SYNOPSIS
+
+*schedwhy* [_VIEW_] [_OPTIONS_] *--* _CMD_ [_ARGS_]++
+*schedwhy* [_VIEW_] [_OPTIONS_] *-p* _PID_ | *-t* _TID_ | *-n* _GLOB_ | *--cgroup* _PATH_ | *-a*++
+*schedwhy* [_VIEW_] [_OPTIONS_] *-i* _FILE_
+
+# DESCRIPTION
+
+*schedwhy* splits each thread's wall time into scheduler states that add up
+exactly, and names the causes: who held the CPU, which quota throttled the
+thread, what it slept on and who woke it. What a source cannot know is shown as
+unknown, never as zero.
+
+A _view_ is the question, *stat* by default. A _source_ is a command, a
+selection of running threads, or a file: a recording, perf.data, ftrace text,
+trace.dat or an LTTng trace, recognised by its content.
+
+A live source ends at *-d*, at SIGINT or SIGTERM, or when the command or the
+last named process or thread ends, and always reports. It is traced with BPF if
+that is allowed, otherwise with perf events, otherwise by polling _/proc_.
+*schedwhy doctor* says what works on this machine and how to get more.
+
+With *--* _CMD_ the report goes to standard error, as with *time*(1); otherwise
+it goes to standard output. JSON and CSV give times in integer nanoseconds and
+are never cut short.
+
+# STATES
+
+```
+wall     = running + runnable + blocked + unknown
+runnable = wakeup + preempted + throttled       ("CPU wait")
+blocked  = sleep + uninterruptible + iowait + stopped
+```
+
+*wall*
+	The part of the thread's life inside the window.
+
+*running*
+	From switch-in to switch-out.
+
+*wakeup*
+	From the start of a wakeup, or from birth, until it runs.
+
+*preempted*
+	It left the CPU while still runnable.
+
+*throttled*
+	Runnable, but held back by a cgroup CPU quota.
+
+*sleep*
+	Interruptible sleep, and idle kernel threads.
+
+*uninterruptible*
+	State D without the kernel's I/O-wait flag.
+
+*iowait*
+	Blocked with that flag set.
+
+*stopped*
+	By a signal or a debugger.
+
+*unknown*
+	Events were lost, or a trace had not yet shown the thread's state.
+
+# OPTIONS
+
+These are shared; each view below lists those that it takes.
+
+*-h*, *--help*
+	show the view's help
+
+*--version*
+	show the version and what was built in
+
+; @options
+
+# VIEWS
+
+; @views
+
+# EXIT STATUS
+
+With *--* _CMD_ it is the command's status, or 128 + _N_ if signal _N_ ended it;
+127 if it was not found, 126 if it could not be run, and 125 if *schedwhy*
+itself failed.
+
+Otherwise it is 0 for success, 1 for a failure and 2 for a usage error.
+
+# ENVIRONMENT
+
+*NO_COLOR*
+	If set, there is no colour unless *--color always* asks for it.
+
+# SEE ALSO
+
+*schedwhy-recording*(5), *perf-sched*(1), *sched*(7), *cgroups*(7)
+
+The guides are installed in _share/doc/schedwhy_.
