@@ -1,0 +1,307 @@
+#include "analysis/stacks.h"
+
+#include <fnmatch.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "base/text.h"
+
+/* The wait before a thread's first instruction is at no stack. */
+#define STACK_OF_NEW_THREAD UINT32_MAX
+
+/* One thread's time at one stack. */
+struct site {
+	const struct thread *thread;
+	u32 stack;
+	struct stack_time time;
+};
+
+/* A block and the wait for a CPU that follows it are one wait. */
+struct open_wait {
+	struct site *site;
+	u64 end_ns;
+	u64 length_ns;
+};
+
+struct stack_tally {
+	struct observer observer;
+	const struct model *model;
+	u32 states;
+	struct map sites;	     /* thread index and stack -> struct site */
+	VEC(struct open_wait) waits; /* by thread index */
+};
+
+static void on_span(struct observer *self, struct thread *thread, const struct thread_span *span)
+{
+	struct stack_tally *tally = container_of(self, struct stack_tally, observer);
+	u64 ns = span->end_ns - span->start_ns;
+
+	if (!(tally->states & BIT(span->state)) || !ns)
+		return;
+
+	struct open_wait *wait = vec_slot(&tally->waits, thread->index);
+	bool is_new = !span->stack && thread->born && thread->begin_ns == span->start_ns;
+	bool goes_on = wait->site && wait->end_ns == span->start_ns;
+	u32 stack = is_new ? STACK_OF_NEW_THREAD : span->stack;
+
+	if (!goes_on && (!wait->site || wait->site->stack != stack)) {
+		wait->site = map_slot(&tally->sites, (u64)thread->index << 32 | stack,
+				      sizeof(struct site));
+		wait->site->thread = thread;
+		wait->site->stack = stack;
+	}
+
+	struct stack_time *time = &wait->site->time;
+
+	wait->length_ns = goes_on ? wait->length_ns + ns : ns;
+	wait->end_ns = span->end_ns;
+	time->waits += !goes_on;
+	time->longest_ns = max_u64(time->longest_ns, wait->length_ns);
+	time->state_ns[span->state] += ns;
+	if (state_is_runnable(span->state)) {
+		time->runnable_ns += ns;
+	} else {
+		time->blocked_ns += ns;
+		time->reason_ns[span->reason < REASON_COUNT ? span->reason : REASON_UNKNOWN] += ns;
+	}
+}
+
+/* In a trace with a coarse clock, a slice can have no length. */
+static void on_arrival(struct observer *self, struct thread *thread, const struct arrival *arrival)
+{
+	vec_slot(&container_of(self, struct stack_tally, observer)->waits, thread->index)->end_ns =
+		NEVER;
+}
+
+struct stack_tally *stack_tally_new(struct model *model, u32 states)
+{
+	struct stack_tally *tally = NEW(struct stack_tally);
+
+	tally->observer = (struct observer){ .span = on_span, .arrival = on_arrival };
+	tally->model = model;
+	tally->states = states;
+	model_observe(model, &tally->observer);
+	return tally;
+}
+
+void stack_tally_free(struct stack_tally *tally)
+{
+	if (!tally)
+		return;
+	map_free(&tally->sites);
+	vec_free(&tally->waits);
+	free(tally);
+}
+
+static void add_time(struct stack_time *sum, const struct stack_time *time)
+{
+	for (size_t i = 0; i < STATE_COUNT; i++)
+		sum->state_ns[i] += time->state_ns[i];
+	for (size_t i = 0; i < REASON_COUNT; i++)
+		sum->reason_ns[i] += time->reason_ns[i];
+	sum->blocked_ns += time->blocked_ns;
+	sum->runnable_ns += time->runnable_ns;
+	sum->waits += time->waits;
+	sum->longest_ns = max_u64(sum->longest_ns, time->longest_ns);
+}
+
+enum reason stack_time_reason(const struct stack_time *time)
+{
+	enum reason most = REASON_UNKNOWN;
+
+	for (enum reason reason = 0; reason < REASON_COUNT; reason++)
+		if (time->reason_ns[reason] > time->reason_ns[most])
+			most = reason;
+	return most;
+}
+
+/* The scheduler itself, the ways into the kernel, and the code that starts threads. */
+static const char *const usual_kernel_frames[] = {
+	"__schedule",	  "schedule",
+	"entry_SYS*",	  "do_syscall_*",
+	"x64_sys_call",	  "*exit_to_user_mode*",
+	"irqentry_exit*", "asm_exc_*",
+	"el0*",		  "do_el0_svc*",
+	"invoke_syscall", "ret_from_fork*",
+	"kthread",	  "__do_sys_*",
+	"__se_sys_*",	  NULL,
+};
+static const char *const usual_user_frames[] = {
+	"_start", "__libc_start_*", "start_thread", "*clone", "*clone3", "thread_start", NULL,
+};
+
+static bool is_among(const char *frame, const char *const *patterns)
+{
+	while (*patterns && fnmatch(*patterns, frame, 0))
+		patterns++;
+	return *patterns != NULL;
+}
+
+struct frames {
+	string_vec kernel;
+	string_vec user;
+};
+
+/* Drops usual frames from the outer end, or from anywhere, unless nothing else would be left. */
+static void drop_usual(string_vec *frames, const char *const *patterns, bool anywhere)
+{
+	size_t kept = 0;
+
+	while (frames->len > 1 && is_among(frames->at[frames->len - 1], patterns))
+		frames->len--;
+	for (size_t i = 0; anywhere && i < frames->len; i++)
+		if (!is_among(frames->at[i], patterns))
+			frames->at[kept++] = frames->at[i];
+	if (kept)
+		frames->len = kept;
+}
+
+/* The text may come from a file, so it is cleaned again. */
+static void split_frames(struct map *pool, const char *text, struct frames *frames)
+{
+	const size_t suffix = strlen(KERNEL_SUFFIX);
+
+	for (size_t length; *text; text += length + (text[length] == '\n')) {
+		length = strcspn(text, "\n");
+
+		bool is_kernel =
+			length > suffix && !memcmp(text + length - suffix, KERNEL_SUFFIX, suffix);
+		AUTO_FREE char *raw = xstrndup(text, is_kernel ? length - suffix : length);
+		AUTO_FREE char *clean = text_clean(raw);
+
+		if (length)
+			vec_push(is_kernel ? &frames->kernel : &frames->user,
+				 map_intern(pool, clean));
+	}
+}
+
+static void shape_frames(struct map *pool, const char *text, const struct stack_shape *shape,
+			 struct frames *frames)
+{
+	split_frames(pool, text, frames);
+	if (!frames->kernel.len && !frames->user.len) {
+		vec_push(&frames->user, map_intern(pool, "[no stack]"));
+		return;
+	}
+	if (shape->frames == FRAMES_USER)
+		frames->kernel.len = 0;
+	if (shape->frames == FRAMES_KERNEL)
+		frames->user.len = 0;
+	if (shape->brief) {
+		drop_usual(&frames->kernel, usual_kernel_frames, true);
+		drop_usual(&frames->user, usual_user_frames, false);
+	}
+	if (shape->depth && frames->user.len > shape->depth) {
+		frames->user.len = shape->depth;
+		vec_push(&frames->user, map_intern(pool, "..."));
+	}
+	if (!frames->kernel.len && !frames->user.len)
+		vec_push(&frames->user,
+			 map_intern(pool, shape->frames == FRAMES_USER ? "[no user frames]"
+								       : "[no kernel frames]"));
+}
+
+struct builder {
+	const struct model *model;
+	const struct stack_shape *shape;
+	struct stack_profile *profile;
+	struct map shaped;  /* stack id -> struct frames */
+	struct map rows;    /* group and frames -> index + 1 */
+	struct map members; /* row and thread */
+};
+
+static const struct frames *frames_of(struct builder *builder, u32 stack)
+{
+	struct frames *frames = map_slot(&builder->shaped, stack, sizeof(*frames));
+	struct map *pool = &builder->profile->frames;
+
+	if (frames->kernel.len || frames->user.len)
+		return frames;
+	if (stack == STACK_OF_NEW_THREAD)
+		vec_push(&frames->user, map_intern(pool, "[new thread]"));
+	else
+		shape_frames(pool, model_text(builder->model, TEXT_STACK, stack) ?: "",
+			     builder->shape, frames);
+	return frames;
+}
+
+static struct stack_row *row_of(struct builder *builder, const struct site *site)
+{
+	const struct frames *frames = frames_of(builder, site->stack);
+	enum group_by by = builder->shape->by == BY_AUTO ? BY_NAME : builder->shape->by;
+	bool by_leader = builder->shape->by == BY_AUTO && site->thread->leader;
+	const struct thread *named = by_leader ? site->thread->leader : site->thread;
+	struct group_key group = group_key_of(named, by);
+	AUTO_VEC u64_vec key = { 0 };
+
+	vec_push(&key, group.words[0]);
+	vec_push(&key, group.words[1]);
+	vec_push(&key, frames->kernel.len);
+	for (size_t i = 0; i < frames->kernel.len; i++)
+		vec_push(&key, (uintptr_t)frames->kernel.at[i]);
+	for (size_t i = 0; i < frames->user.len; i++)
+		vec_push(&key, (uintptr_t)frames->user.at[i]);
+
+	size_t *place = map_slot_key(&builder->rows, key.at, key.len * sizeof(u64), sizeof(*place));
+
+	if (!*place) {
+		struct stack_row row = { .name = group_name_of(builder->model, named, by),
+					 .thread = site->thread };
+
+		for (size_t i = 0; i < frames->kernel.len; i++)
+			vec_push(&row.kernel, frames->kernel.at[i]);
+		for (size_t i = 0; i < frames->user.len; i++)
+			vec_push(&row.user, frames->user.at[i]);
+		vec_push(&builder->profile->rows, row);
+		*place = builder->profile->rows.len;
+	}
+
+	struct stack_row *row = &builder->profile->rows.at[*place - 1];
+	bool *counted = map_slot(&builder->members, (u64)*place << 32 | site->thread->index, 1);
+
+	row->threads += !*counted;
+	*counted = true;
+	return row;
+}
+
+static int longest_first(const void *left, const void *right)
+{
+	const struct stack_row *a = left, *b = right;
+
+	return COMPARE(stack_time_ns(&b->time), stack_time_ns(&a->time))
+		       ?: COMPARE(a->thread->index, b->thread->index);
+}
+
+struct stack_profile stack_profile_of(const struct stack_tally *tally,
+				      const struct stack_shape *shape)
+{
+	struct stack_profile profile = { .by = shape->by, .states = tally->states };
+	struct builder builder = { .model = tally->model, .shape = shape, .profile = &profile };
+
+	map_each(struct site, site, &tally->sites) {
+		if (!site->thread->selected)
+			continue;
+		add_time(&row_of(&builder, site)->time, &site->time);
+		add_time(&profile.total, &site->time);
+	}
+	vec_sort(&profile.rows, longest_first);
+	map_each(struct frames, frames, &builder.shaped) {
+		vec_free(&frames->kernel);
+		vec_free(&frames->user);
+	}
+	map_free(&builder.shaped);
+	map_free(&builder.rows);
+	map_free(&builder.members);
+	return profile;
+}
+
+void stack_profile_free(struct stack_profile *profile)
+{
+	vec_each(row, &profile->rows) {
+		free(row->name);
+		vec_free(&row->kernel);
+		vec_free(&row->user);
+	}
+	vec_free(&profile->rows);
+	map_free(&profile->frames);
+}
