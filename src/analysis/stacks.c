@@ -21,6 +21,7 @@ struct open_wait {
 	struct site *site;
 	u64 end_ns;
 	u64 length_ns;
+	bool moved_on; /* it may have run since its stack was taken */
 };
 
 struct stack_tally {
@@ -34,15 +35,17 @@ struct stack_tally {
 static void on_span(struct observer *self, struct thread *thread, const struct thread_span *span)
 {
 	struct stack_tally *tally = container_of(self, struct stack_tally, observer);
+	struct open_wait *wait = vec_slot(&tally->waits, thread->index);
 	u64 ns = span->end_ns - span->start_ns;
 
+	if (span->state == STATE_RUNNING || (span->state == STATE_UNKNOWN && thread->totals.slices))
+		wait->moved_on = true;
 	if (!(tally->states & BIT(span->state)) || !ns)
 		return;
 
-	struct open_wait *wait = vec_slot(&tally->waits, thread->index);
 	bool is_new = !span->stack && thread->born && thread->begin_ns == span->start_ns;
 	bool goes_on = wait->site && wait->end_ns == span->start_ns;
-	u32 stack = is_new ? STACK_OF_NEW_THREAD : span->stack;
+	u32 stack = is_new ? STACK_OF_NEW_THREAD : wait->moved_on ? 0 : span->stack;
 
 	if (!goes_on && (!wait->site || wait->site->stack != stack)) {
 		wait->site = map_slot(&tally->sites, (u64)thread->index << 32 | stack,
@@ -66,18 +69,20 @@ static void on_span(struct observer *self, struct thread *thread, const struct t
 	}
 }
 
-/* In a trace with a coarse clock, a slice can have no length. */
-static void on_arrival(struct observer *self, struct thread *thread, const struct arrival *arrival)
+static void on_slice(struct observer *self, struct thread *thread, const struct slice *slice)
 {
-	vec_slot(&container_of(self, struct stack_tally, observer)->waits, thread->index)->end_ns =
-		NEVER;
+	struct stack_tally *tally = container_of(self, struct stack_tally, observer);
+	struct open_wait *wait = vec_slot(&tally->waits, thread->index);
+
+	wait->moved_on = false;
+	wait->end_ns = NEVER; /* under a coarse clock, a slice can have no length */
 }
 
 struct stack_tally *stack_tally_new(struct model *model, u32 states)
 {
 	struct stack_tally *tally = NEW(struct stack_tally);
 
-	tally->observer = (struct observer){ .span = on_span, .arrival = on_arrival };
+	tally->observer = (struct observer){ .span = on_span, .slice = on_slice };
 	tally->model = model;
 	tally->states = states;
 	model_observe(model, &tally->observer);

@@ -174,6 +174,7 @@ struct event {
 		} migrate;
 		struct {
 			u32 parent_tid; /* of a birth, or TID_NONE */
+			u32 stack;	/* where it was found off the CPU: a TEXT_STACK id */
 			u8 state;	/* STATE_WAKEUP at birth */
 			u8 reason;
 		} begin;

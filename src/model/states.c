@@ -297,6 +297,7 @@ void states_begin(struct model *model, const struct event *event)
 		return;
 	book(model, thread, step_forget(&thread->clock, event->time_ns, state), CPU_NONE);
 	thread->reason = event->begin.reason < REASON_COUNT ? event->begin.reason : REASON_UNKNOWN;
+	thread->stack = event->begin.stack;
 	thread->queue_cpu = event->cpu;
 	if (!born)
 		thread->cpu = event->cpu;

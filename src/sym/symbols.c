@@ -75,6 +75,13 @@ void symbols_trace_kernel(struct symbols *symbols, const char *release,
 		symbols->kernel_status = KERNEL_UNREAD;
 }
 
+void symbols_read_kernel(struct symbols *symbols)
+{
+	if (symbols->kernel_status == KERNEL_UNREAD)
+		symbols->kernel_status = kernel_read(
+			&symbols->kernel, symbols->processes.live ? NULL : &symbols->claim);
+}
+
 void symbols_map(struct symbols *symbols, u32 pid, const struct mapping *mapping)
 {
 	process_map(&symbols->processes, processes_get(&symbols->processes, pid), mapping);
@@ -136,6 +143,15 @@ static void trim_symbol(char *name)
 	}
 }
 
+/*
+ * Old Rust names are valid C++ names too, so Rust goes first. cplus_demangle would do both, but
+ * brings libiberty's own xcalloc with it.
+ */
+static char *demangle(const char *name)
+{
+	return rust_demangle(name, DMGL_NO_OPTS) ?: cplus_demangle_v3(name, DMGL_NO_OPTS);
+}
+
 /* A name as it is shown: demangled, without parameters, and as clean text. */
 static const char *frame_of(struct symbols *symbols, const char *name, bool is_symbol)
 {
@@ -152,7 +168,7 @@ static const char *frame_of(struct symbols *symbols, const char *name, bool is_s
 	if (is_symbol)
 		trim_symbol(trimmed);
 
-	AUTO_FREE char *demangled = is_symbol ? cplus_demangle(trimmed, DMGL_AUTO) : NULL;
+	AUTO_FREE char *demangled = is_symbol ? demangle(trimmed) : NULL;
 
 	*frame = text_clean(demangled ?: trimmed);
 	(*frame)[text_fit(*frame, MAX_FRAME_COLUMNS)] = '\0';
@@ -180,9 +196,8 @@ static void add_kernel_frames(struct symbols *symbols, const u64 *addresses, siz
 {
 	bool after_unknown = false;
 
-	if (count && symbols->kernel_status == KERNEL_UNREAD)
-		symbols->kernel_status = kernel_read(
-			&symbols->kernel, symbols->processes.live ? NULL : &symbols->claim);
+	if (count)
+		symbols_read_kernel(symbols);
 	for (size_t i = kernel_tracer_frames(&symbols->kernel, addresses, count); i < count; i++) {
 		const char *name = symtab_find(&symbols->kernel, addresses[i] - (i > 0));
 
@@ -235,7 +250,7 @@ static bool add_user_frame(struct symbols *symbols, struct process *process, u64
 	return place.mapping;
 }
 
-static struct named_stack intern_stack(struct symbols *symbols, const char *text)
+struct named_stack symbols_intern(struct symbols *symbols, const char *text)
 {
 	size_t length = strlen(text);
 	u32 *id = map_find_key(&symbols->ids, text, length);
@@ -271,8 +286,8 @@ struct named_stack symbols_stack(struct symbols *symbols, u32 pid, const struct 
 		return (struct named_stack){ .text = "" };
 	if (symbols->text_bytes > MAX_TEXT_BYTES &&
 	    !map_find_key(&symbols->ids, text->at, text->len))
-		return intern_stack(symbols, TOO_MANY);
-	return intern_stack(symbols, text->at);
+		return symbols_intern(symbols, TOO_MANY);
+	return symbols_intern(symbols, text->at);
 }
 
 const char *symbols_text(const struct symbols *symbols, u32 id)

@@ -39,6 +39,9 @@ void symbols_free(struct symbols *symbols);
 void symbols_trace_kernel(struct symbols *symbols, const char *release,
 			  const struct build_id *build_id, const char *symbol, u64 address);
 
+/* Reads the kernel's names now, and not in the middle of tracing when a stack first needs them. */
+void symbols_read_kernel(struct symbols *symbols);
+
 /* A new mapping replaces what it overlaps. */
 void symbols_map(struct symbols *symbols, u32 pid, const struct mapping *mapping);
 /* For processes, not threads: equal pids are ignored. */
@@ -68,7 +71,9 @@ struct named_stack {
 
 /* The tracer's own kernel frames are left out. */
 struct named_stack symbols_stack(struct symbols *symbols, u32 pid, const struct chain *chain);
-/* The text of an id that symbols_stack returned, or NULL. */
+/* The same for a stack that is already text. */
+struct named_stack symbols_intern(struct symbols *symbols, const char *text);
+/* The text of an id that these returned, or NULL. */
 const char *symbols_text(const struct symbols *symbols, u32 id);
 
 enum { UNWIND_REGISTERS = 33 };

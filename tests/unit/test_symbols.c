@@ -1,0 +1,191 @@
+/* Names and unwinds this very program. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "sym/binary.h"
+#include "sym/process.h"
+
+#define HERE ((u64)(uintptr_t)landmark)
+
+static __attribute__((noinline)) void landmark(void)
+{
+	__asm__ volatile("nop");
+}
+
+static const char *name_of(struct symbols *symbols, u32 pid, u64 address)
+{
+	return symbols_stack(symbols, pid, &(struct chain){ .user = &address, .user_count = 1 })
+		.text;
+}
+
+/* The mapping of our own code, as a trace would describe it. */
+static struct mapping own_code(void)
+{
+	struct processes all = { .live = true };
+	struct place place = process_place(&all, processes_get(&all, (u32)getpid()), HERE);
+
+	assert_non_null(place.binary);
+
+	struct mapping mapping = *place.mapping;
+
+	mapping.path = "/proc/self/exe";
+	mapping.build_id = place.binary->build_id;
+	processes_free(&all);
+	return mapping;
+}
+
+static void follows_fork_exec_and_overlaps(void **unused)
+{
+	struct symbols *symbols = symbols_new(false);
+	struct mapping code = own_code();
+
+	symbols_map(symbols, 1, &code);
+	symbols_fork(symbols, 1, 2);
+	symbols_fork(symbols, 1, 3);
+	symbols_exec(symbols, 1);
+	assert_string_equal(name_of(symbols, 1, HERE), "[unknown]");
+	assert_string_equal(name_of(symbols, 2, HERE), "landmark");
+	symbols_map(symbols, 2, &(struct mapping){ .start = HERE - 1, .length = 1, .path = "/a" });
+	assert_string_equal(name_of(symbols, 2, HERE - 1), "[a]");
+	assert_string_equal(name_of(symbols, 2, HERE), "landmark");
+	symbols_map(symbols, 2, &(struct mapping){ .start = 1, .length = HERE, .path = "/b\n" });
+	assert_string_equal(name_of(symbols, 2, HERE), "[b\\x0a]");
+	assert_string_equal(name_of(symbols, 3, HERE), "landmark");
+	symbols_free(symbols);
+}
+
+static bool is_named(const struct mapping *code)
+{
+	struct symbols *symbols = symbols_new(false);
+
+	symbols_map(symbols, 1, code);
+
+	bool named = !strcmp(name_of(symbols, 1, HERE), "landmark");
+	AUTO_FREE char *note = symbols_note(symbols, 0);
+
+	assert_true(named == !note);
+	symbols_free(symbols);
+	return named;
+}
+
+static void believes_only_the_same_file(void **unused)
+{
+	struct mapping code = own_code();
+
+	code.build_id.size = BUILD_ID_MAX;
+	code.build_id.bytes[0] ^= 1;
+	assert_false(is_named(&code));
+	code.build_id.size = 0;
+	assert_true(is_named(&code));
+	code.inode++;
+	assert_false(is_named(&code));
+	code.inode--;
+	code.mapped_unix_ns = 1;
+	assert_false(is_named(&code));
+}
+
+static void gives_one_id_to_one_text(void **unused)
+{
+	struct symbols *symbols = symbols_new(false);
+	u64 kernel[] = { 0xffffffff81000100, 0xffffffff81000200 }, user[] = { 1, 2 };
+	struct chain chain = { kernel, 2, user, 2 };
+	struct utsname host;
+
+	uname(&host);
+	symbols_trace_kernel(symbols, host.release, NULL, "_text", 0xffffffff00001000);
+
+	struct named_stack first = symbols_stack(symbols, 1, &chain);
+	struct named_stack second = symbols_stack(symbols, 2, &chain);
+
+	assert_string_equal(first.text, "[kernel]_[k]\n[unknown]");
+	assert_true(first.is_new && !second.is_new && first.id == second.id);
+	assert_int_equal(symbols_stack(symbols, 1, &(struct chain){ 0 }).id, 0);
+	symbols_free(symbols);
+}
+
+static u64 random_word(unsigned *seed)
+{
+	return (u64)rand_r(seed) << 31 ^ (u64)rand_r(seed);
+}
+
+/* Words that look like code and stack addresses lead the unwinder everywhere. */
+static void unwinding_garbage_ends(void **unused)
+{
+	enum { BASE = 0x7000000 };
+	struct symbols *symbols = symbols_new(false);
+	struct mapping code = own_code();
+	u64 stack[128];
+	struct user_state state = { .stack = (const u8 *)stack, .stack_size = sizeof(stack) };
+	struct unwound out;
+	unsigned seed = 1;
+	size_t deepest = 0;
+
+	symbols_map(symbols, 1, &code);
+	for (int round = 0; round < 2000; round++) {
+		for (size_t i = 0; i < ARRAY_SIZE(stack); i++)
+			stack[i] = rand_r(&seed) % 4 ? code.start + random_word(&seed) % code.length
+						     : BASE + random_word(&seed) % sizeof(stack);
+		for (size_t i = 0; i < UNWIND_REGISTERS; i++)
+			state.registers[i] = BASE;
+		state.registers[16] = state.registers[32] =
+			code.start + random_word(&seed) % code.length;
+		symbols_unwind(symbols, 1, &state, &out);
+		assert_in_range(out.count, 1, MAX_FRAMES);
+		for (size_t i = 0; i < out.count; i++)
+			assert_true(out.slots[i] == SLOT_NONE || out.slots[i] <= sizeof(stack) - 8);
+		deepest = max_u64(deepest, out.count);
+	}
+	assert_true(deepest > 3);
+	symbols_free(symbols);
+}
+
+static void survives_damaged_files(void **unused)
+{
+	struct binary *vdso = binary_of_vdso();
+	unsigned seed = 1;
+	size_t size, readable = 0;
+
+	if (!vdso)
+		skip();
+
+	const char *image = elf_rawfile(vdso->elf, &size);
+
+	for (int round = 0; round < 500; round++) {
+		AUTO_CLOSE int fd = memfd_create("damaged", 0);
+
+		assert_true(write(fd, image, round % 10 ? size : random_word(&seed) % size) >= 0);
+		for (int i = 0; i < 20; i++)
+			assert_int_equal(pwrite(fd, &seed, 1, rand_r(&seed) % (int)size), 1);
+
+		struct binary *binary = binary_read(fd);
+
+		for (u64 offset = 0; binary && offset < size; offset += 64) {
+			binary_frame(binary, binary_address(binary, offset));
+			readable += symtab_find(&binary->symtab, offset) != NULL;
+		}
+		binary_free(binary);
+	}
+	assert_true(readable > 0);
+	binary_free(vdso);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(follows_fork_exec_and_overlaps),
+		cmocka_unit_test(believes_only_the_same_file),
+		cmocka_unit_test(gives_one_id_to_one_text),
+		cmocka_unit_test(unwinding_garbage_ends),
+		cmocka_unit_test(survives_damaged_files),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
