@@ -106,6 +106,12 @@ struct error *session_truncate_output(struct session *session)
 						     : NULL;
 }
 
+struct error *session_open_output(struct session *session)
+{
+	TRY(open_output(session));
+	return session_truncate_output(session);
+}
+
 static struct error *open_file(struct session *session)
 {
 	const struct settings *settings = session->settings;

@@ -49,6 +49,8 @@ struct session {
  * without switches is an error that says what would give them. `info.kind` and `info.sees` are set.
  */
 MUST_USE struct error *session_open(struct session *session, const struct session_plan *plan);
+/* Instead of session_open, for a view that has no source. */
+MUST_USE struct error *session_open_output(struct session *session);
 /* Pumps until the source, the duration or a signal ends it, then finishes the model. */
 MUST_USE struct error *session_run(struct session *session, const struct session_hooks *hooks);
 

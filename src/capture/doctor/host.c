@@ -97,6 +97,7 @@ void host_read(struct host *host)
 
 	*host = (struct host){
 		.has_btf = !access("/sys/kernel/btf/vmlinux", R_OK),
+		.cpus = (u32)sysconf(_SC_NPROCESSORS_ONLN),
 		.uid = geteuid(),
 		.capabilities = effective_capabilities(),
 		.no_new_privileges = prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) > 0,
@@ -104,7 +105,6 @@ void host_read(struct host *host)
 		.in_pid_namespace = is_nested("/proc/self/ns/pid", FIRST_PID_NAMESPACE),
 		.container = container_kind(),
 		.perf_event_paranoid = read_setting("perf_event_paranoid"),
-		.ptrace_scope = read_setting("yama/ptrace_scope"),
 		.file_limit = hard_limit(RLIMIT_NOFILE),
 		.locked_memory_limit = hard_limit(RLIMIT_MEMLOCK),
 	};

@@ -12,6 +12,7 @@ struct host {
 	struct utsname system;
 	u32 version; /* 508 for Linux 5.8 */
 	bool has_btf;
+	u32 cpus;
 
 	u32 uid;
 	u64 capabilities; /* the effective ones */
@@ -25,7 +26,6 @@ struct host {
 	bool filter_refuses_perf;
 	char lockdown[24]; /* "none", "integrity", "confidentiality"; empty if unknown */
 	int perf_event_paranoid;
-	int ptrace_scope;
 
 	u64 file_limit; /* the hard limits, or NEVER */
 	u64 locked_memory_limit;
