@@ -32,7 +32,7 @@ char *group_name_of(const struct model *model, const struct thread *thread, enum
 	return xstrdup(text_comm(thread->comm).s);
 }
 
-static u32 known_states(u32 sees)
+u32 known_states(u32 sees)
 {
 	u32 known =
 		BIT(STATE_UNKNOWN) | BIT(STATE_RUNNING) | BIT(STATE_RUNNABLE) | BIT(STATE_BLOCKED);

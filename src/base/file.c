@@ -45,6 +45,14 @@ ssize_t file_read(char *buffer, size_t size, const char *format, ...)
 	return length;
 }
 
+bool file_is_same(const char *a, const char *b)
+{
+	struct stat first, second;
+
+	return a && b && !stat(a, &first) && !stat(b, &second) && S_ISREG(first.st_mode) &&
+	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
 int file_write_all(int fd, const void *data, size_t size)
 {
 	for (size_t done = 0; done < size;) {

@@ -10,6 +10,9 @@ ssize_t file_read_at(int dir_fd, const char *path, char *buffer, size_t size);
 /* The same for an absolute path made from a format, without trailing white space. */
 PRINTF(3, 4) ssize_t file_read(char *buffer, size_t size, const char *format, ...);
 
+/* Whether both paths, either of which may be NULL, lead to one regular file. */
+bool file_is_same(const char *a, const char *b);
+
 /* Writes everything. Returns 0 or -errno. */
 int file_write_all(int fd, const void *data, size_t size);
 

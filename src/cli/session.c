@@ -51,14 +51,6 @@ struct session *session_new(const struct settings *settings)
 	return session;
 }
 
-static bool same_file(const char *a, const char *b)
-{
-	struct stat first, second;
-
-	return a && !stat(a, &first) && !stat(b, &second) && S_ISREG(first.st_mode) &&
-	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
 static struct error *adopt_output(struct session *session, int fd)
 {
 	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
@@ -81,7 +73,7 @@ static struct error *open_output(struct session *session)
 		return adopt_output(session, fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 3));
 	if (!path || !strcmp(path, "-"))
 		return NULL;
-	if (same_file(settings->input, path))
+	if (file_is_same(settings->input, path))
 		return error_usage("-o would overwrite the input, %s; choose another path", path);
 
 	bool existed = !access(path, F_OK);

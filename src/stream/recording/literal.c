@@ -34,7 +34,7 @@ static const struct field layouts[EV_KIND_COUNT][MAX_FIELDS + 1] = {
 	[EV_MIGRATE] = { NUMBER(migrate.by_tid), TYPED(migrate.from_cpu, FIELD_CPU),
 			 TYPED(migrate.to_cpu, FIELD_CPU), TYPED(migrate.cause, FIELD_CAUSE) },
 	[EV_BEGIN] = { NUMBER(begin.parent_tid), TYPED(begin.state, FIELD_STATE),
-		       TYPED(begin.reason, FIELD_REASON) },
+		       TYPED(begin.reason, FIELD_REASON), NUMBER(begin.stack) },
 	[EV_END] = { NUMBER(end.throttled_ns) },
 	[EV_NAME] = { NUMBER(name.pid), NUMBER(name.inner_tid) },
 	[EV_ATTRS] = { NUMBER(attrs.cgroup), NUMBER(attrs.cpu_mask), NUMBER(attrs.cpus_allowed),

@@ -1,0 +1,40 @@
+/* What the entries of a history come to, per thread and per pair of CPUs. */
+#pragma once
+
+#include "analysis/history.h"
+
+enum { CAUSE_COUNT = CAUSE_NUMA + 1 };
+
+struct thread_tally {
+	const struct thread *thread;
+	u64 slices;
+	u64 timed_slices; /* those whose run time is known, which the next five describe */
+	u64 run_ns;
+	u64 min_run_ns;
+	u64 max_run_ns;
+	double mean_run_ns;
+	double squares; /* of the differences from the mean */
+	u64 moves;
+	u64 moves_by_cause[CAUSE_COUNT];
+};
+
+struct route {
+	u16 from_cpu;
+	u16 to_cpu;
+	u64 moves;
+};
+
+/* A zeroed one is empty. */
+struct history_totals {
+	VEC(struct thread_tally) threads; /* by thread index, until history_totals_finish */
+	struct map routes;		  /* struct route */
+	u64 moves_by_distance[DISTANCE_COUNT];
+};
+
+void history_totals_add(struct history_totals *totals, const struct entry *entry);
+/* Keeps the threads that have entries of `kind`: most run time, or most moves, first. */
+void history_totals_finish(struct history_totals *totals, enum entry_kind kind);
+void history_totals_free(struct history_totals *totals);
+
+/* The standard deviation of a thread's run times; UNKNOWN_NS for fewer than two. */
+u64 thread_tally_deviation_ns(const struct thread_tally *tally);
