@@ -100,7 +100,9 @@ void host_read(struct host *host)
 		.cpus = (u32)sysconf(_SC_NPROCESSORS_ONLN),
 		.uid = geteuid(),
 		.capabilities = effective_capabilities(),
-		.no_new_privileges = prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) > 0,
+		.can_gain_bpf = prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) <= 0 &&
+				prctl(PR_CAPBSET_READ, CAP_BPF) &&
+				prctl(PR_CAPBSET_READ, CAP_PERFMON),
 		.in_user_namespace = is_nested("/proc/self/ns/user", FIRST_USER_NAMESPACE),
 		.in_pid_namespace = is_nested("/proc/self/ns/pid", FIRST_PID_NAMESPACE),
 		.container = container_kind(),

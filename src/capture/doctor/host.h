@@ -15,8 +15,8 @@ struct host {
 	u32 cpus;
 
 	u32 uid;
-	u64 capabilities; /* the effective ones */
-	bool no_new_privileges;
+	u64 capabilities;	/* the effective ones */
+	bool can_gain_bpf;	/* sudo or a file's capabilities would give us what BPF needs */
 	bool in_user_namespace; /* where capabilities do not count for BPF or perf events */
 	bool in_pid_namespace;
 	const char *container; /* "docker", "podman" or "kubernetes" where that shows; else NULL */

@@ -70,10 +70,7 @@ static void add_privileges(struct checkup *checkup, const struct host *host, con
 		    "This is a user namespace, such as a rootless container, whose capabilities do "
 		    "not count. Trace it from the host.",
 		    "sudo schedwhy -p PID", "Root, for that one run.");
-	} else if (host->container && !host->filter_refuses_bpf) {
-		add(checkup, "bpf", cause, in_container,
-		    "The container's root " BOTH_CAPABILITIES_GRANT);
-	} else if (!host->container && host->uid && !host->no_new_privileges) {
+	} else if (host->can_gain_bpf) {
 		add(checkup, "bpf", cause, sudo, "Root, for that one run.");
 		add(checkup, "bpf", "To do without sudo, give the program those two.", setcap,
 		    "Whoever may run this file can watch the scheduling, names and kernel stacks "
@@ -85,6 +82,9 @@ static void add_privileges(struct checkup *checkup, const struct host *host, con
 		    "starts it must pass them on; for a systemd service:",
 		    "AmbientCapabilities=CAP_BPF CAP_PERFMON",
 		    "The service " BOTH_CAPABILITIES_GRANT);
+	} else if (!host->filter_refuses_bpf) {
+		add(checkup, "bpf", cause, in_container,
+		    "The container's root " BOTH_CAPABILITIES_GRANT);
 	}
 }
 
