@@ -129,7 +129,7 @@ static struct error *attach_all(struct perf_backend *perf)
 	if (!perf->attached && perf->refused)
 		return error_denied("perf events cannot follow the threads of that name, which are "
 				    "another user's; run with sudo");
-	return census_check_found(&perf->census, perf->attached);
+	return NULL;
 }
 
 /*
@@ -226,7 +226,7 @@ static struct error *perf_start(struct backend *backend)
 	}
 	backend->source.info.start_ns = perf->tracker.now_ns;
 	pace_start(&perf->pace, perf->tracker.now_ns);
-	return NULL;
+	return census_check_found(&perf->census, tracker_living(&perf->tracker));
 }
 
 static void perf_close(struct source *source)

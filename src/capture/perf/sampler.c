@@ -91,13 +91,14 @@ static struct error *sample(struct sampler *sampler, struct tracked *thread)
 		      (struct record){ .kind = RECORD_TIMES,
 				       .times = { times.cpu_ns, times.run_delay_ns } });
 	if (!task_read_stat(thread->id, &stat) || task_is_dead(&stat)) {
-		/* One that is running will have an exit record, or has just taken its leader's id.
-		 */
-		if (thread->state == STATE_UNKNOWN)
+		/* Give the record of its exit, or of its taking the leader's id, time to come. */
+		if (thread->state == STATE_UNKNOWN || thread->missing)
 			queue(sampler, thread,
 			      (struct record){ .kind = RECORD_FOUND, .state = STATE_DEAD });
+		thread->missing = thread->switched = true;
 		return NULL;
 	}
+	thread->missing = false;
 	if (is_in_doubt(thread))
 		settle(sampler, thread, &stat, times.cpu_ns ? times.cpu_ns : stat.cpu_ns);
 	if (!thread->begun)

@@ -330,6 +330,8 @@ static struct error *on_exec(struct tracker *tracker, struct tracked *thread,
 
 	if (!thread || is_dead(thread))
 		thread = take_over_leader(tracker, record->pid, &old_tid);
+	if (!thread && tracker->sees_children)
+		thread = adopt(tracker, (struct task_id){ record->pid, record->tid });
 	if (!thread)
 		return NULL;
 
@@ -447,6 +449,15 @@ struct error *tracker_open_window(struct tracker *tracker, u64 start_ns, struct 
 		if (claims_select(thread->claims) && !is_dead(thread))
 			TRY(begin(tracker, thread, TID_NONE));
 	return NULL;
+}
+
+size_t tracker_living(const struct tracker *tracker)
+{
+	size_t living = 0;
+
+	map_each(struct tracked, thread, &tracker->threads)
+		living += claims_select(thread->claims) && !is_dead(thread);
+	return living;
 }
 
 struct error *tracker_snapshot(struct tracker *tracker)

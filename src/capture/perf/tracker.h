@@ -38,6 +38,7 @@ struct tracked {
 
 	/* The sampler's own. */
 	bool identified;
+	bool missing; /* from /proc, at the last look */
 	struct attrs attrs;
 	u64 listed_scan;
 	u64 probe_ns; /* when it was first found runnable in an unknown state, and its CPU time */
@@ -69,5 +70,7 @@ struct event tracker_event(const struct tracker *tracker, const struct tracked *
 
 MUST_USE struct error *tracker_open_window(struct tracker *tracker, u64 start_ns,
 					   struct sink *sink);
+/* How many selected threads have not ended. */
+size_t tracker_living(const struct tracker *tracker);
 /* Sends every thread's counters and estimates. */
 MUST_USE struct error *tracker_snapshot(struct tracker *tracker);
