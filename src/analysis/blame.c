@@ -128,7 +128,8 @@ static void read_log(const struct cpu_log *log, const struct thread *thread, str
 	u64 open_ns = present ? min_u64(left_ns, sub_or_zero(part.to_ns, log->until_ns)) : 0;
 
 	if (open_ns)
-		charge(into, thread, *present, open_ns);
+		charge(into, thread, log->nesting ? log->handlers[log->nesting - 1] : *present,
+		       open_ns);
 	charge(into, thread, party_of_kind(PARTY_UNKNOWN, 0), left_ns - open_ns);
 }
 
@@ -198,21 +199,24 @@ static void log_until(struct blame *blame, u16 cpu, u64 until_ns, const struct p
 	log->until_ns = until_ns;
 }
 
-static void resolve_settled(struct blame *blame, u16 cpu, const struct party *holder)
+static void resolve(struct waiter *waiter, const struct thread *thread, const struct party *holder)
+{
+	struct tally resolved = { 0 };
+
+	vec_each(item, &waiter->settled)
+		charge(&resolved, thread, item->party.tag == TAG_UNRESOLVED ? *holder : item->party,
+		       item->time_ns);
+	tally_free(&waiter->settled);
+	waiter->settled = resolved;
+}
+
+static void resolve_waiters(struct blame *blame, u16 cpu, const struct party *holder)
 {
 	vec_each(index, &blame->listed) {
 		const struct thread *thread = blame->model->threads.at[*index];
-		struct waiter *waiter = &blame->waiters.at[*index];
-		struct tally resolved = { 0 };
 
-		if (!thread || thread->queue_cpu != cpu)
-			continue;
-		vec_each(item, &waiter->settled)
-			charge(&resolved, thread,
-			       item->party.tag == TAG_UNRESOLVED ? *holder : item->party,
-			       item->time_ns);
-		tally_free(&waiter->settled);
-		waiter->settled = resolved;
+		if (thread && thread->queue_cpu == cpu)
+			resolve(&blame->waiters.at[*index], thread, holder);
 	}
 }
 
@@ -231,7 +235,7 @@ static void on_cpu_span(struct observer *observer, const struct cpu_span *span)
 		if (log->turns.at[i].party.tag == TAG_UNRESOLVED)
 			log->turns.at[i].party = holder;
 	if (log->settled_unresolved)
-		resolve_settled(blame, span->cpu, &holder);
+		resolve_waiters(blame, span->cpu, &holder);
 	log->settled_unresolved = false;
 	/* No handler lasts across a switch, so one that seems to has lost its exit. */
 	log->nesting = 0;
@@ -297,6 +301,7 @@ static void on_migration(struct observer *observer, struct thread *thread,
 	struct party holder = present_holder(blame, event->migrate.from_cpu, since_ns);
 
 	settle(blame, thread, event->migrate.from_cpu, event->time_ns, &holder);
+	resolve(&blame->waiters.at[thread->index], thread, &holder);
 	blame->waiters.at[thread->index].moved = true;
 }
 

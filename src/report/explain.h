@@ -16,8 +16,10 @@ void explain_print_text(const struct output *out, const struct explanation *expl
 void explain_print_json(const struct output *out, const struct explanation *explanation);
 void explain_print_csv(const struct output *out, const struct explanation *explanation);
 
-/* A stall that stands alone, after `prefix`. */
+/* A stall that stands alone, after the time at which it began. */
 void stall_print(const struct output *out, const struct model *model, const struct stall *stall,
-		 const char *prefix);
-/* The caller owns the object. */
-struct json_object *stall_json(const struct model *model, const struct stall *stall);
+		 const char *moment);
+void stall_add_json(struct json_object *object, const struct model *model,
+		    const struct stall *stall);
+/* UNKNOWN_NS gives a null. */
+void json_add_count(struct json_object *object, const char *key, u64 count);

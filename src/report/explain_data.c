@@ -256,9 +256,10 @@ static struct json_object *path_json(const struct model *model, const struct pat
 	return whole.len ? tally_json(model, CRITICAL_PATH, &whole) : NULL;
 }
 
-static void add_number(struct json_object *object, const char *key, bool known, u64 number)
+void json_add_count(struct json_object *object, const char *key, u64 count)
 {
-	json_object_object_add(object, key, known ? json_object_new_uint64(number) : NULL);
+	json_object_object_add(object, key,
+			       count == UNKNOWN_NS ? NULL : json_object_new_uint64(count));
 }
 
 static void add_string(struct json_object *object, const char *key, const char *string)
@@ -268,8 +269,8 @@ static void add_string(struct json_object *object, const char *key, const char *
 
 static void add_thread(struct json_object *object, const struct party *thread)
 {
-	add_number(object, "pid", thread->pid, thread->pid);
-	add_number(object, "tid", true, thread->tid);
+	json_add_count(object, "pid", thread->pid ? thread->pid : UNKNOWN_NS);
+	json_add_count(object, "tid", thread->tid);
 	add_string(object, "comm", text_comm(thread->comm).s);
 }
 
@@ -278,22 +279,22 @@ static struct json_object *idle_cpu_json(const struct stall *stall)
 	enum affinity affinity = affinity_for(&stall->thread.attrs, stall->idle_cpu);
 	struct json_object *object = json_object_new_object();
 
-	add_number(object, "cpu", true, stall->idle_cpu);
-	add_number(object, "idle_ns", true, stall->idle_ns);
+	json_add_count(object, "cpu", stall->idle_cpu);
+	json_add_count(object, "idle_ns", stall->idle_ns);
 	json_object_object_add(object, "allowed",
 			       affinity ? json_object_new_boolean(affinity == AFFINITY_ALLOWS)
 					: NULL);
 	return object;
 }
 
-struct json_object *stall_json(const struct model *model, const struct stall *stall)
+void stall_add_json(struct json_object *object, const struct model *model,
+		    const struct stall *stall)
 {
-	struct json_object *object = json_object_new_object();
 	struct tally_item waker = { .party = stall->waker };
 
 	add_thread(object, &stall->thread);
-	add_number(object, "offset_ns", true, stall->start_ns - model->origin_ns);
-	add_number(object, "duration_ns", true, stall_length_ns(stall));
+	json_add_count(object, "offset_ns", stall->start_ns - model->origin_ns);
+	json_add_count(object, "duration_ns", stall_length_ns(stall));
 	add_string(object, "state", state_name(stall->state));
 	json_object_object_add(object, "ongoing", json_object_new_boolean(stall->open));
 	json_object_object_add(object, "waker",
@@ -301,14 +302,13 @@ struct json_object *stall_json(const struct model *model, const struct stall *st
 	if (state_is_blocked(stall->state)) {
 		add_string(object, "reason", reason_name(stall->reason));
 		json_object_object_add(object, "critical_path", path_json(model, &stall->path));
-		return object;
+		return;
 	}
-	add_number(object, "cpu", stall->cpu < MAX_CPUS, stall->cpu);
+	json_add_count(object, "cpu", stall->cpu < MAX_CPUS ? stall->cpu : UNKNOWN_NS);
 	json_object_object_add(object, "waited_behind",
 			       tally_json(model, WAITED_BEHIND, &stall->behind));
 	json_object_object_add(object, "idle_cpu",
 			       stall->idle_cpu == CPU_NONE ? NULL : idle_cpu_json(stall));
-	return object;
 }
 
 static struct json_object *stalls_json(const struct model *model, const stall_refs *stalls)
@@ -316,8 +316,12 @@ static struct json_object *stalls_json(const struct model *model, const stall_re
 	struct json_object *array =
 		model->info->sees & SEES_SWITCHES ? json_object_new_array() : NULL;
 
-	vec_each(stall, stalls)
-		json_object_array_add(array, stall_json(model, *stall));
+	vec_each(stall, stalls) {
+		struct json_object *object = json_object_new_object();
+
+		stall_add_json(object, model, *stall);
+		json_object_array_add(array, object);
+	}
 	return array;
 }
 

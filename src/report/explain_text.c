@@ -170,11 +170,12 @@ static void print_stall_causes(const struct output *out, const struct model *mod
 }
 
 void stall_print(const struct output *out, const struct model *model, const struct stall *stall,
-		 const char *prefix)
+		 const char *moment)
 {
 	AUTO_VEC strbuf text = { 0 };
 	struct label length = text_time(stall_length_ns(stall));
 
+	strbuf_printf(&text, "%s  ", moment);
 	say_subject(&text, model, text_comm(stall->thread.comm).s, &stall->thread, 1);
 	if (state_is_blocked(stall->state))
 		strbuf_printf(&text,
@@ -186,7 +187,7 @@ void stall_print(const struct output *out, const struct model *model, const stru
 					  : " waited %s for a CPU",
 			      length.s);
 	say_circumstances(&text, model, stall);
-	output_paragraph(out, prefix, text.at);
+	output_paragraph(out, "", text.at);
 	print_stall_causes(out, model, stall);
 }
 

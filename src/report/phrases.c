@@ -77,7 +77,7 @@ static void say_interrupt(strbuf *text, const struct model *model, const struct 
 void say_party(strbuf *text, const struct model *model, const struct party *party)
 {
 	static const char *const fixed[] = {
-		[PARTY_UNKNOWN] = "something that the source does not show",
+		[PARTY_UNKNOWN] = "unknown (not shown by this source)",
 		[PARTY_OTHERS] = "many other threads",
 		[PARTY_FOREIGN] = "tasks outside this pid namespace",
 		[PARTY_IDLE] = "an idle CPU waking up",
@@ -155,6 +155,20 @@ static bool outranks(const struct attrs *a, const struct attrs *b)
 	return a->policy != SCHED_IDLE && (a->prio < b->prio || b->policy == SCHED_IDLE);
 }
 
+/* A wait that is still open does not yet say how much of it was throttled. */
+static void say_long_idle(strbuf *text, const struct model *model, const struct party *waiter)
+{
+	const struct cgroup *cgroup = model_cgroup(model, waiter->attrs.cgroup);
+
+	strbuf_printf(text, "an idle CPU, perhaps because of ");
+	if (cgroup && cgroup->quota_us)
+		say_quota(text, model, waiter->attrs.cgroup);
+	else if (model->info->sees & SEES_THROTTLING)
+		strbuf_printf(text, "a hypervisor or the real-time limit");
+	else
+		strbuf_printf(text, "a CPU quota, which this source cannot show");
+}
+
 void say_rival(strbuf *text, const struct model *model, const struct tally_item *stem,
 	       const struct party *waiter)
 {
@@ -162,10 +176,7 @@ void say_rival(strbuf *text, const struct model *model, const struct tally_item 
 	strbuf details = { 0 };
 
 	if (rival->kind == PARTY_IDLE && stem->time_ns > stem->count * SLOW_WAKING_NS) {
-		strbuf_printf(text, "an idle CPU (%s)",
-			      model->info->sees & SEES_THROTTLING
-				      ? "perhaps a hypervisor or the real-time limit held it back"
-				      : "perhaps a CPU quota, which this source cannot show");
+		say_long_idle(text, model, waiter);
 		return;
 	}
 	say_party(text, model, rival);
