@@ -49,7 +49,7 @@ foreach folder : ['base', 'stream', 'sym', 'capture', 'import', 'model', 'analys
     'capture': [libbpf, threads],
     'analysis': [maths],
     'report': [json, curses, zstd, dependency('zlib')],
-    'cli': [http.partial_dependency(compile_args: true), dependency('dl')],
+    'cli': [http.partial_dependency(compile_args: true), cc.find_library('dl', required: false)],
   }.get(folder, [])
   foreach need : needs
     deps += libs[need]

@@ -12,6 +12,7 @@ enum want {
 	WANT_STACKS = BIT(3),
 	WANT_DELAY_HISTOGRAM = BIT(4), /* in EV_TOTALS */
 	WANT_NO_ESTIMATES = BIT(5),    /* sampling the kinds of blocked time would be wasted */
+	WANT_TOTALS_TOO = BIT(6), /* BPF's EV_TOTALS beside its events, to check one by the other */
 };
 
 /* The union of the selectors, except that names narrow a command's tree. */

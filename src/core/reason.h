@@ -3,6 +3,9 @@
 
 #include "core/state.h"
 
+/* Beyond enum reason: the answer depends on the file that the first argument names. */
+enum { SYSCALL_READS = 0x80, SYSCALL_WRITES = 0x81 };
+
 /* Why a read or write blocks on a file of this st_mode. */
 CORE_INLINE u8 reason_of_file(u32 mode, bool writing)
 {

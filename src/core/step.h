@@ -157,14 +157,16 @@ CORE_INLINE struct interval step_repair(struct thread_clock *clock, u64 now_ns,
 	u64 length_ns = interval.end_ns - interval.start_ns;
 
 	interval.ran_ns = interval.end_ns - min_u64(repair->running_ns, length_ns);
+	step_wait_from_(&interval, sub_or_zero(interval.ran_ns, repair->runnable_ns), 0);
 	if (blocked && !repair->voluntary)
 		interval.first = was;
-	if (!blocked)
-		interval.wait = was == STATE_WAKEUP ? STATE_WAKEUP : STATE_PREEMPTED;
-	if (blocked || repair->voluntary || was == STATE_UNKNOWN)
-		step_wait_from_(&interval, sub_or_zero(interval.ran_ns, repair->runnable_ns), 0);
-	else
-		step_wait_from_(&interval, interval.start_ns, 0);
+	else if (!blocked && repair->voluntary == 1 && state_is_blocked(repair->state))
+		interval.first = repair->state;
+	if (!blocked && was != STATE_WAKEUP && !repair->voluntary)
+		interval.wait = STATE_PREEMPTED;
+	/* A slice that is under way stays open, for its switch-out to close. */
+	if (repair->state == STATE_RUNNING)
+		clock->since_ns = interval.end_ns = interval.ran_ns;
 	return interval;
 }
 

@@ -148,6 +148,21 @@ static void infer_move(struct model *model, struct thread *thread, const struct 
 		move(model, thread, &moved);
 }
 
+static void take_cpu(struct model *model, struct thread *thread, u64 time_ns, u16 cpu,
+		     bool knows_delay)
+{
+	const u64 *gap_ns = thread->gap_ns;
+	struct arrival arrival = { time_ns, cpu, thread->cpu, UNKNOWN_NS };
+
+	thread->cpu = thread->queue_cpu = cpu;
+	if (!model_is_watched(model) || !window_holds(&model->window, time_ns))
+		return;
+	if (knows_delay)
+		arrival.delay_ns = gap_ns[STATE_WAKEUP] + gap_ns[STATE_PREEMPTED] +
+				   gap_ns[STATE_THROTTLED] + gap_ns[STATE_RUNNABLE];
+	NOTIFY(model, arrival, thread, &arrival);
+}
+
 static void arrive(struct model *model, struct thread *thread, const struct event *event)
 {
 	u32 sees = model->private->sees;
@@ -164,20 +179,12 @@ static void arrive(struct model *model, struct thread *thread, const struct even
 
 	struct interval interval = step_switch_in(&thread->clock, event->time_ns,
 						  event->sw.throttled_ns, sees & SEES_WAKEUPS);
-	u64 delay_ns = step_book(&thread->totals, &interval, &model->window);
-	struct arrival arrival = {
-		.time_ns = event->time_ns,
-		.cpu = event->cpu,
-		.previous_cpu = thread->cpu,
-		.delay_ns = woken || state_is_runnable(was) ? delay_ns : UNKNOWN_NS,
-	};
 
+	step_book(&thread->totals, &interval, &model->window);
 	if (model_is_watched(model))
 		deliver_spans(model, thread, &interval, event->cpu, woken || was == STATE_WAKEUP,
 			      false);
-	thread->cpu = thread->queue_cpu = event->cpu;
-	if (model_is_watched(model) && window_holds(&model->window, event->time_ns))
-		NOTIFY(model, arrival, thread, &arrival);
+	take_cpu(model, thread, event->time_ns, event->cpu, woken || state_is_runnable(was));
 }
 
 /* The thread that the CPU was last given to left it unseen, at a time that nobody knows. */
@@ -397,7 +404,7 @@ void states_repair(struct model *model, const struct event *event)
 	}
 	book(model, thread, interval, event->cpu);
 	if (repair.state == STATE_RUNNING)
-		thread->cpu = thread->queue_cpu = event->cpu;
+		take_cpu(model, thread, interval.ran_ns, event->cpu, true);
 }
 
 void states_close_all(struct model *model)

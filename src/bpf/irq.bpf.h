@@ -1,0 +1,101 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Tracks which interrupt each CPU is in, to name wakers, and sends its times if they are wanted. */
+#pragma once
+
+#include "bpf/causes.bpf.h"
+
+CORE_INLINE void irq_event(u32 number, u8 flags)
+{
+	u32 cpu = bpf_get_smp_processor_id(), index = cpu + (flags & EVF_SOFT ? setup.cpus : 0);
+	struct lane *lane = setup.irqs ? lane_of(index) : NULL;
+	struct event *event = lane ? event_begin(lane, index, EV_IRQ, now()) : NULL;
+
+	if (!lane || !event)
+		return;
+	event->tid = TID_NONE;
+	event->cpu = cpu;
+	event->flags = flags;
+	event->irq.number = number;
+	event_commit(lane);
+}
+
+CORE_INLINE int set_hardirq(u32 context)
+{
+	struct lane *lane = lane_of(bpf_get_smp_processor_id());
+
+	if (lane)
+		lane->hardirq = context;
+	return 0;
+}
+
+CORE_INLINE void set_softirq(u32 context)
+{
+	struct lane *lane = lane_of(bpf_get_smp_processor_id());
+
+	if (!lane)
+		return;
+	lane->softirq_pid = bpf_get_current_pid_tgid();
+	lane->softirq = context;
+}
+
+/* The programs are attached in this order: each exit before its entry. */
+
+SEC("tp_btf/irq_handler_exit")
+int irq_on_handler_exit(u64 *ctx)
+{
+	irq_event(ctx[0], EVF_EXIT);
+	return set_hardirq(0);
+}
+
+SEC("tp_btf/irq_handler_entry")
+int irq_on_handler_entry(u64 *ctx)
+{
+	u32 number = (u16)ctx[0];
+	struct irqaction *action = (void *)ctx[1];
+	struct irq_name *name =
+		is_news(1ULL << 32 | number, number + 1) ? notice_begin(sizeof(*name)) : NULL;
+
+	if (name) {
+		name->kind = NOTICE_IRQ_NAME;
+		name->number = number;
+		bpf_probe_read_kernel_str(name->name, sizeof(name->name), action->name);
+		notice_commit(name, false);
+	}
+	irq_event(number, 0);
+	return set_hardirq(number + 1);
+}
+
+SEC("tp_btf/softirq_exit")
+int irq_on_softirq_exit(u64 *ctx)
+{
+	irq_event(ctx[0], EVF_SOFT | EVF_EXIT);
+	set_softirq(0);
+	return 0;
+}
+
+SEC("tp_btf/softirq_entry")
+int irq_on_softirq_entry(u64 *ctx)
+{
+	irq_event(ctx[0], EVF_SOFT);
+	set_softirq(ctx[0] + 1);
+	return 0;
+}
+
+#define CONTEXT_PROGRAMS(name, context)      \
+	SEC("tp_btf/" #name "_exit")         \
+	int irq_on_##name##_exit(u64 *ctx)   \
+	{                                    \
+		return set_hardirq(0);       \
+	}                                    \
+	SEC("tp_btf/" #name "_entry")        \
+	int irq_on_##name##_entry(u64 *ctx)  \
+	{                                    \
+		return set_hardirq(context); \
+	}
+
+CONTEXT_PROGRAMS(hrtimer_expire, IN_TIMER)
+#ifdef __TARGET_ARCH_x86
+/* Elsewhere these come through irq_handler_entry. */
+CONTEXT_PROGRAMS(call_function_single, IN_IPI)
+CONTEXT_PROGRAMS(irq_work, IN_IPI)
+#endif

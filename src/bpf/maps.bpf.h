@@ -1,0 +1,113 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Everything that the programs keep. */
+#pragma once
+
+#include "bpf/kernel.h"
+#include "bpf/shared.h"
+
+const volatile struct bpf_setup setup = {};
+struct bpf_control control __attribute__((aligned(64)));
+
+/* How long a queue had been throttled when a wait on it began. */
+struct throttle_mark {
+	u64 queue;
+	u64 time_ns;
+	u64 closed_ns;
+	u64 open_since_ns;
+	u64 carried_ns; /* from the queues that the wait has moved away from */
+};
+
+/* A thread that is, or may become, selected. Only such threads have storage. */
+struct slot {
+	struct thread_clock clock;
+	u32 tid; /* in the loader's namespace */
+	u32 kernel_pid;
+	bool tracing;
+	u8 roles;
+	u16 preempted_on; /* these two: the CPU, plus 1, whose `waiters` count it */
+	u16 woken_on;
+	u8 begin_state;
+	/* The thread's own counters when it last left a CPU, to detect and mend unseen switches. */
+	u64 switches;
+	u64 voluntary;
+	u64 exec_ns;
+	u64 run_delay_ns;
+	struct throttle_mark throttle;
+	struct totals totals;
+	u64 attrs_hash;
+	u64 futex;
+	u64 uncounted_exec_ns; /* sum_exec_runtime at the start, plus slices outside the window */
+	u64 serial;
+	u64 begin_ns;
+	u64 end_ns;
+	u32 joined_in_scan;
+	u32 left_in_scan;
+	struct coarse_hist delays;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct slot);
+} slots SEC(".maps");
+
+/* The roles of the ids on the command line. The loader sizes this and the two that follow. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__type(key, u32);
+	__type(value, u32);
+} wanted SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, u32);
+	__type(value, struct lane);
+} lanes SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__type(key, u32);
+	__type(value, struct event);
+} lane_events SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, NOTICE_BYTES);
+} notices SEC(".maps");
+
+/* Hashes of what has been described already. A collision only makes something be sent again. */
+enum { TOLD_SIZE = 4096 };
+u64 told[TOLD_SIZE];
+
+CORE_INLINE u64 now(void)
+{
+	return bpf_ktime_get_ns() + setup.clock_offset_ns;
+}
+
+CORE_INLINE struct lane *lane_of(u32 number)
+{
+	return bpf_map_lookup_elem(&lanes, &number);
+}
+
+/* The slot of a selected thread, or NULL. Most tasks have no storage, which takes no call to see.
+ */
+CORE_INLINE struct slot *traced(struct task_struct *task)
+{
+	struct slot *slot = task->bpf_storage ? bpf_task_storage_get(&slots, task, 0, 0) : NULL;
+
+	return slot && slot->tracing ? slot : NULL;
+}
+
+/* Whether `hash` is new under `key`. */
+CORE_INLINE bool is_news(u64 key, u64 hash)
+{
+	u64 *entry = &told[(key * 0x9e3779b97f4a7c15ULL >> 40) % TOLD_SIZE];
+	bool news = *entry != hash;
+
+	if (news)
+		*entry = hash;
+	return news;
+}

@@ -1,0 +1,287 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The programs. Each steps its threads in place, and also sends the event if events are wanted. */
+#include "bpf/irq.bpf.h"
+#include "bpf/select.bpf.h"
+#include "bpf/switch.bpf.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+SEC("tp_btf/sched_switch")
+int on_switch(u64 *ctx)
+{
+	struct task_struct *prev = (void *)ctx[1], *next = (void *)ctx[2];
+	struct slot *leaver = traced(prev), *arriver = traced(next);
+	u32 cpu = setup.events ? bpf_get_smp_processor_id() : 0;
+	struct lane *lane = setup.events ? lane_of(cpu) : NULL;
+
+	if (!leaver && !arriver && !(lane && (setup.all || (wants_rivals() && lane->waiters))))
+		return 0;
+
+	u64 now_ns = now(), throttled_ns = 0;
+	/* A task can be preempted after marking itself asleep; it then stays runnable. */
+	u8 state = (bool)ctx[0] ? STATE_PREEMPTED : task_state(prev);
+
+	if (leaver)
+		switch_out(prev, leaver, state, now_ns);
+	if (arriver)
+		throttled_ns = switch_in(next, arriver, now_ns);
+
+	struct event *event = lane ? event_begin(lane, cpu, EV_SWITCH, now_ns) : NULL;
+
+	if (lane && event) {
+		event->tid = tid_for_event(prev, leaver, now_ns);
+		event->flags = (leaver ? 0 : EVF_UNTRACED) | (arriver ? 0 : EVF_NEXT_UNTRACED);
+		event->sw.throttled_ns = throttled_ns;
+		event->sw.next_tid = tid_for_event(next, arriver, now_ns);
+		event->sw.prio = prev->prio;
+		event->sw.next_prio = next->prio;
+		event->sw.state = state;
+		if (leaver)
+			describe_leaving(event, prev, leaver);
+		/* STACKS: event->sw.stack = stack_site(ctx, prev, now_ns), if leaver and
+		 * setup.stacks */
+		event_commit(lane);
+		lane->hardirq = 0;
+	}
+	if (leaver && state == STATE_DEAD) {
+		stop_tracing(leaver, now_ns);
+		send_farewell(prev, leaver, NOTICE_DIED, now_ns);
+	}
+	return 0;
+}
+
+SEC("tp_btf/sched_waking")
+int on_waking(u64 *ctx)
+{
+	struct task_struct *task = (void *)ctx[0];
+	struct slot *slot = traced(task);
+
+	if (!slot)
+		return 0;
+
+	struct task_struct *current = bpf_get_current_task_btf();
+
+	/* Waking oneself ends no wait, and is the one case in which interrupts may be on. */
+	if (current->pid != task->pid)
+		wake(task, slot, current);
+	return 0;
+}
+
+/* A new thread has been given its first CPU, for which there is no migration event. */
+SEC("tp_btf/sched_wakeup_new")
+int on_wakeup_new(u64 *ctx)
+{
+	struct task_struct *task = (void *)ctx[0];
+	struct slot *slot = traced(task);
+
+	if (!slot)
+		return 0;
+	waiter_remove(&slot->preempted_on);
+	wake(task, slot, bpf_get_current_task_btf());
+	return 0;
+}
+
+CORE_INLINE void send_migration(struct task_struct *task, struct slot *slot, u32 to_cpu, u64 now_ns)
+{
+	struct task_struct *current = bpf_get_current_task_btf();
+	u32 cpu = bpf_get_smp_processor_id(), from_cpu = task_cpu(task);
+	struct lane *lane = lane_of(cpu);
+	struct event *event;
+
+	if (!lane || is_usurped(task, slot))
+		return;
+	/* No later switch will tell who held the CPU that the thread gives up waiting for. */
+	if (wants_rivals() && has_run_queues() && (slot->preempted_on || slot->woken_on) &&
+	    (event = event_begin(lane, cpu, EV_OCCUPANT, now_ns))) {
+		struct task_struct *holder = task_rq(task)->curr;
+
+		event->tid = holder->pid ? introduce(holder, now_ns) : TID_IDLE;
+		event->cpu = from_cpu;
+		event_commit(lane);
+	}
+	event = event_begin(lane, cpu, EV_MIGRATE, now_ns);
+	if (!event)
+		return;
+	event->tid = slot->tid;
+	event->migrate.by_tid = lane->hardirq || lane->softirq
+					? TID_NONE
+					: tid_for_event(current, traced(current), now_ns);
+	event->migrate.from_cpu = from_cpu;
+	event->migrate.to_cpu = to_cpu;
+	event->migrate.cause = migration_cause(task, current, from_cpu);
+	event_commit(lane);
+}
+
+SEC("tp_btf/sched_migrate_task")
+int on_migrate(u64 *ctx)
+{
+	struct task_struct *task = (void *)ctx[0];
+	struct slot *slot = traced(task);
+	u32 to_cpu = ctx[1];
+
+	if (!slot || to_cpu == task_cpu(task))
+		return 0;
+
+	u64 now_ns = now();
+
+	if (window_holds(&control.window, now_ns))
+		slot->totals.migrations++;
+	if (setup.events)
+		send_migration(task, slot, to_cpu, now_ns);
+	throttle_learn_cpu(task);
+	throttle_move(&slot->throttle, task, to_cpu, now_ns);
+	waiter_move(&slot->preempted_on, to_cpu);
+	waiter_move(&slot->woken_on, to_cpu);
+	return 0;
+}
+
+SEC("tp_btf/task_newtask")
+int on_birth(u64 *ctx)
+{
+	struct task_struct *task = (void *)ctx[0], *parent = bpf_get_current_task_btf();
+	bool follows = (ctx[1] & CLONE_THREAD) || !setup.no_children;
+	u8 roles = roles_of(parent) & (ROLE_COMMAND | (follows ? ROLE_PROCESS : 0));
+
+	roles |= roles_by_id(task) | role_by_name(task, task->comm) | role_by_cgroup(task);
+
+	struct slot *slot = assign_roles(task, roles);
+	u64 now_ns = now();
+
+	if (!slot || !should_start(slot, now_ns))
+		return 0;
+	start_tracing(task, slot, STATE_WAKEUP, now_ns, 0);
+	announce(task, slot, NOTICE_BORN,
+		 setup.events ? tid_for_event(parent, traced(parent), now_ns) : TID_NONE, NULL);
+	return 0;
+}
+
+/* A thread that matched by name stays selected whatever it is renamed to, until it runs another
+ * program. */
+SEC("tp_btf/task_rename")
+int on_rename(u64 *ctx)
+{
+	struct task_struct *task = (void *)ctx[0];
+	const char *name = (void *)ctx[1];
+	u8 roles = roles_of(task), named = role_by_name(task, name);
+
+	if (BPF_CORE_READ_BITFIELD(task, in_execve))
+		roles &= ~ROLE_NAME;
+	reconsider(task, roles | named, name, named && task->pid == task->tgid);
+	return 0;
+}
+
+SEC("tp_btf/cgroup_attach_task")
+int on_cgroup_attach(u64 *ctx)
+{
+	struct task_struct *task = (void *)ctx[2];
+	u8 before = roles_of(task), roles = (before & ~ROLE_CGROUP) | role_by_cgroup(task);
+
+	reconsider(task, roles, NULL, (bool)ctx[3] && (setup.events || roles != before));
+	return 0;
+}
+
+SEC("tp_btf/sched_process_exec")
+int on_exec(u64 *ctx)
+{
+	struct task_struct *task = (void *)ctx[0];
+	struct slot *slot = traced(task);
+
+	if (!slot)
+		return 0;
+
+	u32 old_tid = slot->tid;
+
+	if (slot->kernel_pid != (u32)task->pid)
+		usurped[slot->kernel_pid & 63] = slot->kernel_pid;
+	slot->kernel_pid = task->pid;
+	slot->tid = task_tid(task);
+	announce(task, slot, NOTICE_EXEC, old_tid, NULL);
+	return 0;
+}
+
+/* Only the loader scans, one task at a time. */
+struct reading scanned;
+u64 scan_clock_offset_ns;
+u32 scan_begun;
+
+CORE_INLINE void begin_scan(u64 now_ns)
+{
+	struct task_struct *loader = bpf_get_current_task_btf();
+	u64 namespace;
+
+	scan_begun = control.scan;
+	scan_clock_offset_ns = run_queue_clock() - now_ns;
+	control.own_tgid = loader->tgid;
+	control.namespace_level = loader->thread_pid->level;
+	control.sees = (has_throttling() ? KERNEL_THROTTLING : 0) |
+		       (has_repairs() ? KERNEL_REPAIRS : 0) |
+		       (has_exact_throttling() ? KERNEL_EXACT_THROTTLING : 0);
+	pid_number((void *)ADDRESS_IN(loader->thread_pid), control.namespace_level, &namespace);
+	barrier();
+	control.namespace = namespace;
+}
+
+/* An unseen switch or wakeup that no later switch has mended yet. */
+CORE_INLINE bool contradicts(const struct slot *slot, struct task_struct *task, u8 state)
+{
+	const struct thread_clock *clock = &scanned.clock;
+
+	if (state == STATE_RUNNING || state == STATE_DEAD)
+		return state == STATE_RUNNING && clock->state != STATE_RUNNING;
+	return task_switches(task) != slot->switches || clock->state == STATE_RUNNING ||
+	       (state == STATE_PREEMPTED && state_is_blocked(clock->state) &&
+		!step_is_woken(clock));
+}
+
+/*
+ * Brings the selection up to date and reads every selected thread: those that never switch make no
+ * events. When its output does not fit, the kernel runs this again for the same task.
+ */
+SEC("iter/task")
+int scan(struct bpf_iter__task *ctx)
+{
+	struct task_struct *task = ctx->task;
+	u64 now_ns = now();
+
+	if (scan_begun != control.scan)
+		begin_scan(now_ns);
+	if (!task || (task_raw_state(task) & TASK_NEW))
+		return 0;
+	throttle_learn_cpu(task);
+
+	u8 roles = (roles_of(task) & ~ROLE_CGROUP) | roles_by_id(task) |
+		   role_by_name(task, task->comm) | role_by_cgroup(task);
+	struct slot *slot = assign_roles(task, roles);
+	u64 clock_ns = now_ns + scan_clock_offset_ns;
+	u8 state = task_present_state(task);
+
+	if (!slot)
+		return 0;
+	if (should_start(slot, now_ns) && state != STATE_DEAD && !task->exit_state) {
+		start_tracing(task, slot, state, now_ns, clock_ns);
+		slot->joined_in_scan = control.scan;
+	} else if (should_stop(slot)) {
+		stop_tracing(slot, now_ns);
+		slot->left_in_scan = control.scan;
+	}
+	if (!slot->tracing && slot->left_in_scan != control.scan)
+		return 0;
+	describe(&scanned.description, task, slot->tracing ? NOTICE_ALIVE : NOTICE_LEFT, slot->tid,
+		 now_ns);
+	take_reading(&scanned, task, slot, now_ns, clock_ns);
+	scanned.fresh = slot->joined_in_scan == control.scan;
+	scanned.description.state = slot->begin_state;
+	scanned.description.reason = present_reason(task, state);
+	if (has_repairs() && !scanned.fresh && scanned.clock.since_ns < now_ns &&
+	    contradicts(slot, task, state)) {
+		repair_measure(&scanned.repair, slot, task, state, STATE_UNKNOWN);
+		scanned.needs_repair = true;
+	}
+	if (wants_rivals() && has_run_queues() && state == STATE_PREEMPTED) {
+		struct task_struct *holder = task_rq(task)->curr;
+
+		scanned.description.other_tid = holder->pid ? introduce(holder, now_ns) : TID_IDLE;
+	}
+	bpf_seq_write(ctx->meta->seq, &scanned, READING_BYTES(setup.histogram));
+	return 0;
+}

@@ -1,0 +1,218 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Which threads are traced. That is decided when a thread is born, renamed, moved to a cgroup or
+ * found by a scan, and never at a switch.
+ */
+#pragma once
+
+#include "bpf/causes.bpf.h"
+
+enum { MAX_CGROUP_DEPTH = 32 };
+
+/* These two are global so that the verifier walks their loops once, not once per caller. */
+__attribute__((noinline)) int name_is_wanted(u64 first_half, u64 second_half)
+{
+	u64 comm[2] = { first_half, second_half };
+
+	for (u32 i = 0; i < MAX_GLOBS && i < setup.glob_count; i++)
+		if (glob_match((const struct glob *)&setup.globs[i], (const char *)comm))
+			return true;
+	return false;
+}
+
+__attribute__((noinline)) int cgroup_is_below(u64 address, u64 id)
+{
+	struct cgroup *cgroup = (void *)address;
+
+	for (int depth = 0; cgroup && depth < MAX_CGROUP_DEPTH; depth++) {
+		if (BPF_CORE_READ(cgroup, kn, id) == id)
+			return true;
+		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+	}
+	return false;
+}
+
+CORE_INLINE bool name_matches(const void *name)
+{
+	u64 comm[2] = { 0 };
+
+	bpf_probe_read_kernel_str(comm, sizeof(comm), name);
+	return name_is_wanted(comm[0], comm[1]);
+}
+
+/* `name` stands for the task's own, which a rename has not yet changed. */
+CORE_INLINE u8 role_by_name(struct task_struct *task, const char *name)
+{
+	if (!setup.glob_count)
+		return 0;
+	if (name_matches(name) ||
+	    (task->pid != task->tgid && name_matches(&task->group_leader->comm)))
+		return ROLE_NAME;
+	return 0;
+}
+
+CORE_INLINE u8 role_by_cgroup(struct task_struct *task)
+{
+	for (u32 i = 0; i < MAX_CGROUPS && i < setup.cgroup_count; i++)
+		if (cgroup_is_below((u64)task_cgroup(task, setup.cgroups[i].v1),
+				    setup.cgroups[i].id))
+			return ROLE_CGROUP;
+	return 0;
+}
+
+/* Ids count only until the window opens: after that they could have been reused. */
+CORE_INLINE u8 roles_by_id(struct task_struct *task)
+{
+	if (control.window.from_ns != NEVER)
+		return 0;
+
+	u32 tid = task_tid(task), pid = task_tid(task->group_leader);
+	u32 *as_thread = bpf_map_lookup_elem(&wanted, &tid),
+	    *as_process = bpf_map_lookup_elem(&wanted, &pid);
+
+	return (as_thread ? *as_thread & ROLE_THREAD : 0) |
+	       (as_process ? *as_process & ~ROLE_THREAD : 0);
+}
+
+CORE_INLINE bool roles_select(u8 roles)
+{
+	if (setup.all || (roles & (ROLE_PROCESS | ROLE_THREAD | ROLE_CGROUP)))
+		return true;
+	if (!setup.command)
+		return roles & ROLE_NAME;
+	return (roles & ROLE_COMMAND) && (!setup.glob_count || (roles & ROLE_NAME));
+}
+
+CORE_INLINE u8 roles_of(struct task_struct *task)
+{
+	struct slot *slot = task->bpf_storage ? bpf_task_storage_get(&slots, task, 0, 0) : NULL;
+
+	return slot ? slot->roles : 0;
+}
+
+/* Records a task's roles. Returns its slot if it has or needs one. */
+COLD struct slot *assign_roles(struct task_struct *task, u32 roles)
+{
+	bool needs_slot = roles_select(roles) || (roles & ROLE_COMMAND);
+
+	if (!control.namespace || (u32)task->tgid == control.own_tgid ||
+	    !tid_is_thread(task_tid(task)))
+		return NULL;
+
+	struct slot *slot = bpf_task_storage_get(&slots, task, 0,
+						 needs_slot ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
+
+	if (slot)
+		slot->roles = roles;
+	else if (needs_slot)
+		__sync_fetch_and_add(&control.lost_threads, 1);
+	return slot;
+}
+
+CORE_INLINE bool should_start(const struct slot *slot, u64 now_ns)
+{
+	return !slot->tracing && roles_select(slot->roles) && slot->clock.state != STATE_DEAD &&
+	       now_ns <= control.window.to_ns;
+}
+
+CORE_INLINE bool should_stop(const struct slot *slot)
+{
+	return slot->tracing && !roles_select(slot->roles);
+}
+
+/* `clock_ns` is a run queue's now. */
+COLD void start_tracing(struct task_struct *task, struct slot *slot, u32 state, u64 now_ns,
+			u64 clock_ns)
+{
+	/* A slot is used again when its thread comes back. A failed read zeroes its target. */
+	bpf_probe_read_kernel(&slot->totals, sizeof(slot->totals), NULL);
+	bpf_probe_read_kernel(&slot->delays, sizeof(slot->delays), NULL);
+	slot->tid = task_tid(task);
+	slot->kernel_pid = task->pid;
+	/* Two CPUs could draw the same count, but not for tasks that have the same pid. */
+	__sync_fetch_and_add(&control.serial, 1);
+	slot->serial = control.serial << 22 | task->pid;
+	slot->begin_ns = now_ns;
+	slot->begin_state = state;
+	slot->attrs_hash = task_attrs_hash(task);
+	step_begin(&slot->clock, now_ns, state);
+	repair_remember(slot, task);
+	slot->exec_ns = slot->uncounted_exec_ns = task_exec_ns(task, clock_ns);
+	if (has_repairs())
+		slot->run_delay_ns = task_run_delay_ns(task, clock_ns);
+	throttle_start(&slot->throttle, task, now_ns);
+	if (state_is_runnable(state))
+		waiter_add(&slot->preempted_on, task_cpu(task));
+	barrier();
+	slot->tracing = true;
+}
+
+CORE_INLINE void stop_tracing(struct slot *slot, u64 now_ns)
+{
+	slot->tracing = false;
+	slot->end_ns = now_ns;
+	waiter_remove(&slot->preempted_on);
+	waiter_remove(&slot->woken_on);
+}
+
+CORE_INLINE u8 present_reason(struct task_struct *task, u8 state)
+{
+	u64 argument;
+
+	return setup.causes && state_is_blocked(state) ? block_reason(task, state, &argument)
+						       : REASON_UNKNOWN;
+}
+
+/* Totals need no description until they are read, except for the name of a new cgroup. */
+CORE_INLINE bool needs_description(struct task_struct *task)
+{
+	struct cgroup *cgroup = setup.events ? NULL : task_cgroup(task, setup.cpu_cgroup_v1);
+	u64 id = setup.events ? 0 : BPF_CORE_READ(cgroup, kn, id);
+
+	return setup.events || is_news(id, id);
+}
+
+/* `name` is the one that the task is about to get, or NULL. */
+COLD void announce(struct task_struct *task, struct slot *slot, u32 kind, u32 other_tid,
+		   const char *name)
+{
+	struct description *description =
+		needs_description(task) ? notice_begin(sizeof(*description)) : NULL;
+	bool begins = kind == NOTICE_BORN || kind == NOTICE_JOINED;
+
+	if (!description)
+		return;
+	describe(description, task, kind, slot->tid, begins ? slot->begin_ns : now());
+	if (name)
+		bpf_probe_read_kernel_str(description->identity.comm, COMM_SIZE, name);
+	description->other_tid = other_tid;
+	description->state = slot->begin_state;
+	description->reason = present_reason(task, slot->begin_state);
+	description_commit(description);
+}
+
+/* Applies a change of name or cgroup to the task itself, and has a scan see to its siblings. */
+CORE_INLINE void reconsider(struct task_struct *task, u8 roles, const char *name,
+			    bool whole_process)
+{
+	struct slot *slot = assign_roles(task, roles);
+	u64 now_ns = now();
+
+	if (whole_process && task->signal->nr_threads > 1)
+		ring_doorbell(NOTICE_RESCAN);
+	if (!slot)
+		return;
+	if (should_stop(slot)) {
+		stop_tracing(slot, now_ns);
+		send_farewell(task, slot, NOTICE_LEFT, now_ns);
+		return;
+	}
+
+	u8 state = task_present_state(task);
+	bool starts = should_start(slot, now_ns) && state != STATE_DEAD;
+
+	if (starts)
+		start_tracing(task, slot, state, now_ns, run_queue_clock());
+	if (slot->tracing)
+		announce(task, slot, starts ? NOTICE_JOINED : NOTICE_CHANGED, TID_NONE, name);
+}

@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What the BPF programs and their loader agree on. */
+#pragma once
+
+#include "core/glob.h"
+#include "core/step.h"
+
+enum { MAX_CGROUPS = 16, MAX_SYSCALLS = 512, NOTICE_BYTES = 4 << 20 };
+
+/* Why a thread is selected. */
+enum role {
+	ROLE_COMMAND = BIT(0), /* in the command's tree */
+	ROLE_PROCESS = BIT(1), /* in a process named by -p, or in one descended from it */
+	ROLE_THREAD = BIT(2),
+	ROLE_NAME = BIT(3),
+	ROLE_CGROUP = BIT(4),
+};
+
+/* Fixed before loading, so the verifier removes the code for whatever is off. */
+struct bpf_setup {
+	bool events;
+	bool causes;
+	bool irqs;
+	bool stacks;
+	bool histogram;
+	bool all;
+	bool command;
+	bool no_children;
+	bool cpu_cgroup_v1;
+	bool percpu_groups; /* task_group.cfs_rq is a per-CPU pointer */
+	u32 cpus;
+	u32 lane_events; /* a power of two */
+	u32 glob_count;
+	u32 cgroup_count;
+	s64 clock_offset_ns; /* of the loader's time namespace */
+	struct wanted_cgroup {
+		u64 id;
+		bool v1;
+	} cgroups[MAX_CGROUPS];
+	struct glob globs[MAX_GLOBS];
+	u8 syscall_reasons[MAX_SYSCALLS];
+};
+
+/* Shared while the programs run. The first part is read on every switch and seldom written. */
+struct bpf_control {
+	struct window window; /* starts at NEVER, until every thread is seeded */
+	u64 namespace;	      /* the loader's pid namespace; 0 until the first scan */
+	u32 namespace_level;
+	u32 own_tgid;
+	u32 scan; /* counts the scans of all tasks */
+	u32 sees; /* what this kernel's structures allow: KERNEL_* */
+	u64 padding[3];
+	u64 serial;	  /* of the last thread selected, so also how many were */
+	u64 lost_threads; /* no storage could be had for them */
+	u64 lost_notices;
+	bool throttled; /* some wait has been */
+};
+
+enum { KERNEL_THROTTLING = BIT(0), KERNEL_EXACT_THROTTLING = BIT(1), KERNEL_REPAIRS = BIT(2) };
+
+/*
+ * A ring of events that one CPU writes, with interrupts off, and the loader reads: no lock, no
+ * helper call and no wakeup. Softirqs, which can be interrupted, have a second lane.
+ */
+struct lane {
+	u64 head;
+	u64 dropped;
+	u64 rq;		 /* the address of this CPU's run queue, once seen */
+	u32 softirq_pid; /* the task that the softirq runs on */
+	u32 hardirq;	 /* the interrupt's number plus 1, IN_TIMER or IN_IPI; 0 outside one */
+	u32 softirq;	 /* the vector plus 1; 0 outside one */
+	u32 padding1[7];
+	u64 tail; /* written by the loader */
+	u64 padding2[7];
+	u32 waiters; /* selected threads that may be waiting for this CPU; written by all CPUs */
+	u32 padding3[15];
+};
+
+/* Whatever is rare or large goes through one ring buffer, or comes from a scan. */
+enum notice_kind {
+	NOTICE_WAKE_UP, /* nothing more than a reason to read the lanes */
+	NOTICE_RESCAN,	/* a whole process may have joined or left the selection */
+	NOTICE_IRQ_NAME,
+	/* These are a struct description: */
+	NOTICE_BORN,
+	NOTICE_JOINED,
+	NOTICE_CHANGED,
+	NOTICE_EXEC,
+	/* These are a struct reading: */
+	NOTICE_ALIVE,
+	NOTICE_LEFT,
+	NOTICE_DIED,
+};
+
+struct irq_name {
+	u32 kind;
+	u32 number;
+	char name[56];
+};
+
+struct description {
+	u32 kind;
+	u32 tid;
+	u64 time_ns;
+	struct identity identity;
+	struct attrs attrs;
+	char leader_comm[COMM_SIZE];
+	u32 other_tid; /* the parent at birth, the old tid at exec, or the CPU's holder in a reading
+			*/
+	u16 cpu;
+	u8 state; /* when it was selected */
+	u8 reason;
+};
+
+struct reading {
+	struct description description;
+	u64 serial;
+	u64 begin_ns;
+	u64 kernel_cpu_ns; /* since `begin_ns`, less its slices that closed outside the window */
+	u64 throttled_ns;  /* of the open wait */
+	struct thread_clock clock;
+	struct totals totals;
+	struct repair repair; /* if `needs_repair` */
+	bool needs_repair;
+	bool fresh;		   /* selected by this scan */
+	struct coarse_hist delays; /* sent only if it is kept */
+};
+
+#define READING_BYTES(histogram) \
+	((histogram) ? sizeof(struct reading) : offsetof(struct reading, delays))

@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The path that every switch and wakeup takes. */
+#pragma once
+
+#include "bpf/causes.bpf.h"
+
+/*
+ * The pids that old leaders were left with by an exec from another thread. From then on their tid
+ * means that thread, so their last moments must not be sent under it.
+ */
+u32 usurped[64];
+
+CORE_INLINE bool is_usurped(struct task_struct *task, const struct slot *slot)
+{
+	return (u32)task->pid != slot->kernel_pid && usurped[task->pid & 63] == (u32)task->pid;
+}
+
+CORE_INLINE void book_delay(struct slot *slot, const struct interval *interval, u64 delay_ns)
+{
+	if (setup.histogram && window_holds(&control.window, interval->end_ns))
+		coarse_hist_add(&slot->delays, delay_ns);
+}
+
+/* `leaving` as in repair_measure. */
+COLD void mend(struct task_struct *task, struct slot *slot, u32 leaving, u64 now_ns)
+{
+	u32 cpu = bpf_get_smp_processor_id();
+	struct lane *lane = setup.events ? lane_of(cpu) : NULL;
+	struct event *event = lane ? event_begin(lane, cpu, EV_REPAIR, now_ns) : NULL;
+	struct repair repair = { 0 };
+
+	repair_measure(&repair, slot, task, leaving ? STATE_RUNNING : STATE_WAKEUP, leaving);
+
+	struct interval interval = step_repair(&slot->clock, now_ns, &repair);
+
+	book_delay(slot, &interval, step_book(&slot->totals, &interval, &control.window));
+	if (window_holds(&control.window, now_ns))
+		step_count_repair(&slot->totals, &repair);
+	repair_remember(slot, task);
+	waiter_remove(&slot->preempted_on);
+	waiter_remove(&slot->woken_on);
+	if (lane && event) {
+		event->tid = slot->tid;
+		event->repair = repair;
+		event_commit(lane);
+	}
+}
+
+CORE_INLINE void switch_out(struct task_struct *task, struct slot *slot, u8 state, u64 now_ns)
+{
+	if (has_repairs() &&
+	    (slot->clock.state != STATE_RUNNING || task_switches(task) != slot->switches + 1))
+		mend(task, slot, state, now_ns);
+
+	struct interval interval = step_switch_out(&slot->clock, now_ns, state);
+	u64 ran_ns = interval.end_ns - interval.ran_ns;
+
+	step_book(&slot->totals, &interval, &control.window);
+	step_count_switch(&slot->totals, &interval, state, now_ns, &control.window);
+	if (ran_ns != interval.end_ns - interval.ran_ns)
+		slot->uncounted_exec_ns += ran_ns - (interval.end_ns - interval.ran_ns);
+	repair_remember(slot, task);
+	if (state == STATE_PREEMPTED) {
+		throttle_start(&slot->throttle, task, now_ns);
+		waiter_add(&slot->preempted_on, task_cpu(task));
+	}
+}
+
+/* Returns the throttled part of the wait. */
+CORE_INLINE u64 switch_in(struct task_struct *task, struct slot *slot, u64 now_ns)
+{
+	bool expected = state_is_runnable(slot->clock.state) ||
+			(state_is_blocked(slot->clock.state) && step_has_wakeup(&slot->clock));
+	bool mended = has_repairs() && (!expected || task_switches(task) != slot->switches);
+
+	if (mended)
+		mend(task, slot, STATE_UNKNOWN, now_ns);
+
+	u64 throttled_ns = throttle_so_far(&slot->throttle, task, now_ns, 0);
+	struct interval interval = step_switch_in(&slot->clock, now_ns, throttled_ns, true);
+	u64 delay_ns = step_book(&slot->totals, &interval, &control.window);
+
+	slot->run_delay_ns += delay_ns;
+	if (!mended)
+		book_delay(slot, &interval, delay_ns);
+	waiter_remove(&slot->preempted_on);
+	waiter_remove(&slot->woken_on);
+	return throttled_ns;
+}
+
+/* What only the leaving side of a selected thread has. */
+CORE_INLINE void describe_leaving(struct event *event, struct task_struct *task, struct slot *slot)
+{
+	u64 hash = task_attrs_hash(task), argument = 0;
+
+	if (hash != slot->attrs_hash) {
+		slot->attrs_hash = hash;
+		send_change(task, slot->tid, event->time_ns);
+	}
+	if (!setup.causes || !state_is_blocked(event->sw.state))
+		return;
+	event->sw.reason = block_reason(task, event->sw.state, &argument);
+	if (event->sw.reason == REASON_FUTEX && argument - slot->futex + 64 <= 128)
+		event->flags |= EVF_SAME_FUTEX;
+	slot->futex = event->sw.reason == REASON_FUTEX ? argument : 0;
+}
+
+CORE_INLINE u32 tid_for_event(struct task_struct *task, const struct slot *slot, u64 now_ns)
+{
+	if (slot)
+		return is_usurped(task, slot) ? TID_NONE : slot->tid;
+	return task->pid ? introduce(task, now_ns) : TID_IDLE;
+}
+
+/* A wakeup of a selected thread. The switch-in divides the gap, so this only notes the time. */
+CORE_INLINE void wake(struct task_struct *task, struct slot *slot, struct task_struct *current)
+{
+	u64 now_ns = now();
+	u32 cpu = bpf_get_smp_processor_id();
+
+	step_wakeup(&slot->clock, now_ns);
+	if (slot->clock.state != STATE_PREEMPTED)
+		throttle_start(&slot->throttle, task, now_ns);
+	waiter_add(&slot->woken_on, task_cpu(task));
+
+	struct lane *lane = setup.events && !is_usurped(task, slot) ? lane_of(cpu) : NULL;
+	struct event *event = lane ? event_begin(lane, cpu, EV_WAKEUP, now_ns) : NULL;
+
+	if (!lane || !event)
+		return;
+	event->tid = slot->tid;
+	event->wakeup.waker = find_waker(lane, current, now_ns);
+	event->wakeup.target_cpu = task_cpu(task);
+	event->wakeup.prio = task->prio;
+	event_commit(lane);
+}

@@ -1,0 +1,130 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Throttling has no tracepoint, but each cgroup's queue on each CPU adds up how long it has been
+ * throttled. The growth of that sum during a wait is the wait's throttled part, both where whole
+ * queues are throttled (to 6.17) and where single tasks are.
+ */
+#pragma once
+
+#include "bpf/task.bpf.h"
+
+CORE_INLINE bool has_throttling(void)
+{
+	return has_run_queues() && HAS_FIELD(cfs_rq, throttle_count);
+}
+
+/* Older kernels keep the sum only in a clock that is scaled by CPU frequency and capacity. */
+CORE_INLINE bool has_exact_throttling(void)
+{
+	return HAS_FIELD(cfs_rq, throttled_clock_self);
+}
+
+#define THROTTLE_READ(mark, queue, READ)                                                    \
+	do {                                                                                \
+		if (has_exact_throttling()) {                                               \
+			(mark)->closed_ns = READ(queue, throttled_clock_self_time);         \
+			(mark)->open_since_ns = READ(queue, throttled_clock_self);          \
+		} else if (HAS_FIELD(cfs_rq, throttled_clock_pelt)) {                       \
+			(mark)->closed_ns = READ(queue, throttled_clock_pelt_time);         \
+			(mark)->open_since_ns = READ(queue, throttle_count)                 \
+							? READ(queue, throttled_clock_pelt) \
+							: 0;                                \
+		} else {                                                                    \
+			(mark)->closed_ns = READ(queue, throttled_clock_task_time);         \
+			(mark)->open_since_ns = READ(queue, throttle_count)                 \
+							? READ(queue, throttled_clock_task) \
+							: 0;                                \
+		}                                                                           \
+	} while (0)
+
+#define READ_DIRECTLY(pointer, field) ((pointer)->field)
+
+/* A wait begins. */
+CORE_INLINE void throttle_start(struct throttle_mark *mark, struct task_struct *task, u64 now_ns)
+{
+	if (!has_throttling())
+		return;
+
+	struct cfs_rq *queue = task->se.cfs_rq;
+
+	mark->queue = (u64)queue;
+	mark->time_ns = now_ns;
+	mark->carried_ns = 0;
+	THROTTLE_READ(mark, queue, READ_DIRECTLY);
+}
+
+COLD u64 throttle_growth(const struct throttle_mark *then, const struct throttle_mark *mark,
+			 struct rq *rq, u64 clock_ns)
+{
+	u64 waited_ns = sub_or_zero(mark->time_ns, then->time_ns);
+	u64 queue_now_ns = has_exact_throttling() ? rq->clock : rq->clock_pelt - rq->lost_idle_time;
+	u64 before_ns = then->closed_ns, after_ns = mark->closed_ns;
+
+	control.throttled = true;
+	/* The clock of an idle CPU stands still. */
+	queue_now_ns += sub_or_zero(clock_ns ? clock_ns : run_queue_clock(), rq->clock);
+	if (then->open_since_ns)
+		before_ns += sub_or_zero(queue_now_ns - waited_ns, then->open_since_ns);
+	if (mark->open_since_ns)
+		after_ns += sub_or_zero(queue_now_ns, mark->open_since_ns);
+	return min_u64(sub_or_zero(after_ns, before_ns), waited_ns);
+}
+
+/* The throttled part of the wait so far. `clock_ns` is a run queue's now, or 0 for this CPU's. */
+CORE_INLINE u64 throttle_so_far(const struct throttle_mark *then, struct task_struct *task,
+				u64 now_ns, u64 clock_ns)
+{
+	if (!has_throttling())
+		return 0;
+
+	struct cfs_rq *queue = task->se.cfs_rq;
+	struct throttle_mark mark;
+
+	mark.time_ns = now_ns;
+	THROTTLE_READ(&mark, queue, READ_DIRECTLY);
+	if ((mark.closed_ns == then->closed_ns && !mark.open_since_ns) || then->queue != (u64)queue)
+		return then->carried_ns;
+	return then->carried_ns + throttle_growth(then, &mark, queue->rq, clock_ns);
+}
+
+/* The address of the queue that `task` will be on at `cpu`, or 0. */
+CORE_INLINE u64 throttle_queue_at(struct task_struct *task, u32 cpu)
+{
+	struct cfs_rq *queue = task->se.cfs_rq;
+	struct lane *lane = lane_of(cpu);
+	u64 address = 0;
+
+	if (!setup.percpu_groups) {
+		bpf_probe_read_kernel(
+			&address, sizeof(address),
+			(void *)(ADDRESS_IN(queue->tg->cfs_rq) + cpu * sizeof(address)));
+	} else if (lane && lane->rq) {
+		/* All per-CPU data lies the same distance apart as the run queues do. */
+		address = ADDRESS_IN(task->se.cfs_rq) + lane->rq - ADDRESS_IN(queue->rq);
+	}
+	return address;
+}
+
+CORE_INLINE void throttle_learn_cpu(struct task_struct *task)
+{
+	struct lane *lane =
+		setup.percpu_groups && has_throttling() ? lane_of(task_rq(task)->cpu) : NULL;
+
+	if (lane && !lane->rq)
+		lane->rq = ADDRESS_IN(task->se.cfs_rq->rq);
+}
+
+/* The wait goes on at `cpu`, whose queue has a sum of its own. */
+CORE_INLINE void throttle_move(struct throttle_mark *mark, struct task_struct *task, u32 cpu,
+			       u64 now_ns)
+{
+	if (!has_throttling())
+		return;
+
+	struct cfs_rq *queue = (void *)throttle_queue_at(task, cpu);
+
+	mark->carried_ns = throttle_so_far(mark, task, now_ns, 0);
+	mark->queue = (u64)queue;
+	mark->time_ns = now_ns;
+	THROTTLE_READ(mark, queue, BPF_CORE_READ);
+}

@@ -1,0 +1,441 @@
+/* The BPF backend: totals read from the kernel on demand, or events merged from each CPU's lane. */
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "capture/bpf/lanes.h"
+#include "capture/bpf/notices.h"
+
+/* An event is stamped before it is published, and the host can stop a virtual CPU in between. */
+#define ORDERING_LAG_NS (50 * NS_PER_MS)
+/* An edge of the window is set this far ahead, so that the programs see it before it passes. */
+#define EDGE_LEAD_NS (200 * NS_PER_US)
+#define RESCAN_EVERY_NS (20 * NS_PER_MS)
+#define STRAGGLERS_NS (500 * NS_PER_MS)
+
+enum { SORTER_EVENTS = 400000, SCAN_BATCH = 128, READER_NICE = -20 };
+
+struct bpf_backend {
+	struct backend backend;
+	const struct capture_request *request;
+	struct sched_bpf *object;
+	struct bpf_control *control;
+	struct ring_buffer *notices;
+	struct lanes *lanes; /* these two only for events */
+	struct sorter *sorter;
+	bool sends_totals;
+	struct sink *sink;   /* while reading */
+	struct error *error; /* from inside libbpf's callback */
+	bool rescan;
+	u64 scanned_ns;
+	u64 consumed_ns;
+	u64 restate_after_ns; /* 0 unless something was lost since the last restating scan */
+	u64 departed;	      /* threads whose last reading has come */
+	u64 alive;	      /* in the last scan */
+	u64 lost;	      /* threads and notices already reported */
+	int old_nice;
+};
+
+static struct bpf_backend *bpf_of(struct source *source)
+{
+	return container_of(source, struct bpf_backend, backend.source);
+}
+
+static const struct bpf_setup *setup_of(const struct bpf_backend *bpf)
+{
+	return &bpf->object->rodata->setup;
+}
+
+static struct error *take_reading(struct bpf_backend *bpf, const struct reading *reading,
+				  enum scan_purpose purpose)
+{
+	const struct window *window = &bpf->control->window;
+	bool alive = reading->description.kind == NOTICE_ALIVE;
+
+	bpf->alive += alive;
+	bpf->departed += !alive;
+	if (bpf->sorter)
+		notices_queue_reading(reading, window, purpose, bpf->sorter);
+	if (!bpf->sends_totals || !bpf->sink || (alive && purpose < SCAN_SNAPSHOT))
+		return NULL;
+	return notices_send_totals(reading, window, bpf->scanned_ns, setup_of(bpf)->histogram,
+				   bpf->sink);
+}
+
+static struct error *take_description(struct bpf_backend *bpf,
+				      const struct description *description)
+{
+	struct event cgroup = {
+		.tid = TID_NONE, .cpu = CPU_NONE, .kind = EV_ATTRS, .attrs = description->attrs
+	};
+
+	if (!bpf->sorter)
+		return sink_put(bpf->sink, &cgroup); /* only so that it is named while it exists */
+	notices_queue_description(description, bpf->control->window.to_ns, bpf->sorter);
+	return NULL;
+}
+
+static int on_notice(void *context, void *data, size_t size)
+{
+	struct bpf_backend *bpf = context;
+	const struct irq_name *irq = data;
+	u32 kind = *(const u32 *)data;
+
+	bpf->rescan |= kind == NOTICE_RESCAN;
+	if (kind == NOTICE_IRQ_NAME)
+		bpf->error = sink_put_text(bpf->sink, 0, TEXT_IRQ, irq->number, irq->name);
+	else if (kind >= NOTICE_ALIVE)
+		bpf->error = take_reading(bpf, data, SCAN_SELECT);
+	else if (kind >= NOTICE_BORN)
+		bpf->error = take_description(bpf, data);
+	return bpf->error ? -ECANCELED : 0;
+}
+
+static struct error *scan(struct bpf_backend *bpf, enum scan_purpose purpose)
+{
+	size_t size = READING_BYTES(setup_of(bpf)->histogram), held = 0;
+	AUTO_FREE char *batch = xcalloc(SCAN_BATCH, size);
+	AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(bpf->object->links.scan));
+	struct reading reading;
+
+	if (fd < 0)
+		return error_errno(errno, "cannot read the threads from the kernel");
+	bpf->control->scan++;
+	bpf->rescan = false;
+	bpf->alive = 0;
+	/* Brings our run queue's clock up to date, which the scan takes for the time. */
+	clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	bpf->scanned_ns = clock_now_ns();
+	for (ssize_t got; (got = read(fd, batch + held, SCAN_BATCH * size - held));) {
+		size_t at = 0;
+
+		if (got < 0 && errno != EAGAIN && errno != EINTR)
+			return error_errno(errno, "cannot read the threads from the kernel");
+		for (held += got > 0 ? (size_t)got : 0; held - at >= size; at += size) {
+			memcpy(&reading, batch + at, size);
+			TRY(take_reading(bpf, &reading, purpose));
+		}
+		memmove(batch, batch + at, held -= at);
+	}
+	return NULL;
+}
+
+/* A lost notice may have been any thread's birth or name; a lost thread is missing altogether. */
+static struct error *report_lost_notices(struct bpf_backend *bpf, u64 since_ns)
+{
+	u64 lost = bpf->control->lost_notices + bpf->control->lost_threads;
+	struct event event = {
+		.time_ns = since_ns, .tid = TID_NONE, .cpu = CPU_NONE, .kind = EV_LOST
+	};
+
+	if (lost == bpf->lost)
+		return NULL;
+	event.lost.from_ns = since_ns;
+	event.lost.until_ns = bpf->restate_after_ns = clock_now_ns();
+	event.lost.count = lost - bpf->lost;
+	bpf->lost = lost;
+	if (bpf->sorter)
+		sorter_add(bpf->sorter, 0, &event);
+	else
+		TRY(sink_put(bpf->sink, &event));
+	return sink_note(
+		bpf->sink,
+		"Threads started or ended faster than they could be read, so some are missing.");
+}
+
+static struct error *collect(struct bpf_backend *bpf, struct sink *sink)
+{
+	u64 since_ns = min_u64(bpf->consumed_ns, bpf->backend.end_ns);
+
+	bpf->sink = sink;
+	bpf->control->window.to_ns = bpf->backend.end_ns;
+	bpf->consumed_ns = clock_now_ns();
+	if (bpf->lanes)
+		lanes_mark(bpf->lanes);
+	ring_buffer__consume(bpf->notices);
+	TRY(TAKE(bpf->error));
+	if (bpf->lanes)
+		lanes_drain(bpf->lanes, bpf->sorter);
+	if (bpf->lanes && lanes_lost_until_ns(bpf->lanes) >= bpf->consumed_ns)
+		bpf->restate_after_ns = lanes_lost_until_ns(bpf->lanes);
+	return report_lost_notices(bpf, since_ns);
+}
+
+static struct error *deliver(struct bpf_backend *bpf, u64 until_ns)
+{
+	struct event clock = {
+		.time_ns = until_ns, .tid = TID_NONE, .cpu = CPU_NONE, .kind = EV_CLOCK
+	};
+
+	if (until_ns < bpf->backend.source.info.start_ns)
+		return NULL;
+	/* STACKS: sites become stack ids here, in a sink in front of bpf->sink. */
+	if (bpf->sorter)
+		TRY(sorter_release(bpf->sorter, until_ns, bpf->sink));
+	return sink_put(bpf->sink, &clock);
+}
+
+static struct error *pump(struct source *source, struct sink *sink)
+{
+	struct bpf_backend *bpf = bpf_of(source);
+
+	TRY(collect(bpf, sink));
+
+	bool wants_scan = bpf->rescan || bpf->restate_after_ns;
+	bool may_scan = bpf->consumed_ns > bpf->scanned_ns + RESCAN_EVERY_NS;
+
+	source->pump_every_ns = wants_scan && !may_scan ? RESCAN_EVERY_NS : 0;
+	if (wants_scan && may_scan) {
+		TRY(scan(bpf, bpf->restate_after_ns ? SCAN_RESTATE : SCAN_SELECT));
+		bpf->restate_after_ns = 0;
+	}
+	return bpf->sorter ? deliver(bpf, min_u64(bpf->consumed_ns - ORDERING_LAG_NS,
+						  bpf->backend.end_ns))
+			   : NULL;
+}
+
+static struct error *snapshot(struct source *source, struct sink *sink)
+{
+	struct bpf_backend *bpf = bpf_of(source);
+
+	TRY(collect(bpf, sink));
+	TRY(scan(bpf, SCAN_SNAPSHOT));
+	return deliver(bpf,
+		       min_u64(bpf->sorter ? bpf->consumed_ns - ORDERING_LAG_NS : bpf->scanned_ns,
+			       bpf->backend.end_ns));
+}
+
+static void sleep_until(u64 time_ns)
+{
+	struct timespec until = clock_timespec(time_ns);
+
+	while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR)
+		;
+}
+
+/* An exiting thread gives up its tid before its final switch, and in between no scan finds it. */
+static struct error *await_stragglers(struct bpf_backend *bpf)
+{
+	u64 give_up_ns = clock_now_ns() + STRAGGLERS_NS;
+
+	for (;;) {
+		TRY(collect(bpf, bpf->sink));
+
+		u64 missing =
+			sub_or_zero(bpf->control->serial, bpf->alive + bpf->departed + bpf->lost);
+
+		if (!missing)
+			return NULL;
+		if (bpf->consumed_ns > give_up_ns)
+			return sink_note(bpf->sink,
+					 "The last figures of %s that was ending are missing.",
+					 text_count(missing, "thread").s);
+		sleep_until(bpf->consumed_ns + NS_PER_MS);
+	}
+}
+
+/* What happened just after the window says how it ended. */
+struct epilogue {
+	struct sink sink;
+	struct sink *next;
+	u64 end_ns;
+	VEC(bool) switched; /* by CPU */
+};
+
+static struct error *put_epilogue(struct sink *sink, const struct event *events, size_t count)
+{
+	struct epilogue *epilogue = container_of(sink, struct epilogue, sink);
+
+	for (const struct event *event = events; event < events + count; event++) {
+		struct event last = { .time_ns = epilogue->end_ns,
+				      .tid = event->tid,
+				      .cpu = event->cpu,
+				      .kind = EV_OCCUPANT };
+
+		if (event->kind != EV_SWITCH)
+			continue;
+		if (!*vec_slot(&epilogue->switched, event->cpu))
+			TRY(sink_put(epilogue->next, &last));
+		epilogue->switched.at[event->cpu] = true;
+		last.kind = EV_END;
+		last.tid = event->sw.next_tid;
+		last.end.throttled_ns = event->sw.throttled_ns;
+		if (last.end.throttled_ns)
+			TRY(sink_put(epilogue->next, &last));
+	}
+	return NULL;
+}
+
+/* With every task in view, a CPU that never switched and holds no thread has been idle. */
+static struct error *send_idle_cpus(struct bpf_backend *bpf)
+{
+	struct event idle = { .time_ns = bpf->backend.end_ns,
+			      .tid = TID_IDLE,
+			      .kind = EV_OCCUPANT };
+
+	for (;
+	     setup_of(bpf)->all && !bpf->control->namespace_level && idle.cpu < setup_of(bpf)->cpus;
+	     idle.cpu++)
+		if (!access(text_label("/sys/devices/system/cpu/cpu%u/topology", idle.cpu).s, F_OK))
+			TRY(sink_put(bpf->sink, &idle));
+	return NULL;
+}
+
+static struct error *finish_events(struct bpf_backend *bpf)
+{
+	u64 end_ns = bpf->backend.end_ns;
+	struct epilogue epilogue = { .sink.put = put_epilogue,
+				     .next = bpf->sink,
+				     .end_ns = end_ns };
+
+	TRY(collect(bpf, bpf->sink));
+	TRY(deliver(bpf, end_ns));
+
+	u64 late = sorter_late_events(bpf->sorter);
+	struct error *error = sorter_release(bpf->sorter, NEVER, &epilogue.sink);
+
+	vec_free(&epilogue.switched);
+	TRY(error);
+	if (late)
+		TRY(sink_note(bpf->sink,
+			      "%s arrived too late to be put in order, and got a later time.",
+			      text_count(late, "event").s));
+	return send_idle_cpus(bpf);
+}
+
+static struct error *send_closing_notes(struct bpf_backend *bpf)
+{
+	u64 skipped = loader_skipped_runs(bpf->object);
+	u32 sees = bpf->control->sees;
+
+	if (skipped)
+		TRY(sink_note(bpf->sink,
+			      "The kernel skipped the tracer %s; switches and wakeups among those "
+			      "were made up for from the threads' own counters.",
+			      text_count(skipped, "time").s));
+	if ((sees & KERNEL_THROTTLING) && !(sees & KERNEL_EXACT_THROTTLING) &&
+	    bpf->control->throttled)
+		TRY(sink_note(
+			bpf->sink,
+			"This kernel times throttling by a clock that is scaled by CPU frequency, "
+			"so the split of CPU wait into throttled and other is approximate."));
+	return NULL;
+}
+
+static struct error *finish(struct source *source, struct sink *sink)
+{
+	struct bpf_backend *bpf = bpf_of(source);
+
+	/* The programs have been counting past an end that they were not told of. */
+	if (bpf->backend.end_ns != bpf->control->window.to_ns) {
+		bpf->backend.end_ns =
+			min_u64(clock_now_ns() + EDGE_LEAD_NS, bpf->control->window.to_ns);
+		bpf->control->window.to_ns = bpf->backend.end_ns;
+	}
+	sleep_until(bpf->backend.end_ns + EDGE_LEAD_NS);
+	TRY(collect(bpf, sink));
+	if (bpf->sorter)
+		TRY(finish_events(bpf));
+	TRY(scan(bpf, SCAN_FINAL));
+	TRY(await_stragglers(bpf));
+	TRY(send_closing_notes(bpf));
+	TRY(deliver(bpf, bpf->backend.end_ns));
+	sched_bpf__detach(bpf->object);
+	setpriority(PRIO_PROCESS, 0, bpf->old_nice);
+	return NULL;
+}
+
+static struct error *start(struct backend *backend)
+{
+	struct bpf_backend *bpf = bpf_of(&backend->source);
+	struct source_info *info = &backend->source.info;
+
+	/* A reader that waits its turn behind the workload loses events. It needs little CPU. */
+	setpriority(PRIO_PROCESS, 0, READER_NICE);
+	TRY(scan(bpf, SCAN_SELECT));
+	if (!(bpf->control->sees & KERNEL_THROTTLING))
+		info->sees &= ~SEES_THROTTLING;
+	if (!(bpf->control->sees & KERNEL_REPAIRS))
+		info->sees &= ~SEES_REPAIRS;
+	bpf->consumed_ns = info->start_ns = clock_now_ns() + EDGE_LEAD_NS;
+	bpf->control->window.from_ns = info->start_ns;
+	while (clock_now_ns() < info->start_ns)
+		;
+	return NULL;
+}
+
+static void close_backend(struct source *source)
+{
+	struct bpf_backend *bpf = bpf_of(source);
+
+	setpriority(PRIO_PROCESS, 0, bpf->old_nice);
+	ring_buffer__free(bpf->notices);
+	lanes_free(bpf->lanes);
+	sorter_free(bpf->sorter);
+	sched_bpf__destroy(bpf->object);
+	source_info_free(&source->info);
+	free(bpf);
+}
+
+static u32 sees_of(const struct bpf_setup *setup)
+{
+	u32 sees = SEES_WAKEUPS | SEES_PREEMPTED | SEES_BLOCK_KINDS | SEES_IOWAIT |
+		   SEES_THROTTLING | SEES_MIGRATIONS | SEES_CPUS | SEES_REPAIRS | SEES_DELAYS;
+
+	if (setup->events)
+		sees |= SEES_SWITCHES | SEES_WAKERS |
+			(setup->all ? SEES_ALL_TASKS | SEES_RIVALS : 0);
+	if (setup->causes)
+		sees |= SEES_RIVALS | SEES_REASONS;
+	return sees | (setup->irqs ? SEES_IRQS : 0);
+}
+
+static struct error *prepare(struct bpf_backend *bpf)
+{
+	struct source *source = &bpf->backend.source;
+
+	TRY(loader_open(bpf->request, &bpf->object));
+	/* STACKS: size maps here, before the load. */
+	TRY(loader_load(bpf->object, &bpf->request->selection));
+	bpf->control = &bpf->object->bss->control;
+	bpf->sends_totals = !setup_of(bpf)->events || (bpf->request->want & WANT_TOTALS_TOO);
+	if (setup_of(bpf)->events) {
+		bpf->sorter = sorter_new(SORTER_EVENTS);
+		TRY(lanes_map(bpf->object, &bpf->lanes));
+	}
+	bpf->notices =
+		ring_buffer__new(bpf_map__fd(bpf->object->maps.notices), on_notice, bpf, NULL);
+	if (!bpf->notices)
+		return error_errno(errno, "cannot map the ring buffer");
+	source->fd = ring_buffer__epoll_fd(bpf->notices);
+	source->info.kind = xstrdup("bpf");
+	source->info.sees = sees_of(setup_of(bpf));
+	return loader_attach(bpf->object);
+}
+
+struct error *bpf_backend_open(const struct capture_request *request, struct backend **out)
+{
+	struct bpf_backend *bpf = NEW(struct bpf_backend);
+
+	bpf->request = request;
+	bpf->old_nice = getpriority(PRIO_PROCESS, 0);
+	bpf->backend = (struct backend){
+		.source = { .pump = pump,
+			    .snapshot = snapshot,
+			    .finish = finish,
+			    .close = close_backend,
+			    .fd = -1 },
+		.start = start,
+		.end_ns = NEVER,
+	};
+
+	struct error *error = prepare(bpf);
+
+	if (error)
+		close_backend(&bpf->backend.source);
+	*out = error ? NULL : &bpf->backend;
+	return error;
+}

@@ -1,0 +1,255 @@
+#include "capture/bpf/loader.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <errno.h>
+#include <linux/magic.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "capture/cgroup.h"
+#include "capture/syscalls.h"
+
+enum {
+	LEAST_LANE_EVENTS = 64,
+	USUAL_LANES_BYTES = 32 << 20, /* for all CPUs together, within these bounds for each: */
+	USUAL_LEAST_LANE_BYTES = 640 << 10,
+	USUAL_MOST_LANE_BYTES = 4 << 20,
+};
+
+#define MOST_LANES_BYTES (2ULL << 30)
+
+static PRINTF(2, 0) int log_libbpf(enum libbpf_print_level level, const char *format, va_list args)
+{
+	return level != LIBBPF_DEBUG && getenv("SCHEDWHY_DEBUG") ? vfprintf(stderr, format, args)
+								 : 0;
+}
+
+static struct error *refusal(int errnum, const char *step)
+{
+	if ((errnum == EPERM || errnum == EACCES) && geteuid())
+		return error_denied("needs root, or CAP_BPF and CAP_PERFMON; run it with sudo");
+	if (errnum == EPERM)
+		return error_denied("not permitted even to root here; in a container, add CAP_BPF "
+				    "and CAP_PERFMON");
+	if (errnum == ENOSYS)
+		return error_denied("this kernel has no BPF; use one with CONFIG_BPF_SYSCALL");
+	return error_denied(
+		"the kernel refused to %s the programs (%s); they need Linux 5.15 or later, "
+		"and SCHEDWHY_DEBUG=1 shows why",
+		step, strerror(errnum));
+}
+
+/* Costs far less than opening the object, and most runs without privileges end here. */
+static struct error *check_permission(void)
+{
+	static const struct bpf_insn returns_zero[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	AUTO_CLOSE int fd = bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, NULL, "GPL", returns_zero,
+					  ARRAY_SIZE(returns_zero), NULL);
+
+	return fd < 0 ? refusal(errno, "load") : NULL;
+}
+
+/* BPF's clock ignores time namespaces. */
+static s64 clock_offset_ns(void)
+{
+	char text[256], *at;
+
+	if (file_read(text, sizeof(text), "/proc/self/timens_offsets") <= 0 ||
+	    strncmp(text, "monotonic", 9) != 0)
+		return 0;
+
+	s64 seconds = strtoll(text + 9, &at, 10);
+
+	return seconds * (s64)NS_PER_S + strtoll(at, NULL, 10);
+}
+
+static struct error *set_up_selection(struct bpf_setup *setup, const struct selection *selection)
+{
+	struct cgroups *cgroups = cgroups_new();
+
+	setup->cpu_cgroup_v1 = cgroups_are_v1(cgroups);
+	cgroups_free(cgroups);
+	setup->all = selection->all;
+	setup->command = selection->command_pid;
+	setup->no_children = selection->no_children;
+	vec_each(glob, &selection->globs)
+		setup->globs[setup->glob_count++] = *glob;
+	if (selection->cgroups.len > MAX_CGROUPS)
+		return error_usage("--cgroup can be given up to %d times; select a common parent",
+				   MAX_CGROUPS);
+	vec_each(directory, &selection->cgroups) {
+		struct statfs system;
+		struct stat status;
+
+		if (stat(*directory, &status) || statfs(*directory, &system))
+			return error_errno(errno, "cannot read cgroup %s", *directory);
+		setup->cgroups[setup->cgroup_count++] =
+			(struct wanted_cgroup){ status.st_ino,
+						system.f_type != CGROUP2_SUPER_MAGIC };
+	}
+	return NULL;
+}
+
+static struct error *size_maps(struct sched_bpf *object, const struct capture_request *request)
+{
+	struct bpf_setup *setup = &object->rodata->setup;
+	int cpus = libbpf_num_possible_cpus();
+
+	if (cpus <= 0)
+		return error_denied("cannot count the CPUs; mount /sys");
+
+	u32 lanes = (u32)cpus * (setup->irqs ? 2 : 1);
+	u64 usual = min_u64(max_u64(USUAL_LANES_BYTES / lanes, USUAL_LEAST_LANE_BYTES),
+			    USUAL_MOST_LANE_BYTES);
+	u64 bytes = request->buffer_bytes ? request->buffer_bytes : usual;
+
+	if (request->buffer_bytes > MOST_LANES_BYTES / lanes)
+		return error_usage("--buffer is too large for %d CPUs; give at most %lluM", cpus,
+				   MOST_LANES_BYTES / lanes >> 20);
+	setup->cpus = (u32)cpus;
+	setup->lane_events =
+		1U << hist_log2(max_u64(bytes / sizeof(struct event), LEAST_LANE_EVENTS));
+	bpf_map__set_max_entries(object->maps.lanes, lanes);
+	bpf_map__set_max_entries(object->maps.lane_events,
+				 setup->events ? lanes * setup->lane_events : 1);
+	bpf_map__set_max_entries(object->maps.wanted, (u32)(request->selection.pids.len +
+							    request->selection.tids.len + 1));
+	return NULL;
+}
+
+/* Whether task_group.cfs_rq points at the queue itself, which CO-RE cannot tell from an array. */
+static bool has_percpu_groups(const struct btf *btf)
+{
+	int id = btf__find_by_name_kind(btf, "task_group", BTF_KIND_STRUCT);
+	const struct btf_type *group = id > 0 ? btf__type_by_id(btf, (u32)id) : NULL;
+
+	for (int i = 0; group && i < btf_vlen(group); i++) {
+		const struct btf_member *member = &btf_members(group)[i];
+
+		if (strcmp(btf__name_by_offset(btf, member->name_off), "cfs_rq") != 0)
+			continue;
+
+		const struct btf_type *pointer =
+			btf__type_by_id(btf, (u32)btf__resolve_type(btf, member->type));
+
+		return btf_is_struct(
+			btf__type_by_id(btf, (u32)btf__resolve_type(btf, pointer->type)));
+	}
+	return false;
+}
+
+static bool is_needed(const struct bpf_program *program, const struct bpf_setup *setup,
+		      const struct btf *btf)
+{
+	const char *name = bpf_program__name(program);
+	const char *tracepoint = strchr(bpf_program__section_name(program), '/') + 1;
+	bool about_irqs = !strncmp(name, "irq_", 4);
+
+	if (about_irqs && !setup->events)
+		return false;
+	if (about_irqs || !strcmp(name, "on_cgroup_attach"))
+		return btf__find_by_name_kind(btf, text_label("btf_trace_%s", tracepoint).s,
+					      BTF_KIND_TYPEDEF) > 0;
+	return strcmp(name, "on_rename") != 0 || setup->events || setup->glob_count;
+}
+
+static struct error *probe_kernel(struct sched_bpf *object)
+{
+	struct btf *btf = btf__load_vmlinux_btf();
+	struct bpf_program *program;
+
+	if (libbpf_get_error(btf))
+		return error_denied("this kernel has no BTF; use one with CONFIG_DEBUG_INFO_BTF, "
+				    "and mount /sys");
+	object->rodata->setup.percpu_groups = has_percpu_groups(btf);
+	bpf_object__for_each_program(program, object->obj)
+		bpf_program__set_autoload(program, is_needed(program, &object->rodata->setup, btf));
+	btf__free(btf);
+	return NULL;
+}
+
+struct error *loader_open(const struct capture_request *request, struct sched_bpf **out)
+{
+	libbpf_set_print(log_libbpf);
+	TRY(check_permission());
+
+	struct sched_bpf *object = *out = sched_bpf__open();
+
+	if (!object)
+		return refusal(errno, "open");
+
+	struct bpf_setup *setup = &object->rodata->setup;
+
+	setup->events = request->want & (WANT_EVENTS | WANT_CAUSES | WANT_IRQS | WANT_STACKS);
+	setup->causes = request->want & WANT_CAUSES;
+	setup->irqs = request->want & WANT_IRQS;
+	setup->stacks = request->want & WANT_STACKS;
+	setup->histogram = (request->want & WANT_DELAY_HISTOGRAM) && !setup->events;
+	setup->clock_offset_ns = clock_offset_ns();
+	for (long number = 0; number < MAX_SYSCALLS; number++)
+		setup->syscall_reasons[number] = syscall_reason(number);
+	object->bss->control.window = (struct window){ NEVER, NEVER };
+	TRY(set_up_selection(setup, &request->selection));
+	TRY(size_maps(object, request));
+	return probe_kernel(object);
+}
+
+static struct error *want_id(const struct sched_bpf *object, u32 id, enum role role)
+{
+	int fd = bpf_map__fd(object->maps.wanted);
+	u32 roles = 0;
+
+	bpf_map_lookup_elem(fd, &id, &roles);
+	roles |= role;
+	return bpf_map_update_elem(fd, &id, &roles, BPF_ANY)
+		       ? error_errno(errno, "cannot select %u", id)
+		       : NULL;
+}
+
+struct error *loader_load(struct sched_bpf *object, const struct selection *selection)
+{
+	int failure = sched_bpf__load(object);
+
+	if (failure)
+		return refusal(-failure, "load");
+	if (selection->command_pid)
+		TRY(want_id(object, selection->command_pid, ROLE_COMMAND));
+	vec_each(pid, &selection->pids)
+		TRY(want_id(object, *pid, ROLE_PROCESS));
+	vec_each(tid, &selection->tids)
+		TRY(want_id(object, *tid, ROLE_THREAD));
+	return NULL;
+}
+
+struct error *loader_attach(struct sched_bpf *object)
+{
+	int failure = sched_bpf__attach(object);
+
+	return failure ? refusal(-failure, "attach") : NULL;
+}
+
+u64 loader_skipped_runs(const struct sched_bpf *object)
+{
+	struct bpf_program *program;
+	u64 skipped = 0;
+
+	bpf_object__for_each_program(program, object->obj)
+	{
+		struct bpf_prog_info info = { 0 };
+		u32 size = sizeof(info);
+
+		if (bpf_program__autoload(program) &&
+		    !strncmp(bpf_program__name(program), "on_", 3) &&
+		    !bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
+			skipped += info.recursion_misses;
+	}
+	return skipped;
+}

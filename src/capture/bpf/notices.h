@@ -1,0 +1,24 @@
+/* Turns what the programs say about threads into events. */
+#pragma once
+
+#include "bpf/shared.h"
+#include "stream/sorter.h"
+
+/* Sends a reading as EV_TOTALS, with its open interval closed at `until_ns` if it is alive. */
+MUST_USE struct error *notices_send_totals(const struct reading *reading,
+					   const struct window *window, u64 until_ns,
+					   bool histogram, struct sink *sink);
+
+/* These queue events, none later than `end_ns`. */
+void notices_queue_description(const struct description *description, u64 end_ns,
+			       struct sorter *sorter);
+
+enum scan_purpose {
+	SCAN_SELECT,  /* announce the threads that the scan selected */
+	SCAN_RESTATE, /* say again what every thread is and does, after a loss */
+	SCAN_SNAPSHOT,
+	SCAN_FINAL, /* also close what the events leave open */
+};
+
+void notices_queue_reading(const struct reading *reading, const struct window *window,
+			   enum scan_purpose purpose, struct sorter *sorter);
