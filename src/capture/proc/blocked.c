@@ -120,7 +120,9 @@ static struct block_kind look(struct block_sample *sample, struct task_id id,
 	char wchan[128];
 
 	sample->look_again = false;
-	if (kind.state == STATE_UNKNOWN || kind.reason != REASON_UNKNOWN)
+	/* Where we may not see the image, we may not see the rest either. */
+	if (kind.state == STATE_UNKNOWN || kind.reason != REASON_UNKNOWN ||
+	    !(stat->image || stat->kernel_thread))
 		return kind;
 	/*
 	 * Since Linux 6.12 a sleeper may stay queued for a while. It has no wait channel then, and
@@ -130,6 +132,13 @@ static struct block_kind look(struct block_sample *sample, struct task_id id,
 		sample->look_again = true;
 		return kind;
 	}
+
+	struct block_kind by_channel = block_refine(kind, wchan);
+
+	/* A wait for the disk may be a read, an fsync or a page fault. Other names say it all. */
+	if (stat->kernel_thread ||
+	    (by_channel.reason != REASON_UNKNOWN && by_channel.reason != REASON_DISK))
+		return by_channel;
 	kind.reason = reason_of_syscall(id);
 	return block_refine(kind, wchan);
 }
