@@ -122,14 +122,9 @@ enum reason stack_time_reason(const struct stack_time *time)
 
 /* The scheduler itself, the ways into the kernel, and the code that starts threads. */
 static const char *const usual_kernel_frames[] = {
-	"__schedule",	  "schedule",
-	"entry_SYS*",	  "do_syscall_*",
-	"x64_sys_call",	  "*exit_to_user_mode*",
-	"irqentry_exit*", "asm_exc_*",
-	"el0*",		  "do_el0_svc*",
-	"invoke_syscall", "ret_from_fork*",
-	"kthread",	  "__do_sys_*",
-	"__se_sys_*",	  NULL,
+	"__schedule",	       "schedule",	 "entry_SYS*", "do_syscall_*", "x64_sys_call",
+	"*exit_to_user_mode*", "irqentry_exit*", "asm_exc_*",  "el0*",	       "do_el0_svc*",
+	"invoke_syscall",      "ret_from_fork*", "kthread",    NULL,
 };
 static const char *const usual_user_frames[] = {
 	"_start", "__libc_start_*", "start_thread", "*clone", "*clone3", "thread_start", NULL,

@@ -23,6 +23,7 @@ enum bpf_map_type {
 	BPF_MAP_TYPE_HASH = 1,
 	BPF_MAP_TYPE_ARRAY = 2,
 	BPF_MAP_TYPE_PERCPU_ARRAY = 6,
+	BPF_MAP_TYPE_LRU_HASH = 9,
 	BPF_MAP_TYPE_RINGBUF = 27,
 	BPF_MAP_TYPE_TASK_STORAGE = 29,
 };
@@ -34,6 +35,8 @@ enum {
 	BPF_RB_NO_WAKEUP = 1,
 	BPF_RB_FORCE_WAKEUP = 2,
 	BPF_RB_AVAIL_DATA = 0,
+	BPF_RB_RING_SIZE = 1,
+	BPF_ANY = 0,
 };
 
 enum {
@@ -46,6 +49,7 @@ enum {
 	TASK_RTLOCK_WAIT = 0x1000,
 	TASK_FROZEN = 0x8000,
 	PF_IO_WORKER = 0x10,
+	PF_FORKNOEXEC = 0x40,
 	PF_KTHREAD = 0x200000,
 	CLONE_THREAD = 0x10000,
 	TIMER_SOFTIRQ = 1,
@@ -156,6 +160,20 @@ struct signal_struct {
 	int nr_threads;
 };
 
+struct mm_struct {
+	unsigned long start_stack;
+};
+
+struct thread_struct {
+#ifdef __TARGET_ARCH_x86
+	unsigned long fsbase;
+#else
+	struct {
+		unsigned long tp_value;
+	} uw;
+#endif
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state;
@@ -184,6 +202,9 @@ struct task_struct {
 	struct css_set *cgroups;
 	int numa_preferred_nid;
 	struct bpf_local_storage *bpf_storage;
+	struct mm_struct *mm;
+	u64 self_exec_id;
+	struct thread_struct thread;
 };
 
 /* Before 5.14. */

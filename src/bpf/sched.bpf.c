@@ -2,6 +2,7 @@
 /* The programs. Each steps its threads in place, and also sends the event if events are wanted. */
 #include "bpf/irq.bpf.h"
 #include "bpf/select.bpf.h"
+#include "bpf/stacks.bpf.h"
 #include "bpf/switch.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -38,8 +39,8 @@ int on_switch(u64 *ctx)
 		event->sw.state = state;
 		if (leaver)
 			describe_leaving(event, prev, leaver);
-		/* STACKS: event->sw.stack = stack_site(ctx, prev, now_ns), if leaver and
-		 * setup.stacks */
+		if (setup.stacks && leaver && state != STATE_DEAD)
+			event->sw.stack = stack_site(ctx, prev, now_ns, state);
 		event_commit(lane);
 		lane->hardirq = 0;
 	}
@@ -272,6 +273,8 @@ int scan(struct bpf_iter__task *ctx)
 	scanned.fresh = slot->joined_in_scan == control.scan;
 	scanned.description.state = slot->begin_state;
 	scanned.description.reason = present_reason(task, state);
+	if (setup.stacks && scanned.fresh && state != STATE_RUNNING)
+		scanned.description.stack = stack_site_of_sleeper(task, now_ns);
 	if (has_repairs() && !scanned.fresh && scanned.clock.since_ns < now_ns &&
 	    contradicts(slot, task, state)) {
 		repair_measure(&scanned.repair, slot, task, state, STATE_UNKNOWN);

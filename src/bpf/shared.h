@@ -107,6 +107,7 @@ struct description {
 	char leader_comm[COMM_SIZE];
 	u32 other_tid; /* the parent at birth, the old tid at exec, or the CPU's holder in a reading
 			*/
+	u32 stack;     /* the site of a thread that a scan found off the CPU */
 	u16 cpu;
 	u8 state; /* when it was selected */
 	u8 reason;

@@ -97,7 +97,7 @@ CORE_INLINE void describe_leaving(struct event *event, struct task_struct *task,
 		slot->attrs_hash = hash;
 		send_change(task, slot->tid, event->time_ns);
 	}
-	if (!setup.causes || !state_is_blocked(event->sw.state))
+	if (!(setup.causes || setup.stacks) || !state_is_blocked(event->sw.state))
 		return;
 	event->sw.reason = block_reason(task, event->sw.state, &argument);
 	if (event->sw.reason == REASON_FUTEX && argument - slot->futex + 64 <= 128)

@@ -72,12 +72,6 @@ static struct error *parse_states(const string_vec *lists, u32 *states)
 /* A kind that the source cannot tell would show as no time at all. */
 static struct error *check_source(const struct session *session, u32 states)
 {
-	static const u32 needs[STATE_COUNT] = {
-		[STATE_WAKEUP] = SEES_WAKEUPS,	     [STATE_PREEMPTED] = SEES_PREEMPTED,
-		[STATE_THROTTLED] = SEES_THROTTLING, [STATE_SLEEP] = SEES_BLOCK_KINDS,
-		[STATE_IOWAIT] = SEES_IOWAIT,	     [STATE_UNINTERRUPTIBLE] = SEES_BLOCK_KINDS,
-		[STATE_STOPPED] = SEES_BLOCK_KINDS,
-	};
 	const struct source_info *info = &session->source->info;
 
 	if (!(info->sees & SEES_STACKS) && session->settings->input)
@@ -91,7 +85,8 @@ static struct error *check_source(const struct session *session, u32 states)
 	for (enum state state = 0; state < STATE_COUNT; state++) {
 		enum state whole = state_is_blocked(state) ? STATE_BLOCKED : STATE_RUNNABLE;
 
-		if ((states & BIT(state)) && !(states & BIT(whole)) && (needs[state] & ~info->sees))
+		if ((states & BIT(state)) && !(states & BIT(whole)) &&
+		    !(known_states(info->sees) & BIT(state)))
 			return error_new("this source cannot tell %s time apart; use --state %s",
 					 state_name(state), state_name(whole));
 	}
@@ -103,6 +98,13 @@ static bool names_svg(const char *path)
 	const char *dot = path ? strrchr(path, '.') : NULL;
 
 	return dot && !strcasecmp(dot, ".svg");
+}
+
+static struct error *open_svg(const struct settings *settings, const char *path, int *fd)
+{
+	if (file_is_same(path, settings->input) || file_is_same(path, settings->output))
+		return error_usage("--svg would overwrite %s; choose another file", path);
+	return file_open_output(path, 0666, fd);
 }
 
 /* The file keeps what it held until there is a graph to replace it. */
@@ -154,24 +156,12 @@ static struct error *report(struct session *session, const struct config *config
 	return svg_fd < 0 ? NULL : write_svg(svg_fd, config->svg, threads, &whole);
 }
 
-static bool is_same_file(const char *a, const char *b)
-{
-	struct stat first, second;
-
-	return a && b &&
-	       (!strcmp(a, b) || (!stat(a, &first) && !stat(b, &second) && S_ISREG(first.st_mode) &&
-				  first.st_dev == second.st_dev && first.st_ino == second.st_ino));
-}
-
 static struct error *check_outputs(const struct settings *settings, const struct config *config)
 {
 	if (config->folded && (settings->json || settings->csv))
 		return error_usage("--folded is a format of its own; leave out --json and --csv");
 	if (config->svg && config->svg[0] == '-')
 		return error_usage("--svg takes the name of a file, not '%s'", config->svg);
-	if (is_same_file(config->svg, settings->input) ||
-	    is_same_file(config->svg, settings->output))
-		return error_usage("--svg would overwrite %s; choose another file", config->svg);
 	return NULL;
 }
 
@@ -186,7 +176,7 @@ static struct error *run(struct session *session, const void *data)
 	TRY(session_open(session, &(struct session_plan){ .want = WANT_EVENTS | WANT_STACKS }));
 	TRY(check_source(session, states));
 	if (config->svg)
-		TRY(file_open_output(config->svg, 0666, &svg_fd));
+		TRY(open_svg(session->settings, config->svg, &svg_fd));
 
 	struct stack_tally *tally = stack_tally_new(session->model, states);
 	struct error *error = session_run(session, &(struct session_hooks){ 0 });

@@ -271,7 +271,7 @@ static struct record record_of(const struct summary *threads, const struct stack
 {
 	return (struct record){ .row = &profile->rows.at[index],
 				.by = profile->by,
-				.known = threads->rows.len ? threads->rows.at[0].known : 0 };
+				.known = known_states(threads->model->info->sees) };
 }
 
 static void print_csv(const struct output *out, const struct summary *threads,

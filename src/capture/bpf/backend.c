@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "capture/bpf/lanes.h"
 #include "capture/bpf/notices.h"
+#include "capture/bpf/stacks.h"
 
 /* An event is stamped before it is published, and the host can stop a virtual CPU in between. */
 #define ORDERING_LAG_NS (50 * NS_PER_MS)
@@ -26,6 +27,7 @@ struct bpf_backend {
 	struct ring_buffer *notices;
 	struct lanes *lanes; /* these two only for events */
 	struct sorter *sorter;
+	struct stacks *stacks; /* or NULL */
 	bool sends_totals;
 	struct sink *sink;   /* while reading */
 	struct error *error; /* from inside libbpf's callback */
@@ -119,6 +121,7 @@ static struct error *scan(struct bpf_backend *bpf, enum scan_purpose purpose)
 			TRY(take_reading(bpf, &reading, purpose));
 		}
 		memmove(batch, batch + at, held -= at);
+		stacks_poll(bpf->stacks);
 	}
 	return NULL;
 }
@@ -172,9 +175,9 @@ static struct error *deliver(struct bpf_backend *bpf, u64 until_ns)
 
 	if (until_ns < bpf->backend.source.info.start_ns)
 		return NULL;
-	/* STACKS: sites become stack ids here, in a sink in front of bpf->sink. */
+	stacks_poll(bpf->stacks);
 	if (bpf->sorter)
-		TRY(sorter_release(bpf->sorter, until_ns, bpf->sink));
+		TRY(sorter_release(bpf->sorter, until_ns, stacks_sink(bpf->stacks, bpf->sink)));
 	return sink_put(bpf->sink, &clock);
 }
 
@@ -342,6 +345,7 @@ static struct error *finish(struct source *source, struct sink *sink)
 	TRY(scan(bpf, SCAN_FINAL));
 	TRY(await_stragglers(bpf));
 	TRY(send_closing_notes(bpf));
+	TRY(stacks_finish(bpf->stacks, sink));
 	TRY(deliver(bpf, bpf->backend.end_ns));
 	sched_bpf__detach(bpf->object);
 	setpriority(PRIO_PROCESS, 0, bpf->old_nice);
@@ -374,6 +378,7 @@ static void close_backend(struct source *source)
 	setpriority(PRIO_PROCESS, 0, bpf->old_nice);
 	ring_buffer__free(bpf->notices);
 	lanes_free(bpf->lanes);
+	stacks_close(bpf->stacks);
 	sorter_free(bpf->sorter);
 	sched_bpf__destroy(bpf->object);
 	source_info_free(&source->info);
@@ -390,6 +395,8 @@ static u32 sees_of(const struct bpf_setup *setup)
 			(setup->all ? SEES_ALL_TASKS | SEES_RIVALS : 0);
 	if (setup->causes)
 		sees |= SEES_RIVALS | SEES_REASONS;
+	if (setup->stacks)
+		sees |= SEES_STACKS | SEES_REASONS;
 	return sees | (setup->irqs ? SEES_IRQS : 0);
 }
 
@@ -398,7 +405,7 @@ static struct error *prepare(struct bpf_backend *bpf)
 	struct source *source = &bpf->backend.source;
 
 	TRY(loader_open(bpf->request, &bpf->object));
-	/* STACKS: size maps here, before the load. */
+	bpf->stacks = stacks_open(bpf->object, bpf->request);
 	TRY(loader_load(bpf->object, &bpf->request->selection));
 	bpf->control = &bpf->object->bss->control;
 	bpf->sends_totals = !setup_of(bpf)->events || (bpf->request->want & WANT_TOTALS_TOO);
@@ -413,6 +420,7 @@ static struct error *prepare(struct bpf_backend *bpf)
 	source->fd = ring_buffer__epoll_fd(bpf->notices);
 	source->info.kind = xstrdup("bpf");
 	source->info.sees = sees_of(setup_of(bpf));
+	TRY(stacks_start(bpf->stacks));
 	return loader_attach(bpf->object);
 }
 

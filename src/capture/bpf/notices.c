@@ -120,6 +120,7 @@ static void queue_begin(const struct description *description, struct sorter *so
 		description->kind == NOTICE_BORN ? description->other_tid : TID_NONE;
 	event.begin.state = description->state;
 	event.begin.reason = description->reason;
+	event.begin.stack = description->stack;
 	sorter_add(sorter, NOTICE_LANE, &event);
 }
 

@@ -1,0 +1,301 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Recognises or copies the stack of a thread that leaves a CPU; see stacks_shared.h. */
+#pragma once
+
+#include "bpf/output.bpf.h"
+#include "bpf/stacks_shared.h"
+
+/* Copies are rationed: each moves a due time on by its period, which may run only so far ahead. */
+#define ALL_COPIES_PERIOD_NS (100 * NS_PER_US)
+#define ALL_COPIES_AHEAD_NS (8192 * ALL_COPIES_PERIOD_NS)
+#define UNCERTAIN_PERIOD_NS (2 * NS_PER_MS)
+#define UNCERTAIN_AHEAD_NS (32 * UNCERTAIN_PERIOD_NS)
+/* Even a certain stack is taken again now and then, as new code may be loaded at its addresses. */
+#define CERTAIN_FOR_NS (10 * NS_PER_S)
+
+enum {
+	STACK_BRANCHES =
+		4, /* how often stacks that share a place may part, and still be told apart */
+	STACK_CHUNK = 4096,
+	STACK_LARGEST = 64 << 20,
+	STACK_BYTES_IF_UNBOUNDED = 16384,
+	STACK_CHAIN_BYTES = STACK_KERNEL_FRAMES * sizeof(u64),
+};
+
+struct stack_scratch {
+	u64 copies;
+	struct known_stack fresh;
+	struct stack_copy copy;
+	u8 data[STACK_CHAIN_BYTES + STACK_KERNEL_BYTES + STACK_USER_BYTES + STACK_CHUNK];
+};
+
+/* The loader sets the sizes. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1);
+	__type(key, u64);
+	__type(value, struct known_stack);
+} stack_known SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} stack_copies SEC(".maps");
+
+/* One for the task iterator, then one per CPU: too big for a per-CPU map. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(u32));
+	__uint(value_size, sizeof(struct stack_scratch));
+} stack_scratch SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, u32);
+	__type(value, struct stack_counters);
+} stack_counters SEC(".maps");
+
+u64 stack_budget_ns;
+
+/* A thread at a switch. */
+struct stack_place {
+	void *ctx;
+	struct task_struct *task;
+	u64 now_ns;
+	u64 key;
+	u64 kernel_base;
+	u64 user_base;
+};
+
+#define STACK_COUNT(counter)                                                                     \
+	do {                                                                                     \
+		u32 zero_ = 0;                                                                   \
+		struct stack_counters *counters_ = bpf_map_lookup_elem(&stack_counters, &zero_); \
+		if (counters_)                                                                   \
+			counters_->counter++;                                                    \
+	} while (0)
+
+CORE_INLINE u64 stack_mix(u64 hash, u64 value)
+{
+	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 29;
+}
+
+CORE_INLINE const u64 *stack_registers(struct task_struct *task)
+{
+	return (const u64 *)bpf_task_pt_regs(task);
+}
+
+/* Whether the thread has this stack. If not, the key moves on by the first word that differs. */
+CORE_INLINE bool stack_matches(struct stack_place *place, const struct known_stack *known)
+{
+	for (u64 i = 0; i < STACK_SLOTS && i < known->slots; i++) {
+		const struct stack_slot *slot = &known->slot[i];
+		u64 offset = slot->word * sizeof(u64);
+		u32 value;
+
+		if (i < known->kernel_slots)
+			bpf_probe_read_kernel(&value, sizeof(value),
+					      (void *)(place->kernel_base + offset));
+		else
+			bpf_probe_read_user(&value, sizeof(value),
+					    (void *)(place->user_base + offset));
+		if (value != (slot->value[0] | (u32)slot->value[1] << 16)) {
+			place->key = stack_mix(place->key, offset << 32 | value) | 1;
+			return false;
+		}
+	}
+	return true;
+}
+
+/* The bytes above `sp`: a thread's stack ends below its thread pointer. 0 if it is another stack.
+ */
+CORE_INLINE u64 stack_height(struct task_struct *task, u64 sp)
+{
+#ifdef __TARGET_ARCH_arm64
+	u64 tls = task->thread.uw.tp_value;
+#else
+	u64 tls = task->thread.fsbase;
+#endif
+	u64 height = min_u64(tls - sp, task->mm->start_stack + sizeof(u64) - sp);
+
+	return height < STACK_LARGEST ? height : 0;
+}
+
+/* Page by page: an untouched page in the middle reads as zeroes, and must not end the copy. */
+CORE_INLINE u64 stack_copy_user(struct stack_scratch *scratch, u64 at, u64 sp, u64 height)
+{
+	u64 size = height ? min_u64(height, STACK_USER_BYTES) : STACK_BYTES_IF_UNBOUNDED;
+	u64 done = 0;
+
+	for (int i = 0; i <= STACK_USER_BYTES / STACK_CHUNK && done < size; i++) {
+		u64 chunk = min_u64(STACK_CHUNK - (sp + done) % STACK_CHUNK, size - done);
+		u64 to = at + done;
+
+		__asm__ volatile("" : "+r"(chunk), "+r"(to)); /* keeps the checks below */
+		if (chunk > STACK_CHUNK || to > sizeof(scratch->data) - STACK_CHUNK)
+			break;
+		if (bpf_probe_read_user(scratch->data + to, chunk, (void *)(sp + done)) && !height)
+			break;
+		done += chunk;
+	}
+	return done;
+}
+
+/* `index` is that of `scratch`, and keeps its numbers apart from the others'. */
+CORE_INLINE void stack_describe(struct stack_scratch *scratch, u32 index, struct task_struct *task,
+				u64 now_ns)
+{
+	struct stack_copy *copy = &scratch->copy;
+	u64 number = scratch->copies++ * (setup.cpus + 1) + index;
+
+	copy->time_ns = now_ns;
+	copy->site = SITE_FIRST_COPY + number % (SITE_IS_STACK - SITE_FIRST_COPY);
+	copy->pid = task_tid(task->group_leader);
+	copy->tid = task_tid(task);
+	copy->switches = task_switches(task);
+	copy->in_exec = BPF_CORE_READ_BITFIELD(task, in_execve);
+	copy->before_exec = task->flags & PF_FORKNOEXEC;
+	bpf_probe_read_kernel(copy->registers, (REGISTER_LAST + 1) * sizeof(u64),
+			      stack_registers(task));
+	/* An io_uring worker has memory, but never was in user mode. */
+	copy->has_user = task->mm && copy->registers[REGISTER_IP];
+	copy->kernel_bytes = 0;
+	copy->user_bytes = 0;
+}
+
+CORE_INLINE bool stack_send(struct stack_scratch *scratch, bool urgent)
+{
+	const struct stack_copy *copy = &scratch->copy;
+	u64 size = sizeof(*copy) + (u64)copy->chain_bytes + copy->kernel_bytes + copy->user_bytes;
+	u64 level = bpf_ringbuf_query(&stack_copies, BPF_RB_RING_SIZE) / 16;
+	u64 filled = bpf_ringbuf_query(&stack_copies, BPF_RB_AVAIL_DATA);
+
+	__asm__ volatile("" : "+r"(size));
+	if (size > sizeof(*copy) + sizeof(scratch->data) ||
+	    bpf_ringbuf_output(&stack_copies, &scratch->copy, size, BPF_RB_NO_WAKEUP))
+		return false;
+	if (urgent || filled / level != (filled + size + sizeof(u64)) / level)
+		ring_doorbell(NOTICE_WAKE_UP);
+	return true;
+}
+
+CORE_INLINE void stack_copy_all(struct stack_scratch *scratch, const struct stack_place *place)
+{
+	struct stack_copy *copy = &scratch->copy;
+	u64 registers = (u64)stack_registers(place->task), top;
+	u64 chain = bpf_get_stack(place->ctx, scratch->data, STACK_CHAIN_BYTES, 0);
+
+	bpf_probe_read_kernel(&top, sizeof(top), &registers);
+
+	u64 kernel = min_u64(top - place->kernel_base, STACK_KERNEL_BYTES) & ~7ULL;
+
+	__asm__ volatile("" : "+r"(chain), "+r"(kernel));
+	if (chain > STACK_CHAIN_BYTES)
+		chain = 0;
+	if (kernel > STACK_KERNEL_BYTES)
+		kernel = 0;
+	bpf_probe_read_kernel(scratch->data + chain, kernel, (void *)place->kernel_base);
+	stack_describe(scratch, bpf_get_smp_processor_id() + 1, place->task, place->now_ns);
+	copy->key = place->key;
+	copy->chain_bytes = chain;
+	copy->kernel_bytes = kernel;
+	if (copy->has_user)
+		copy->user_bytes = stack_copy_user(scratch, chain + kernel, place->user_base,
+						   stack_height(place->task, place->user_base));
+}
+
+/* Returns the site of a new copy, or the reason why there is none. */
+CORE_INLINE u32 stack_take(const struct stack_place *place, struct known_stack *known)
+{
+	u32 index = bpf_get_smp_processor_id() + 1;
+	struct stack_scratch *scratch = bpf_map_lookup_elem(&stack_scratch, &index);
+	u64 now_ns = place->now_ns, budget_ns = max_u64(stack_budget_ns, now_ns);
+	u64 next_ns = max_u64(known ? known->next_copy_ns : 0, now_ns) + UNCERTAIN_PERIOD_NS;
+
+	/* Places that have no stack at all come first. */
+	if (!scratch ||
+	    budget_ns - now_ns > (known ? ALL_COPIES_AHEAD_NS / 2 : ALL_COPIES_AHEAD_NS))
+		return SITE_OVER_BUDGET;
+	stack_budget_ns = budget_ns + ALL_COPIES_PERIOD_NS;
+	stack_copy_all(scratch, place);
+	scratch->copy.next_copy_ns = next_ns;
+	if (known)
+		known->next_copy_ns = next_ns;
+	/* A busy place should be learnt before it runs out of copies. */
+	if (!stack_send(scratch,
+			known && !known->slots && next_ns - now_ns > 3 * UNCERTAIN_PERIOD_NS))
+		return SITE_BUFFER_FULL;
+	if (known) {
+		known->site = scratch->copy.site;
+	} else {
+		scratch->fresh.next_copy_ns = next_ns;
+		scratch->fresh.site = scratch->copy.site;
+		bpf_map_update_elem(&stack_known, &place->key, &scratch->fresh, BPF_ANY);
+	}
+	return scratch->copy.site;
+}
+
+/* The site at which `task` leaves the CPU in `state`. */
+COLD u32 stack_site(void *ctx, struct task_struct *task, u64 now_ns, u8 state)
+{
+	const u64 *registers = stack_registers(task);
+	struct stack_place place = { ctx, task, now_ns, .user_base = registers[REGISTER_SP] };
+	struct known_stack *known = NULL;
+	bool same = false;
+
+	/* The arguments lie on the thread's kernel stack. This makes their address a plain number.
+	 */
+	bpf_probe_read_kernel(&place.kernel_base, sizeof(u64), &place.ctx);
+	place.key = stack_mix(task->start_time + task->self_exec_id, (u64)task->pid << 8 | state);
+	place.key = stack_mix(stack_mix(place.key, registers[REGISTER_IP]), place.user_base);
+	place.key = stack_mix(place.key, registers[REGISTER_CALL]) | 1;
+	for (int i = 0; i <= STACK_BRANCHES && !same; i++) {
+		known = bpf_map_lookup_elem(&stack_known, &place.key);
+		if (!known)
+			break;
+		/* The last one is not believed, and becomes whatever stack is copied next. */
+		if (i == STACK_BRANCHES)
+			break;
+		same = stack_matches(&place, known);
+	}
+
+	bool certain = same && known->certain;
+
+	if (certain && now_ns < known->next_copy_ns + CERTAIN_FOR_NS)
+		return known->site;
+
+	u32 site = SITE_OVER_BUDGET;
+
+	if (!known || known->next_copy_ns < now_ns + UNCERTAIN_AHEAD_NS)
+		site = stack_take(&place, known);
+	if (site >= SITE_FIRST_COPY)
+		return site;
+	if (known && !certain)
+		STACK_COUNT(borrowed);
+	else if (!known && site == SITE_OVER_BUDGET)
+		STACK_COUNT(over_budget);
+	else if (!known)
+		STACK_COUNT(buffer_full);
+	return known ? known->site : site;
+}
+
+/* The site of a thread that the task iterator found off the CPU. */
+CORE_INLINE u32 stack_site_of_sleeper(struct task_struct *task, u64 now_ns)
+{
+	u32 zero = 0;
+	struct stack_scratch *scratch = bpf_map_lookup_elem(&stack_scratch, &zero);
+
+	if (!scratch)
+		return 0;
+
+	long chain = bpf_get_task_stack(task, scratch->data, STACK_CHAIN_BYTES, 0);
+
+	stack_describe(scratch, 0, task, now_ns);
+	scratch->copy.chain_bytes = chain > 0 ? chain : 0;
+	if (stack_send(scratch, false))
+		return scratch->copy.site;
+	STACK_COUNT(buffer_full);
+	return SITE_BUFFER_FULL;
+}

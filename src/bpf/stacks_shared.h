@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * What stacks.bpf.h and its reader share.
+ *
+ * Unwinding at every switch would cost more than the switch. So the kernel copies a thread's stack
+ * only when it waits at a new place; user space unwinds the copy, and writes back where the return
+ * addresses lay. From then on the kernel compares those few words: while they are all the same, so
+ * is the stack.
+ */
+#pragma once
+
+#include "core/types.h"
+
+/* A switch carries a site: 0, one of these two, the number of a copy, or a finished stack's id. */
+#define SITE_OVER_BUDGET 1U
+#define SITE_BUFFER_FULL 2U
+#define SITE_FIRST_COPY 3U
+#define SITE_IS_STACK 0x80000000U
+
+enum {
+	STACK_KERNEL_SLOTS = 16,
+	STACK_SLOTS = 48,
+	STACK_KERNEL_FRAMES = 64,
+	STACK_KERNEL_BYTES = 4096,
+	STACK_USER_BYTES = 65536,
+	STACK_REGISTERS = 34, /* the start of struct pt_regs */
+};
+
+/* The value under the hash of a thread's place: its instruction, stack pointer and system call. */
+struct known_stack {
+	u64 next_copy_ns; /* it earns the right to another copy with time */
+	u32 site;
+	u8 slots;
+	u8 kernel_slots; /* these come first */
+	bool certain;	 /* the slots cover every frame */
+	struct stack_slot {
+		u16 word; /* counted from the tracepoint's arguments, or the user stack pointer */
+		u16 value[2]; /* the low half of the return address */
+	} slot[STACK_SLOTS];
+};
+
+/* After it come the kernel's return addresses, a copy of its stack, and one of the user's. */
+struct stack_copy {
+	u64 time_ns;
+	u64 key; /* 0 for a thread that was found off the CPU: only the addresses follow */
+	u64 next_copy_ns;
+	u64 switches; /* of such a thread, so far */
+	u64 registers[STACK_REGISTERS];
+	u32 site;
+	u32 pid;
+	u32 tid;
+	u32 chain_bytes;
+	u32 kernel_bytes;
+	u32 user_bytes;
+	bool has_user;
+	bool in_exec;
+	bool before_exec; /* it still runs the program of its parent */
+};
+
+/* Waits that got no stack of their own. */
+struct stack_counters {
+	u64 borrowed;
+	u64 over_budget;
+	u64 buffer_full;
+};
+
+#if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
+enum { REGISTER_SP = 31, REGISTER_IP = 32, REGISTER_CALL = 8, REGISTER_LAST = 33 };
+#else
+enum {
+	REGISTER_CALL = 15,
+	REGISTER_IP = 16,
+	REGISTER_CS = 17,
+	REGISTER_SP = 19,
+	REGISTER_LAST = 19
+};
+#endif
