@@ -1,0 +1,17 @@
+/* Gives up, for good, what a running capture no longer needs. */
+#pragma once
+
+#include "report/metrics/textfile.h"
+
+/* What the process still has to do. */
+struct duties {
+	const char *backend;		 /* keep this capture going */
+	bool command;			 /* pass signals on to a command */
+	const struct textfile *textfile; /* replace this file, or NULL */
+};
+
+/*
+ * Capabilities belong to threads, so call it before starting any. Sets `*left` to words such as
+ * "as nobody, with no capabilities", which the caller frees.
+ */
+MUST_USE struct error *privileges_drop(const struct duties *duties, char **left);
