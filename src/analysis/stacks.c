@@ -122,9 +122,9 @@ enum reason stack_time_reason(const struct stack_time *time)
 
 /* The scheduler itself, the ways into the kernel, and the code that starts threads. */
 static const char *const usual_kernel_frames[] = {
-	"__schedule",	       "schedule",	 "entry_SYS*", "do_syscall_*", "x64_sys_call",
-	"*exit_to_user_mode*", "irqentry_exit*", "asm_exc_*",  "el0*",	       "do_el0_svc*",
-	"invoke_syscall",      "ret_from_fork*", "kthread",    NULL,
+	"__schedule",	"preempt_schedule*",   "schedule",	 "entry_SYS*", "do_syscall_*",
+	"x64_sys_call", "*exit_to_user_mode*", "irqentry_exit*", "asm_*",      "el0*",
+	"do_el0_svc*",	"invoke_syscall",      "ret_from_fork*", "kthread",    NULL,
 };
 static const char *const usual_user_frames[] = {
 	"_start", "__libc_start_*", "start_thread", "*clone", "*clone3", "thread_start", NULL,
@@ -142,18 +142,19 @@ struct frames {
 	string_vec user;
 };
 
-/* Drops usual frames from the outer end, or from anywhere, unless nothing else would be left. */
-static void drop_usual(string_vec *frames, const char *const *patterns, bool anywhere)
+/* Keeps one frame at least. Of the user's, only the outermost can go. */
+static void drop_usual(struct frames *frames)
 {
+	string_vec *kernel = &frames->kernel, *user = &frames->user;
 	size_t kept = 0;
 
-	while (frames->len > 1 && is_among(frames->at[frames->len - 1], patterns))
-		frames->len--;
-	for (size_t i = 0; anywhere && i < frames->len; i++)
-		if (!is_among(frames->at[i], patterns))
-			frames->at[kept++] = frames->at[i];
-	if (kept)
-		frames->len = kept;
+	while (user->len > 1 && is_among(user->at[user->len - 1], usual_user_frames))
+		user->len--;
+	for (size_t i = 0; i < kernel->len; i++)
+		if (!is_among(kernel->at[i], usual_kernel_frames))
+			kernel->at[kept++] = kernel->at[i];
+	if (kept || user->len)
+		kernel->len = kept;
 }
 
 /* The text may come from a file, so it is cleaned again. */
@@ -187,10 +188,8 @@ static void shape_frames(struct map *pool, const char *text, const struct stack_
 		frames->kernel.len = 0;
 	if (shape->frames == FRAMES_KERNEL)
 		frames->user.len = 0;
-	if (shape->brief) {
-		drop_usual(&frames->kernel, usual_kernel_frames, true);
-		drop_usual(&frames->user, usual_user_frames, false);
-	}
+	if (shape->brief)
+		drop_usual(frames);
 	if (shape->depth && frames->user.len > shape->depth) {
 		frames->user.len = shape->depth;
 		vec_push(&frames->user, map_intern(pool, "..."));

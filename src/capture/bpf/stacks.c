@@ -97,8 +97,7 @@ static int on_copy(void *context, void *data, size_t size)
 
 	follow_mappings(stacks, copy->time_ns);
 
-	bool is_ours = copy->pid && copy->pid == stacks->request->selection.command_pid &&
-		       copy->before_exec;
+	bool is_ours = copy->tid == stacks->request->selection.command_pid && copy->before_exec;
 	u32 id = is_ours ? symbols_intern(stacks->symbols, "[starting the command]").id
 			 : stack_copy_read(copy, stacks->symbols, &known).id;
 
