@@ -25,6 +25,7 @@ if get_option('fuzz')
 endif
 
 subdir('src')
+subdir('demo')
 subdir('tests')
 foreach folder : ['dist', 'bench']
   if fs.exists(folder / 'meson.build')

@@ -67,7 +67,7 @@ static int run_view(const struct view *view, bool named, int argc, char **argv)
 	struct error *error = options_parse(view, argc, argv, &settings, config, &help);
 	struct session *session = session_new(&settings);
 
-	if (help)
+	if (help && !error)
 		help_print(view, named ? NULL : views);
 	else if (!error)
 		error = view->run(session, config);

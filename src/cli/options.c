@@ -213,6 +213,7 @@ struct error *options_parse(const struct view *view, int argc, char **argv,
 	AUTO_VEC bindings bound = bind_view(view, settings, config);
 	AUTO_FREE struct option *longs = xcalloc(bound.len + 2, sizeof(*longs));
 	AUTO_VEC strbuf letters = { 0 };
+	struct error *error = NULL;
 	int parsed = 1;
 
 	*settings = (struct settings){ .to_ns = NEVER, .top = NEVER };
@@ -232,12 +233,14 @@ struct error *options_parse(const struct view *view, int argc, char **argv,
 
 		*help = code == 'h';
 		if (*help)
-			return NULL;
-		if (!binding)
-			return refuse(view, &bound, code, argv[optind - 1]);
-		TRY(error_context(store(binding, optarg), "--%s", binding->spec->name));
+			return error;
+		/* Parsing goes on after a mistake, whose exit status depends on whether a command
+		 * follows. */
+		error = error_first(error, binding ? error_context(store(binding, optarg), "--%s",
+								   binding->spec->name)
+						   : refuse(view, &bound, code, argv[optind - 1]));
 	}
-	TRY(take_command(view, argv + optind, optind > parsed, settings));
+	TRY(error_first(error, take_command(view, argv + optind, optind > parsed, settings)));
 	return check_sources(settings);
 }
 

@@ -142,6 +142,7 @@ struct model *model_new(const struct source_info *info, const struct filter *fil
 	model->info = info;
 	model->filter = filter;
 	model->window.to_ns = NEVER;
+	model->unpolled_cpu_ns = UNKNOWN_NS;
 	model->private = NEW(struct model_private);
 	model->private->next_tick_ns = NEVER;
 	return model;

@@ -164,6 +164,7 @@ struct model {
 	VEC(struct cpu) cpus;	      /* by number; at least as many as `info` lists */
 	VEC(char *) notes;
 	u64 lost_events;
+	u64 unpolled_cpu_ns; /* used by a command's threads between polls; UNKNOWN_NS if not sent */
 	struct {
 		u64 losses; /* EV_LOST events */
 		u64 holes;  /* a switch that does not follow from the one before */

@@ -51,6 +51,8 @@ void samples_counters(struct model *model, const struct event *event)
 	struct thread *thread = threads_find(model, event->tid);
 	const struct filter *filter = model->filter;
 
+	if (event->tid == TID_NONE)
+		model->unpolled_cpu_ns = event->counters.cpu_ns;
 	/* Counters cover the whole trace, so they say nothing about a part of it. */
 	if (!thread || (filter && (filter->from_ns || filter->to_ns != NEVER)))
 		return;

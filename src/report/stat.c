@@ -323,7 +323,11 @@ static void print_json(const struct output *out, const struct summary *summary,
 {
 	struct table table = stat_table(summary, FORMAT_JSON);
 	struct json_document document = json_document_begin(out, summary);
+	u64 unpolled_ns = summary->model->unpolled_cpu_ns;
 
+	json_document_member(&document, "unpolled_cpu_ns",
+			     unpolled_ns == UNKNOWN_NS ? NULL
+						       : json_object_new_uint64(unpolled_ns));
 	json_document_findings(&document, findings);
 	json_document_rows(&document, summary->by == BY_THREAD ? "threads" : "groups", &table,
 			   ROWS_OF(&summary->rows));

@@ -1,0 +1,1 @@
+executable('schedwhy-demo', 'demo.c', dependencies: threads, override_options: ['b_sanitize=none'])
