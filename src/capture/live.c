@@ -158,10 +158,11 @@ static void close_live(struct source *source)
 static const struct method {
 	const char *name;
 	struct error *(*open)(const struct capture_request *request, struct backend **out);
+	const char *lacks;
 } methods[] = {
 	[BACKEND_BPF] = { "bpf", bpf_backend_open },
-	[BACKEND_PERF] = { "perf", perf_backend_open },
-	[BACKEND_PROC] = { "proc", proc_backend_open },
+	[BACKEND_PERF] = { "perf", perf_backend_open, "wakers or causes" },
+	[BACKEND_PROC] = { "proc", proc_backend_open, "switches, wakers or causes" },
 };
 
 static struct error *open_best_backend(struct live *live)
@@ -172,9 +173,10 @@ static struct error *open_best_backend(struct live *live)
 		struct error *error = methods[choice].open(&live->request, &live->backend);
 
 		if (!error && refusals.len)
-			live->fallback_note =
-				xasprintf("Used the %s backend (%s). `schedwhy doctor` tells more.",
-					  methods[choice].name, strbuf_string(&refusals));
+			live->fallback_note = xasprintf("Used the %s backend, which sees no %s "
+							"(%s). `schedwhy doctor` tells more.",
+							methods[choice].name, methods[choice].lacks,
+							strbuf_string(&refusals));
 		if (!error || error->kind != ERROR_DENIED)
 			return error;
 		strbuf_printf(&refusals, "%s%s: %s", refusals.len ? ". " : "", methods[choice].name,

@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 
-enum { OLDEST_FOR_BPF = 508, THREADS_WORTH_FOLLOWING = 1000 };
+enum { OLDEST_FOR_BPF = 515, THREADS_WORTH_FOLLOWING = 1000 };
 
 #define BOTH_CAPABILITIES_GRANT \
 	"may load tracing programs, which can read all of the kernel's memory."
@@ -94,7 +94,7 @@ void obstacles_of_bpf(struct checkup *checkup, const struct host *host, const ch
 	size_t before = checkup->obstacles.len;
 
 	if (host->version < OLDEST_FOR_BPF)
-		add(checkup, "bpf", "The kernel is older than Linux 5.8. Boot a newer one.", NULL,
+		add(checkup, "bpf", "The kernel is older than Linux 5.15. Boot a newer one.", NULL,
 		    NULL);
 	if (!host->has_btf)
 		add(checkup, "bpf",

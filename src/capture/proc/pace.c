@@ -5,16 +5,20 @@
 
 #include "base/clock.h"
 
+enum { LEAST_REST_FACTOR = 10 };
+
 struct pace_rule {
 	u64 shortest_ns;
 	u64 longest_ns;
 	u64 polls_per_run; /* between those, the period is the time so far over this */
-	u64 rest_factor;   /* and always this many times what a poll costs */
+	u64 rest_factor;   /* it grows to this many times what a poll costs, */
+	u64 tolerable_ns;  /* but past this only as far as it must */
 };
 
-static const struct pace_rule for_command = { 4 * NS_PER_MS, 50 * NS_PER_MS, 250, 20 };
-static const struct pace_rule for_attach = { 10 * NS_PER_MS, NS_PER_S, 50, 50 };
-static const struct pace_rule for_monitor = { NS_PER_S, NS_PER_S, 1, 500 };
+static const struct pace_rule for_command = { 4 * NS_PER_MS, 50 * NS_PER_MS, 250, 20,
+					      100 * NS_PER_MS };
+static const struct pace_rule for_attach = { 10 * NS_PER_MS, NS_PER_S, 50, 50, NS_PER_S };
+static const struct pace_rule for_monitor = { NS_PER_S, NS_PER_S, 1, 500, NEVER };
 
 struct error *pace_init(struct pace *pace, const struct capture_request *request)
 {
@@ -49,7 +53,8 @@ static u64 period_ns(const struct pace *pace, u64 now_ns, u64 cost_ns)
 	u64 period = (now_ns - pace->start_ns) / rule->polls_per_run;
 
 	period = min_u64(max_u64(period, rule->shortest_ns), rule->longest_ns);
-	period = max_u64(period, cost_ns * rule->rest_factor);
+	period = max_u64(period, min_u64(cost_ns * rule->rest_factor, rule->tolerable_ns));
+	period = max_u64(period, cost_ns * LEAST_REST_FACTOR);
 	/* A snapshot is a poll, so none is needed just before one. */
 	if (pace->snapshot_ns && 2 * period > pace->snapshot_ns)
 		return max_u64(period, 2 * pace->snapshot_ns);
@@ -85,7 +90,11 @@ u64 pace_begin_poll(struct pace *pace, u64 now_ns)
 
 void pace_end_poll(struct pace *pace)
 {
-	schedule(pace, clock_ns(CLOCK_THREAD_CPUTIME_ID) - pace->cpu_ns);
+	u64 cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - pace->cpu_ns;
+
+	/* A poll that finds many new threads costs far more than the next one will. */
+	schedule(pace, min_u64(cost_ns, pace->cost_ns));
+	pace->cost_ns = cost_ns;
 }
 
 void pace_stop(struct pace *pace)

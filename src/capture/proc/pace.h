@@ -11,7 +11,8 @@ struct pace {
 	u64 start_ns;
 	u64 last_ns;
 	u64 due_ns;
-	u64 cpu_ns; /* our own CPU time when the present poll began */
+	u64 cpu_ns;  /* our own CPU time when the present poll began */
+	u64 cost_ns; /* of the last one */
 	u64 polls;
 };
 
