@@ -146,9 +146,12 @@ static struct block_kind look(struct block_sample *sample, struct task_id id,
 struct error *block_look(struct block_sample *sample, struct task_id id,
 			 const struct task_stat *stat, u64 time_ns, struct sink *sink)
 {
+	bool unexplained = sample->look_again;
 	struct block_kind kind = look(sample, id, stat);
 
-	if (kind.state != sample->kind.state || kind.reason != sample->kind.reason)
+	/* The second look also speaks for the time that the first could not explain. */
+	if (kind.state != sample->kind.state ||
+	    (kind.reason != sample->kind.reason && !unexplained))
 		TRY(block_flush(sample, id.tid, time_ns, sink));
 	sample->kind = kind;
 	return NULL;
