@@ -59,7 +59,7 @@ static u64 period_ns(const struct pace *pace, u64 now_ns, u64 cost_ns)
 	if (pace->snapshot_ns && 2 * period > pace->snapshot_ns)
 		return max_u64(period, 2 * pace->snapshot_ns);
 	/* A steady period could fall in step with a thread's own, and bias the samples. */
-	return period * 3 / 4 + now_ns * 2654435761U % (period / 2);
+	return period * 3 / 4 + now_ns * 2654435761U % (period / 2 + 1);
 }
 
 static void schedule(struct pace *pace, u64 cost_ns)
