@@ -1,0 +1,77 @@
+/* One row of a timeline: spans that follow each other without a gap, at a detail that can fall. */
+#pragma once
+
+#include "base/vec.h"
+#include "core/event.h"
+
+/* The states of a CPU's lanes. A thread's lane has those of `enum state`. */
+enum cpu_use {
+	USE_UNKNOWN = STATE_UNKNOWN,
+	USE_BUSY = STATE_RUNNING,
+	USE_IDLE,
+	USE_UNTRACED,
+	USE_HARDIRQ,
+	USE_SOFTIRQ,
+};
+
+/* The state of a span that stands for many short ones. Their time in each state is kept. */
+enum { SPAN_MIXED = STATE_COUNT };
+
+#define WHO_NONE 0xffffffffU
+
+struct lane_span {
+	u64 start_ns;
+	/* A thread's index: the holder of a CPU, or a waker. For an interrupt, its number. */
+	u32 who;
+	union {
+		u32 stack;
+		u32 mix; /* for SPAN_MIXED: an index in `mixes` */
+	};
+	u16 cpu;
+	u8 state;
+	u8 reason;
+	u8 waker_kind;
+};
+
+struct mix {
+	u64 state_ns[STATE_COUNT];
+};
+
+struct lane {
+	VEC(struct lane_span) spans;
+	VEC(struct mix) mixes;
+	u64 end_ns;
+};
+
+/* The waits for a CPU that are kept however short: those over `over_ns`, and `ties` of just that.
+ */
+struct spared {
+	u64 over_ns;
+	size_t ties;
+};
+
+/* Appends a span. A gap before it becomes unknown time; an overlap is cut from it. */
+void lane_add(struct lane *lane, struct lane_span span, u64 end_ns);
+void lane_free(struct lane *lane);
+
+static inline u64 lane_span_end(const struct lane *lane, size_t index)
+{
+	return index + 1 < lane->spans.len ? lane->spans.at[index + 1].start_ns : lane->end_ns;
+}
+
+static inline u64 lane_span_ns(const struct lane *lane, size_t index)
+{
+	return lane_span_end(lane, index) - lane->spans.at[index].start_ns;
+}
+
+/* The first span that ends after `time_ns`, or the number of spans. */
+size_t lane_find(const struct lane *lane, u64 time_ns);
+/* How much of span `index` lies in a range. */
+u64 lane_overlap_ns(const struct lane *lane, size_t index, u64 from_ns, u64 to_ns);
+/* The time in each state within a range. A mixed span at either end counts in proportion. */
+struct mix lane_totals(const struct lane *lane, u64 from_ns, u64 to_ns);
+
+/* The lane's size, in plain spans. */
+size_t lane_weight(const struct lane *lane);
+/* Merges runs of spans shorter than `grain_ns`. `spared` is NULL for a CPU's lanes. */
+void lane_coarsen(struct lane *lane, u64 grain_ns, struct spared *spared);

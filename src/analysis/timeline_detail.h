@@ -1,0 +1,14 @@
+/* Passes over a timeline's lanes that take detail away or add it. Only timeline.c calls them. */
+#pragma once
+
+#include "analysis/timeline.h"
+
+/* Brings `weight` up to date. */
+void detail_weigh(struct lanes *lanes);
+/* Raises the grain of `lanes` until they weigh at most `max_weight`, or nothing more will merge. */
+void detail_reduce(const struct timeline *timeline, struct lanes *lanes, size_t max_weight);
+/*
+ * Gives the untraced time of each CPU its holder wherever a traced thread waited there. Such spans
+ * carry the holder in `who`, and its `enum cpu_use` in `reason`.
+ */
+void detail_reveal_rivals(struct timeline *timeline);

@@ -1,0 +1,107 @@
+/* A lane for each CPU: who ran there, and under that its interrupts. */
+import { describeCpuSpan } from "./describe.js";
+import { byId, clamp, el } from "./dom.js";
+import { formatShare } from "./format.js";
+import { drawOutline } from "./marks.js";
+import { pickedSpan, selectTask } from "./navigate.js";
+import { paintCpu, paintIrqs } from "./paint.js";
+import { Panel, spanNear } from "./panel.js";
+import { BUSY, IDLE, RUNNING, UNTRACED } from "./states.js";
+/** @import { Spot } from "./panel.js" */
+/** @import { Strip } from "./paint.js" */
+/** @import { Store } from "./store.js" */
+/** @typedef {import("./types.js").Trace["cpus"][number]} Cpu */
+
+/** The part of a row that interrupts take, if the trace has any. */
+const IRQ_SHARE = 0.27;
+
+export class CpuView {
+  /** @param {Store} store */
+  constructor(store) {
+    const { cpus } = store.trace;
+    this.store = store;
+    this.irqShare = cpus.some(({ irqs }) => irqs.count > 1) ? IRQ_SHARE : 0;
+    /** @type {Panel<Cpu>} */
+    this.panel = new Panel(store, "cpus", {
+      name: (cpu) => this.#name(cpu),
+      backdrop: () => null,
+      paint: (cpu, strip) => this.#paint(cpu, strip),
+      mark: () => this.#mark(),
+      describe: (spot) => this.#describe(spot),
+      pick: (spot) => this.#pick(spot),
+    });
+    const rowHeight = (cpus.length <= 4 ? 26 : 18) + (this.irqShare ? 5 : 0);
+    byId("cpus").style.flexBasis = `${cpus.length * rowHeight}px`;
+    byId("cpus").hidden = !cpus.length;
+    this.panel.list.show(cpus, rowHeight);
+    store.watch(["selected", "at"], () => this.panel.list.reveal(this.#pickedCpus()[0]?.cpu ?? -1));
+    this.panel.start();
+  }
+
+  /** @param {Cpu} cpu */
+  #name({ number, lane }) {
+    const { from, to } = this.store.trace;
+    const totals = lane.totals(from, to);
+    const busy = `${totals[UNTRACED] ? "≥ " : ""}${formatShare(totals[BUSY], to - from)} busy`;
+    return el(
+      "div.name.cpu",
+      { "data-cpu": number, role: "row" },
+      `CPU ${number}`,
+      el("span.dim", {}, busy),
+    );
+  }
+
+  /** @param {Cpu} cpu @param {Strip} strip */
+  #paint({ lane, irqs }, strip) {
+    const split = strip.bottom - Math.round((strip.bottom - strip.top) * this.irqShare);
+    paintCpu({ ...strip, bottom: split }, lane, this.store.state.selected);
+    if (this.irqShare) paintIrqs({ ...strip, top: split + 1 }, irqs);
+  }
+
+  /** Where the picked span ran or waited. */
+  #pickedCpus() {
+    const picked = pickedSpan(this.store);
+    if (!picked || !(picked.wait || picked.thread.lane.state[picked.index] === RUNNING)) return [];
+    const { first, end } = picked.wait ?? { first: picked.index, end: picked.index + 1 };
+    const { cpu, start } = picked.thread.lane;
+    return Array.from(cpu.subarray(first, end), (number, offset) => ({
+      cpu: number,
+      from: start[first + offset],
+      to: start[first + offset + 1],
+    }));
+  }
+
+  #mark() {
+    const { surface, palette, list } = this.panel;
+    const canvas = { surface, palette, rowHeight: list.rowHeight, middle: () => undefined };
+    for (const piece of this.#pickedCpus())
+      if (piece.cpu >= 0) drawOutline(canvas, piece, this.panel.middleOf(piece.cpu));
+  }
+
+  /** @param {Spot<Cpu>} spot */
+  #spanAt(spot) {
+    const standsOut = (/** @type {number} */ state) => state !== IDLE && state !== UNTRACED;
+    const { lane, irqs } = spot.row;
+    const irq = spot.depth > 0.92 - this.irqShare ? spanNear(irqs, spot, standsOut) : -1;
+    if (irq >= 0 && irqs.state[irq] !== IDLE) return { lane: irqs, index: irq };
+    return { lane, index: spanNear(lane, spot, standsOut) };
+  }
+
+  /** @param {Spot<Cpu>} spot */
+  #describe(spot) {
+    const { lane, index } = this.#spanAt(spot);
+    if (index < 0) return [];
+    return [
+      el("p.title", {}, `CPU ${spot.row.number}`),
+      ...describeCpuSpan(this.store.trace, lane, index),
+    ];
+  }
+
+  /** @param {Spot<Cpu>} spot */
+  #pick(spot) {
+    const { lane, index } = this.#spanAt(spot);
+    if (index < 0 || lane.state[index] !== BUSY || lane.who[index] < 0) return;
+    const at = clamp(Math.round(spot.time), lane.start[index], lane.start[index + 1] - 1);
+    selectTask(this.store, lane.who[index], at);
+  }
+}

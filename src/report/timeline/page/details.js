@@ -1,0 +1,192 @@
+/* The panel beside the lanes: all about the range, the span or the thread that is selected. */
+import { describeCpuSpan, describeSpan, taskName, totalsTable, wakerName } from "./describe.js";
+import { byId, el, fill } from "./dom.js";
+import { formatCount, formatMoment, formatOptions, formatShare, formatTime } from "./format.js";
+import { jumpTo, jumpToWaker, pickedSpan, showStall, zoomToSelection } from "./navigate.js";
+import {
+  BUSY,
+  CPU_STATES,
+  IDLE,
+  MIXED,
+  STATE_COUNT,
+  THREAD_STATES,
+  UNKNOWN,
+  UNTRACED,
+  isBlocked,
+} from "./states.js";
+import { holdersDuring, longestWaits } from "./waits.js";
+/** @import { Lane } from "./lane.js" */
+/** @import { Store } from "./store.js" */
+/** @import { Interval, Wait } from "./types.js" */
+
+const LISTED_HOLDERS = 8;
+
+/** @param {Node | string} label @param {() => void} click */
+const link = (label, click) => el("button.link", { click }, label);
+
+/** @param {Store} store @param {Wait[]} waits */
+function waitList(store, waits) {
+  const rows = waits.map((wait) =>
+    el(
+      "tr",
+      {},
+      el(
+        "td",
+        {},
+        link(taskName(wait.thread.task), () => showStall(store, wait)),
+      ),
+      el("td.number.dim", {}, formatMoment(wait.from, wait.from / 300)),
+      el("td.number", { "data-ns": wait.to - wait.from }, formatTime(wait.to - wait.from)),
+    ),
+  );
+  return [
+    el("h3", {}, "Longest waits for a CPU"),
+    rows.length ? el("table.stalls", {}, ...rows) : el("p.dim", {}, "None were seen."),
+  ];
+}
+
+/** @type {Record<number | string, string>} */
+const HOLDER_WORDS = {
+  quota: "held back by its quota",
+  [UNKNOWN]: "unknown",
+  [BUSY]: "another pid namespace",
+  [IDLE]: "nobody (idle)",
+  [UNTRACED]: "not traced",
+  [MIXED]: "several (merged)",
+};
+
+/** @param {Store} store @param {Wait} wait */
+function holderList(store, wait) {
+  const holders = holdersDuring(store.trace, wait);
+  const length = wait.to - wait.from;
+  const cpus = [...new Set(holders.map(({ cpu }) => cpu))].filter((cpu) => cpu >= 0);
+  const rest = holders.splice(LISTED_HOLDERS);
+  /** @param {number} time @param {import("./dom.js").Child[]} who */
+  const row = (time, ...who) =>
+    el(
+      "tr",
+      { "data-ns": time },
+      el("td", {}, ...who),
+      el("td.number", {}, formatTime(time)),
+      el("td.number.dim", {}, formatShare(time, length)),
+    );
+  const rows = holders.map(({ cpu, state, who, time, at }) => {
+    const task = store.trace.facts.tasks[who];
+    const name = task ? link(taskName(task), () => jumpTo(store, who, at)) : HOLDER_WORDS[state];
+    const remarks = [task?.priority, cpus.length > 1 && cpu >= 0 && `CPU ${cpu}`].filter(Boolean);
+    return row(time, name, remarks.length > 0 && el("small.dim", {}, remarks.join(", ")));
+  });
+  if (rest.length)
+    rows.push(
+      row(
+        rest.reduce((sum, { time }) => sum + time, 0),
+        `${rest.length} more`,
+      ),
+    );
+  const whole = wait.end - wait.first > 1 ? `, for all ${formatTime(length)} of this wait` : "";
+  return [
+    el("h3", {}, `Who held ${cpus.length === 1 ? `CPU ${cpus[0]}` : "the CPU"}${whole}`),
+    el("table.holders", {}, ...rows),
+  ];
+}
+
+/** @param {string[]} frames the innermost first */
+function stackList(frames) {
+  const items = frames.map((frame) =>
+    el(frame.endsWith("_[k]") ? "li.dim" : "li", { title: frame }, frame.replace(/_\[k\]$/, "")),
+  );
+  return [el("h3", {}, "Where it left the CPU"), el("ol.stack", {}, ...items)];
+}
+
+/** @param {Store} store @param {NonNullable<ReturnType<typeof pickedSpan>>} picked */
+function spanDetails(store, { thread, index, wait, waker }) {
+  const { lane } = thread;
+  const name = wakerName(store.trace, lane, index);
+  const left = wait || isBlocked(lane.state[index]);
+  const frames = left && store.trace.facts.stacks[lane.stack[index]];
+  return [
+    ...describeSpan(store.trace, thread, index),
+    name && el("p.waker", {}, "Woken by ", waker < 0 ? name : link(name, () => jumpToWaker(store))),
+    ...(wait ? holderList(store, wait) : []),
+    ...(frames ? stackList(frames) : []),
+  ];
+}
+
+/** A task without a lane is known only from the CPUs. @param {Store} store */
+function bystanderDetails({ state, trace }) {
+  const runs = trace.cpus.flatMap(({ number, lane }) => {
+    const index = state.at === null ? -1 : lane.at(state.at);
+    if (index < 0 || lane.state[index] !== BUSY || lane.who[index] !== state.selected) return [];
+    return [el("h3", {}, `On CPU ${number}`), ...describeCpuSpan(trace, lane, index)];
+  });
+  return [
+    el("p", {}, "This thread was not selected for the timeline, so only the CPUs show it."),
+    ...runs,
+  ];
+}
+
+/** @param {Store} store */
+function taskDetails(store) {
+  const { state, trace } = store;
+  const task = trace.facts.tasks[state.selected];
+  const thread = trace.threadOf.get(state.selected);
+  const picked = pickedSpan(store);
+  const about = [task.pid && `process ${task.process} ${task.pid}`, task.priority].filter(Boolean);
+  const heading = [el("h2", {}, taskName(task)), el("p.dim.about", {}, about.join(" · "))];
+  if (!thread) return [...heading, ...bystanderDetails(store)];
+  if (picked) return [...heading, ...spanDetails(store, picked)];
+  const table = totalsTable(thread.totals, THREAD_STATES);
+  return [...heading, table, ...waitList(store, longestWaits([thread], 10))];
+}
+
+/** @param {Node | string} title @param {Lane[]} lanes @param {Interval} range @param {typeof THREAD_STATES} states */
+function rangeTotals(title, lanes, { from, to }, states) {
+  const totals = new Float64Array(STATE_COUNT);
+  for (const lane of lanes) lane.addRange(totals, from, to);
+  const estimated = lanes.some((lane) => lane.cutsMix(from) || lane.cutsMix(to));
+  return [el("h3", {}, title), totalsTable(totals, states, estimated)];
+}
+
+/** @param {Store} store @param {Interval} range */
+function rangeDetails(store, range) {
+  const { listed, trace } = store;
+  const length = range.to - range.from;
+  const thread = trace.threadOf.get(store.state.selected);
+  const lanes = (/** @type {{lane: Lane}[]} */ owners) => owners.map(({ lane }) => lane);
+  const [from, to] = [range.from, range.to].map((time) =>
+    formatMoment(time, length / 100, range.to),
+  );
+  return [
+    el("h2", {}, `Range of ${formatTime(length)}`),
+    el(
+      "p.dim.about",
+      {},
+      `${from} to ${to} · `,
+      link("zoom to it", () => zoomToSelection(store)),
+    ),
+    ...(thread ? rangeTotals(taskName(thread.task), [thread.lane], range, THREAD_STATES) : []),
+    ...rangeTotals(formatCount(listed.length, "thread"), lanes(listed), range, THREAD_STATES),
+    ...rangeTotals(formatCount(trace.cpus.length, "CPU"), lanes(trace.cpus), range, CPU_STATES),
+    el("h3", {}, "The same range of a recording"),
+    el("code", {}, formatOptions(range)),
+  ];
+}
+
+/** @param {Store} store */
+export function startDetails(store) {
+  const details = byId("details");
+  store.watch(["range", "selected", "at", "filter"], () => {
+    const { range, selected } = store.state;
+    const clear = () => store.set({ range: null, selected: -1, at: null });
+    const close = el(
+      "button.close",
+      { click: clear, "aria-label": "Clear", title: "Clear (Esc)" },
+      "×",
+    );
+    const hint = "Click a lane to see why a thread waited. Drag along the axis to add up a range.";
+    if (range) fill(details, close, ...rangeDetails(store, range));
+    else if (selected >= 0) fill(details, close, ...taskDetails(store));
+    else fill(details, el("p.hint", {}, hint), ...waitList(store, store.stalls));
+    details.scrollTop = 0;
+  });
+}

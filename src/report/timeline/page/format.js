@@ -1,0 +1,43 @@
+/* Numbers as text for people. */
+
+const TIME_UNITS = ["ns", "µs", "ms", "s"];
+
+/** The index in TIME_UNITS that suits a time. @param {number} ns */
+const unitOf = (ns) => Math.max(0, Math.min(3, Math.floor(Math.log10(ns * 1.0005) / 3)));
+
+/** A length to three digits: "19.2 ms". @param {number} ns */
+export function formatTime(ns) {
+  if (!ns) return "0";
+  const unit = unitOf(ns);
+  const value = ns / 1000 ** unit;
+  const decimals = !unit || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+  return `${value.toFixed(decimals)} ${TIME_UNITS[unit]}`;
+}
+
+/**
+ * A moment, with the digits that tell apart moments `step` apart, in the unit that suits `last`.
+ * @param {number} ns @param {number} step
+ */
+export function formatMoment(ns, step, last = ns) {
+  const unit = unitOf(last);
+  const decimals = Math.max(0, 3 * unit - Math.floor(Math.log10(Math.max(1, step))));
+  const digits = (ns / 1000 ** unit).toFixed(decimals).replace(/(?<=\.\d*)(\d{3})(?=\d)/g, "$1 ");
+  return ns ? `${digits} ${TIME_UNITS[unit]}` : "0";
+}
+
+/** @param {number} part @param {number} whole */
+export function formatShare(part, whole) {
+  const percent = (100 * part) / whole;
+  if (!part) return "0%";
+  return percent < 0.05 ? "<0.1%" : `${percent.toFixed(percent < 99.95 ? 1 : 0)}%`;
+}
+
+/** "1 thread", "5,000 threads". @param {number} count @param {string} noun */
+export const formatCount = (count, noun) =>
+  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+
+/** The options that select an interval on the command line. @param {import("./types.js").Interval} interval */
+export function formatOptions({ from, to }) {
+  const seconds = (/** @type {number} */ ns) => `${(ns / 1e9).toFixed(9).replace(/\.?0+$/, "")}s`;
+  return `--from ${seconds(from)} --to ${seconds(to)}`;
+}

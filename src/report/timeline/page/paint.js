@@ -1,0 +1,201 @@
+/*
+ * Draws lanes at any scale. Where a column of pixels holds several spans, it is split by each
+ * state's share of its time, and what is brief but matters keeps a least height.
+ */
+import { formatTime } from "./format.js";
+import {
+  BLOCKED,
+  BUSY,
+  HARDIRQ,
+  IDLE,
+  MIXED,
+  RUNNING,
+  SLEEP,
+  SOFTIRQ,
+  STACKING,
+  STATE_COUNT,
+  THREAD_STATES,
+  UNKNOWN,
+  UNTRACED,
+  isBlocked,
+} from "./states.js";
+/** @import { Lane } from "./lane.js" */
+/** @import { Label, Palette, Surface } from "./surface.js" */
+/** @import { Trace } from "./types.js" */
+
+/** This much of any state shows, however far the view is zoomed out. */
+export const STALL_NS = 1e6;
+const LABEL_PX = 28;
+/** A column of a CPU with more spans than this has no one thread's colour. */
+const CROWD = 16;
+
+/**
+ * Where a lane is drawn, in the device's pixels, and with what.
+ * @typedef {{trace: Trace, surface: Surface, palette: Palette, labels: Label[], top: number, bottom: number}} Strip
+ */
+
+/**
+ * Visits the columns of pixels that a lane touches. A run of columns inside one span is one visit.
+ * `totals` is for one column, and `first` and `last` are the spans in it.
+ * @param {Lane} lane @param {Surface} surface
+ * @param {(left: number, right: number, totals: Float64Array, first: number, last: number) => void} visit
+ */
+export function eachColumn(lane, { view, width }, visit) {
+  const { start, count } = lane;
+  const step = (view.to - view.from) / width;
+  const totals = new Float64Array(STATE_COUNT);
+  let index = lane.find(view.from);
+  let x = Math.max(0, Math.floor((start[index] - view.from) / step));
+  while (x < width && index < count) {
+    const from = view.from + x * step;
+    const to = view.from + (x + 1) * step;
+    for (let state = 0; state < STATE_COUNT; state++) totals[state] = 0;
+    // Spans of two columns or more end at the nearest edge of one.
+    const wide = lane.length(index) >= 2 * step;
+    const clean = wide && (index + 1 === count || lane.length(index + 1) >= 2 * step);
+    const end = Math.floor((start[index + 1] - view.from) / step + (clean ? 0.5 : 0));
+    if (wide && end > x) {
+      lane.addPart(totals, index, step);
+      visit(x, Math.min(end, width), totals, index, index);
+      x = end;
+    } else if (!clean) {
+      const next = lane.addRange(totals, from, to, index);
+      visit(x++, x, totals, index, Math.min(next, count - 1));
+      index = next;
+      continue;
+    }
+    if (clean || start[index + 1] <= view.from + x * step) index++;
+  }
+}
+
+/** @param {Strip} strip @param {number} left @param {number} right @param {string} color @param {() => string[]} texts */
+function addLabel({ surface, labels, top, bottom }, left, right, color, texts) {
+  if (right - left >= LABEL_PX * surface.ratio)
+    labels.push({ left, right, y: (top + bottom) / 2, color, texts: texts() });
+}
+
+/** Longer and shorter words for a span of a thread. @param {Trace} trace @param {Lane} lane @param {number} index */
+function spanLabels(trace, lane, index) {
+  const state = lane.state[index];
+  const length = formatTime(lane.length(index));
+  const reason = isBlocked(state) && trace.facts.reasons[lane.reason[index]];
+  const onCpu = state === RUNNING && lane.cpu[index] >= 0 && `CPU ${lane.cpu[index]}`;
+  const name = onCpu || reason || THREAD_STATES[state].name;
+  return [`${name} · ${length}`, name];
+}
+
+/** How tall the least visible bar is: a lone blip needs more than a run of them. @param {Strip} strip @param {Lane} lane @param {number} first */
+function leastHeight({ surface, top, bottom }, lane, first) {
+  const alone = lane.length(first) * surface.width > 4 * (surface.view.to - surface.view.from);
+  return alone ? Math.round((bottom - top) * 0.4) : Math.round(2 * surface.ratio);
+}
+
+/** @param {Strip} strip @param {Lane} lane */
+export function paintThread(strip, lane) {
+  const { trace, surface, palette, top, bottom } = strip;
+  const step = (surface.view.to - surface.view.from) / surface.width;
+  const heights = new Int32Array(STATE_COUNT);
+  eachColumn(lane, surface, (left, right, totals, first, last) => {
+    const only = lane.state[first];
+    if (first === last && only !== MIXED) {
+      surface.bar(left, right, top, bottom, palette.thread[only]);
+      addLabel(strip, left, right, palette.thread[only].text, () => spanLabels(trace, lane, first));
+      return;
+    }
+    const least = leastHeight(strip, lane, first);
+    let spare = bottom - top;
+    let most = 0;
+    for (let state = 0; state < STATE_COUNT; state++) {
+      const time = totals[state];
+      heights[state] = Math.round((time / step) * (bottom - top));
+      if (
+        time > 0 &&
+        state !== SLEEP &&
+        state !== BLOCKED &&
+        (state === RUNNING || time >= STALL_NS)
+      )
+        heights[state] = Math.max(heights[state], least);
+      spare -= heights[state];
+      if (time > totals[most]) most = state;
+    }
+    heights[most] = Math.max(heights[most] + spare, 1);
+    for (let order = 0, y = bottom; order < STATE_COUNT; order++) {
+      const state = STACKING[order];
+      if (heights[state])
+        surface.bar(left, right, Math.max(top, y - heights[state]), y, palette.thread[state]);
+      y -= heights[state];
+    }
+  });
+}
+
+/** The task of the longest busy span among a few, or -1. @param {Lane} lane @param {number} first @param {number} last */
+function mainHolder(lane, first, last) {
+  let best = -1;
+  for (let index = first; index <= last && last - first < CROWD; index++)
+    if (lane.state[index] === BUSY && (best < 0 || lane.length(index) > lane.length(best)))
+      best = index;
+  return best < 0 ? -1 : lane.who[best];
+}
+
+/** @param {Strip} strip @param {number} who @param {number} selected */
+function holderPaint({ trace, palette }, who, selected) {
+  if (selected >= 0) return who === selected ? palette.thread[RUNNING] : palette.faded;
+  if (who < 0) return palette.cpu[BUSY];
+  return trace.threadOf.has(who) ? palette.tasks[who % palette.tasks.length] : palette.bystander;
+}
+
+/** @param {Strip} strip @param {Lane} lane @param {number} selected a task to light up, or -1 */
+export function paintCpu(strip, lane, selected) {
+  const { trace, surface, palette, top, bottom } = strip;
+  const step = (surface.view.to - surface.view.from) / surface.width;
+  eachColumn(lane, surface, (left, right, totals, first, last) => {
+    let rest = totals[UNTRACED] > totals[IDLE] ? UNTRACED : IDLE;
+    if (totals[UNKNOWN] > totals[rest]) rest = UNKNOWN;
+    const share = Math.round((totals[BUSY] / step) * (bottom - top));
+    const y = bottom - (totals[BUSY] ? Math.max(share, leastHeight(strip, lane, first)) : 0);
+    const who = mainHolder(lane, first, last);
+    const paint = holderPaint(strip, first === last || who !== selected ? who : -1, selected);
+    surface.bar(left, right, top, y, palette.cpu[rest]);
+    surface.bar(left, right, y, bottom, paint);
+    if (first !== last || who < 0) return;
+    if (right - left > 5 * surface.ratio) surface.bar(left, left + 1, top, bottom, palette.panel);
+    const { name, tid } = trace.facts.tasks[who];
+    addLabel(strip, left, right, paint.text, () => [
+      `${name} ${tid}`,
+      name,
+      `${name.slice(0, 4)}…`,
+    ]);
+  });
+  if (selected >= 0) lightUp(strip, lane, selected);
+}
+
+/** Draws a task's share of the columns that it does not fill. @param {Strip} strip @param {Lane} lane @param {number} task */
+function lightUp({ surface, palette, top, bottom }, lane, task) {
+  const { view, width } = surface;
+  const { start, who, state } = lane;
+  const scale = width / (view.to - view.from);
+  const shares = new Float32Array(width + 1);
+  const end = Math.min(lane.find(view.to) + 1, lane.count);
+  for (let index = lane.find(view.from); index < end; index++) {
+    if (who[index] !== task || state[index] !== BUSY) continue;
+    const left = Math.max(0, (start[index] - view.from) * scale);
+    const right = Math.min(width, (start[index + 1] - view.from) * scale);
+    for (let x = Math.floor(left); x < right && right - left < 4; x++)
+      shares[x] += Math.min(right, x + 1) - Math.max(left, x);
+  }
+  for (let x = 0; x < width; x++) {
+    const least = x && shares[x - 1] ? 0.15 : 0.5;
+    const height = Math.round(Math.min(1, Math.max(shares[x], least)) * (bottom - top));
+    if (shares[x]) surface.bar(x, x + 1, bottom - height, bottom, palette.thread[RUNNING]);
+  }
+}
+
+/** @param {Strip} strip @param {Lane} lane */
+export function paintIrqs({ surface, palette, top, bottom }, lane) {
+  eachColumn(lane, surface, (left, right, totals) => {
+    const handlers = totals[HARDIRQ] + totals[SOFTIRQ];
+    const share = Math.max(0.5, handlers / (handlers + totals[IDLE]));
+    const paint = palette.cpu[totals[HARDIRQ] >= totals[SOFTIRQ] ? HARDIRQ : SOFTIRQ];
+    if (handlers) surface.bar(left, right, top, top + Math.round(share * (bottom - top)), paint);
+  });
+}

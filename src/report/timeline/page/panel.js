@@ -1,0 +1,129 @@
+/* A scrolling stack of lanes: names as elements, and beside them one canvas for those in sight. */
+import { LongList, byId } from "./dom.js";
+import { dragRange, dragView, onDrag, onWheel, showTooltip, timeUnder } from "./pointer.js";
+import { Surface, readPalette } from "./surface.js";
+/** @import { Child } from "./dom.js" */
+/** @import { Lane } from "./lane.js" */
+/** @import { Strip } from "./paint.js" */
+/** @import { Store } from "./store.js" */
+/** @import { Label } from "./surface.js" */
+
+/**
+ * What the pointer is on. `depth` is from 0 at the top of the row to 1 at its bottom, and `reach`
+ * is the time that a pixel covers.
+ * @template Row
+ * @typedef {{row: Row, time: number, depth: number, reach: number}} Spot
+ */
+
+/**
+ * @template Row
+ * @typedef {object} PanelParts
+ * @property {(row: Row) => HTMLElement} name
+ * @property {(row: Row) => "lit" | "band" | null} backdrop
+ * @property {(row: Row, strip: Strip) => void} paint
+ * @property {(rows: Row[]) => void} mark draws over the rows in sight
+ * @property {(spot: Spot<Row>) => Child[]} describe
+ * @property {(spot: Spot<Row>) => void} pick
+ */
+
+/**
+ * The span that a pointer means, or -1: the longest that stands out among those within a pixel or
+ * two, so that a sliver can be hit, but only where the one under the pointer does not stand out.
+ * @param {Lane} lane @param {{time: number, reach: number}} spot @param {(state: number) => boolean} standsOut
+ */
+export function spanNear(lane, { time, reach }, standsOut) {
+  const under = lane.at(time);
+  const notable = (/** @type {number} */ index) => index >= 0 && standsOut(lane.state[index]);
+  if (notable(under) && lane.length(under) >= reach) return under;
+  let best = under;
+  for (
+    let index = lane.find(time - 2 * reach);
+    index < lane.count && lane.start[index] < time + 2 * reach;
+    index++
+  )
+    if (notable(index) && (!notable(best) || lane.length(index) > lane.length(best))) best = index;
+  return best;
+}
+
+/** @template Row */
+export class Panel {
+  palette = readPalette();
+
+  /** @param {Store} store @param {string} id @param {PanelParts<Row>} parts */
+  constructor(store, id, parts) {
+    this.store = store;
+    this.parts = parts;
+    this.list = new LongList(byId(`${id}-names`), parts.name);
+    this.surface = new Surface(byId(`${id}-plot`));
+    store.watch(["look"], () => (this.palette = readPalette()));
+    this.#listen();
+  }
+
+  /** Starts drawing. Call it after the watchers that set the rows, so that it runs after them. */
+  start() {
+    const redraw = this.store.watch(
+      ["view", "selected", "at", "filter", "sort", "reverse", "folded", "look"],
+      () => this.#draw(),
+    );
+    this.list.scroller.addEventListener("scroll", redraw);
+    new ResizeObserver(redraw).observe(this.surface.canvas);
+  }
+
+  /** The height of a row's middle on the canvas, in CSS pixels. @param {number} index */
+  middleOf(index) {
+    return (index + 0.5) * this.list.rowHeight - this.list.scroller.scrollTop;
+  }
+
+  #draw() {
+    const { surface, palette, list, parts } = this;
+    const [first, end] = list.visible();
+    /** @type {Label[]} */
+    const labels = [];
+    surface.begin(this.store.state.view, palette);
+    for (let index = first; index < end; index++) {
+      const top = Math.round((this.middleOf(index) - list.rowHeight / 2) * surface.ratio);
+      const bottom = top + Math.round(list.rowHeight * surface.ratio);
+      const margin = Math.round(2 * surface.ratio);
+      const backdrop = parts.backdrop(list.rows[index]);
+      const strip = { trace: this.store.trace, surface, palette, labels };
+      if (backdrop) surface.bar(0, surface.width, top, bottom, palette[backdrop]);
+      parts.paint(list.rows[index], { ...strip, top: top + margin, bottom: bottom - margin });
+    }
+    surface.flush();
+    for (const label of labels) surface.label(label);
+    parts.mark(list.rows.slice(first, end));
+  }
+
+  /** @param {MouseEvent} event @returns {?Spot<Row>} */
+  #spotOf(event) {
+    const { canvas } = this.surface;
+    const { view } = this.store.state;
+    const y = event.clientY - canvas.getBoundingClientRect().top + this.list.scroller.scrollTop;
+    const place = y / this.list.rowHeight;
+    const row = this.list.rows[Math.floor(place)];
+    const reach = (view.to - view.from) / canvas.clientWidth;
+    return row ? { row, time: timeUnder(canvas, view, event), depth: place % 1, reach } : null;
+  }
+
+  #listen() {
+    const { store, parts } = this;
+    const { canvas } = this.surface;
+    const { scroller } = this.list;
+    onWheel(store, canvas, scroller);
+    onDrag(
+      canvas,
+      (down) =>
+        down.shiftKey ? dragRange(store, canvas, down) : dragView(store, canvas, scroller, down),
+      (click) => {
+        const spot = this.#spotOf(click);
+        store.set({ range: null, selected: -1, at: null });
+        if (spot) parts.pick(spot);
+      },
+    );
+    canvas.addEventListener("pointermove", (event) => {
+      const spot = event.buttons ? null : this.#spotOf(event);
+      showTooltip(event, spot ? parts.describe(spot) : []);
+    });
+    canvas.addEventListener("pointerleave", (event) => showTooltip(event, []));
+  }
+}

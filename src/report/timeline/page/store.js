@@ -1,0 +1,103 @@
+/* What the user is looking at. Each part of the page redraws when its share of that changes. */
+import { clamp } from "./dom.js";
+import { filterThreads } from "./rows.js";
+import { longestWaits } from "./waits.js";
+/** @import { Interval, Trace } from "./types.js" */
+
+const NARROWEST_NS = 200;
+const MOST_STALLS = 100;
+
+/**
+ * @typedef {object} ViewState
+ * @property {Interval} view
+ * @property {?Interval} range the measured one
+ * @property {number} selected an index in `tasks`, or -1
+ * @property {?number} at the moment of the selected task that the details are about
+ * @property {string} filter
+ * @property {string} sort a key of ORDERS
+ * @property {boolean} reverse
+ * @property {Set<string>} folded processes whose threads are hidden
+ * @property {boolean} summary whether it is shown
+ * @property {number} look changes with the theme
+ */
+
+/** @param {Trace} trace @returns {ViewState} */
+export const firstState = ({ from, to }) => ({
+  view: { from, to: Math.max(to, from + 1) },
+  range: null,
+  selected: -1,
+  at: null,
+  filter: "",
+  sort: "busy",
+  reverse: false,
+  folded: new Set(),
+  summary: true,
+  look: 0,
+});
+
+export class Store {
+  /** @type {{keys: (keyof ViewState)[], run: () => void, due: boolean}[]} */ #watchers = [];
+  #framed = false;
+
+  /** @param {Trace} trace */
+  constructor(trace) {
+    this.trace = trace;
+    this.state = firstState(trace);
+    /** The threads that pass the filter, and their longest waits for a CPU. */
+    this.listed = trace.threads;
+    this.stalls = longestWaits(this.listed, MOST_STALLS);
+  }
+
+  /** @param {Partial<ViewState>} change */
+  set(change) {
+    const before = this.state;
+    this.state = { ...before, ...change };
+    if (this.state.filter !== before.filter) {
+      this.listed = filterThreads(this.trace.threads, this.state.filter);
+      this.stalls = longestWaits(this.listed, MOST_STALLS);
+    }
+    for (const watcher of this.#watchers)
+      watcher.due ||= watcher.keys.some((key) => this.state[key] !== before[key]);
+    this.#schedule();
+  }
+
+  /** The nearest length that a view can have. @param {number} length */
+  fittedLength(length) {
+    return clamp(Math.max(length, NARROWEST_NS), 1, this.trace.to - this.trace.from);
+  }
+
+  /** Shows `length` ns from `from`, or the nearest that the trace has. @param {number} from @param {number} length */
+  show(from, length) {
+    length = this.fittedLength(length);
+    from = clamp(from, this.trace.from, this.trace.to - length);
+    this.set({ view: { from, to: from + length } });
+  }
+
+  /**
+   * Runs `run` in the next frame, and in each one before which any of `keys` changed.
+   * @param {(keyof ViewState)[]} keys @param {() => void} run
+   * @returns {() => void} asks for one more run
+   */
+  watch(keys, run) {
+    const watcher = { keys, run, due: true };
+    this.#watchers.push(watcher);
+    this.#schedule();
+    return () => {
+      watcher.due = true;
+      this.#schedule();
+    };
+  }
+
+  #schedule() {
+    if (this.#framed) return;
+    this.#framed = true;
+    requestAnimationFrame(() => {
+      this.#framed = false;
+      for (const watcher of this.#watchers) {
+        if (!watcher.due) continue;
+        watcher.due = false;
+        watcher.run();
+      }
+    });
+  }
+}

@@ -1,0 +1,128 @@
+/* A lane for each thread, grouped by process and coloured by state. */
+import { describeSpan, taskName, wakerName } from "./describe.js";
+import { byId, clamp, el } from "./dom.js";
+import { formatCount } from "./format.js";
+import { drawArrow, drawMoves, drawOutline, drawStalls, drawWakeups } from "./marks.js";
+import { pickedSpan, selectTask } from "./navigate.js";
+import { paintThread } from "./paint.js";
+import { Panel, spanNear } from "./panel.js";
+import { laneRows } from "./rows.js";
+import { BLOCKED, SLEEP } from "./states.js";
+/** @import { Spot } from "./panel.js" */
+/** @import { LaneRow } from "./rows.js" */
+/** @import { Store } from "./store.js" */
+
+export class ThreadView {
+  /** The row of each listed task. @type {Map<number, number>} */ #rowOf = new Map();
+
+  /** @param {Store} store */
+  constructor(store) {
+    this.store = store;
+    /** @type {Panel<LaneRow>} */
+    this.panel = new Panel(store, "threads", {
+      name: (row) => this.#name(row),
+      backdrop: ({ thread }) =>
+        !thread ? "band" : thread.id === store.state.selected ? "lit" : null,
+      paint: ({ thread }, strip) => thread && paintThread(strip, thread.lane),
+      mark: (rows) => this.#mark(rows),
+      describe: (spot) => this.#describe(spot),
+      pick: (spot) => this.#pick(spot),
+    });
+    const { list } = this.panel;
+    store.watch(["filter", "sort", "reverse"], () => list.scroller.scrollTo(0, 0));
+    store.watch(["filter", "sort", "reverse", "folded", "selected"], () => this.#list());
+    store.watch(["selected", "at"], () => list.reveal(this.#rowOf.get(store.state.selected) ?? -1));
+    this.panel.start();
+  }
+
+  /** Selects the thread above or below the selected one. @param {1 | -1} way */
+  step(way) {
+    const ids = [...this.#rowOf.keys()];
+    const next = ids[clamp(ids.indexOf(this.store.state.selected) + way, 0, ids.length - 1)];
+    if (next !== undefined) selectTask(this.store, next, null);
+  }
+
+  #list() {
+    const { listed, state } = this.store;
+    const rows = laneRows(listed, state);
+    this.#rowOf = new Map(
+      rows.flatMap(({ thread }, index) => (thread ? [[thread.id, index]] : [])),
+    );
+    this.panel.list.show(rows, this.store.trace.threads.length <= 12 ? 26 : 20);
+    byId("threads-none").hidden = rows.length > 0;
+  }
+
+  /** @param {LaneRow} row */
+  #name(row) {
+    const { store } = this;
+    if (row.thread) {
+      const { id, task } = row.thread;
+      const chosen = id === store.state.selected;
+      const click = () => selectTask(store, chosen ? -1 : id, null);
+      const attributes = { click, "data-tid": task.tid, "aria-selected": `${chosen}`, role: "row" };
+      return el(row.nested ? "div.name.nested" : "div.name", attributes, taskName(task));
+    }
+    const { group, process, pid } = row.members[0].task;
+    const folded = new Set(store.state.folded);
+    const open = !folded.delete(group);
+    const click = () => store.set({ folded: open ? folded.add(group) : folded });
+    const title = `Process ${pid}, ${formatCount(row.members.length, "thread")}`;
+    return el(
+      "div.name.process",
+      { click, title, "aria-expanded": `${open}`, role: "row" },
+      el("span.task", {}, process, " ", el("span.dim", {}, `${pid}`)),
+    );
+  }
+
+  /** @param {LaneRow[]} rows */
+  #mark(rows) {
+    const { panel, store } = this;
+    const middle = (/** @type {number} */ task) => {
+      const row = this.#rowOf.get(task);
+      return row === undefined ? row : panel.middleOf(row);
+    };
+    const { surface, palette } = panel;
+    const canvas = { surface, palette, rowHeight: panel.list.rowHeight, middle };
+    const threads = rows.flatMap(({ thread }) => thread ?? []);
+    const picked = pickedSpan(store);
+    const y = picked ? middle(picked.thread.id) : undefined;
+    drawWakeups(canvas, threads, store.state.selected);
+    for (const thread of threads) drawMoves(canvas, thread);
+    drawStalls(canvas, store.stalls);
+    if (!picked || y === undefined) return;
+    drawOutline(canvas, picked, y);
+    drawArrow(canvas, { time: picked.wokenAt, waker: picked.waker, woken: picked.thread.id }, true);
+  }
+
+  /** @param {Spot<LaneRow>} spot */
+  #spanAt(spot) {
+    const lane = spot.row.thread?.lane;
+    return lane ? spanNear(lane, spot, (state) => state !== SLEEP && state !== BLOCKED) : -1;
+  }
+
+  /** @param {Spot<LaneRow>} spot */
+  #describe(spot) {
+    const { thread } = spot.row;
+    const index = this.#spanAt(spot);
+    if (!thread || index < 0) return [];
+    const waker = wakerName(this.store.trace, thread.lane, index);
+    return [
+      el("p.title", {}, taskName(thread.task)),
+      ...describeSpan(this.store.trace, thread, index),
+      waker && el("p", {}, "Woken by ", waker),
+    ];
+  }
+
+  /** @param {Spot<LaneRow>} spot */
+  #pick(spot) {
+    const { thread } = spot.row;
+    const index = this.#spanAt(spot);
+    if (!thread || index < 0) return;
+    const { start } = thread.lane;
+    selectTask(
+      this.store,
+      thread.id,
+      clamp(Math.round(spot.time), start[index], start[index + 1] - 1),
+    );
+  }
+}

@@ -1,0 +1,77 @@
+/* The shapes that the modules share. Times are nanoseconds since the start of the trace. */
+/** @import { Lane } from "./lane.js" */
+
+/**
+ * What facts.c writes: the object of `stat --json`, and more.
+ * @typedef {object} Facts
+ * @property {string} source
+ * @property {number} window_ns
+ * @property {number} lost_events
+ * @property {string[]} notes
+ * @property {{kind: string, text: string}[]} findings
+ * @property {{max_delay_ns: ?number, migrations: ?number, slices: ?number}[]} threads
+ * @property {number[]} thread_tasks the index in `tasks` of each of `threads`
+ * @property {Task[]} tasks
+ * @property {Record<number, string[]>} stacks
+ * @property {Record<number, ?string>} irqs
+ * @property {Record<number, ?string>} softirqs
+ * @property {(?string)[]} reasons
+ * @property {Delays} delays
+ * @property {Frame} page
+ */
+
+/**
+ * @typedef {object} Frame
+ * @property {string} heading
+ * @property {?string} kernel
+ * @property {number} from_ns
+ * @property {number} cpus
+ * @property {number} max_bytes
+ * @property {number} thread_grain_ns shorter spans may have been merged; 0 if none were
+ * @property {number} cpu_grain_ns
+ */
+
+/**
+ * Waits for a CPU. `counts[n]` has those under 2^n ns that no earlier element has.
+ * @typedef {{counts: number[], p50_ns?: number, p99_ns?: number, max_ns?: number}} Delays
+ */
+
+/**
+ * Any thread that the trace mentions. Threads of one process have the same `group`.
+ * @typedef {object} Task
+ * @property {number} tid
+ * @property {number} pid 0 if unknown
+ * @property {string} name
+ * @property {string} process
+ * @property {string} group
+ * @property {string} priority
+ */
+
+/**
+ * A task that was selected, and so has a lane.
+ * @typedef {object} Thread
+ * @property {number} id its index in `tasks`
+ * @property {Task} task
+ * @property {Lane} lane
+ * @property {Facts["threads"][number]} stat
+ * @property {Float64Array} totals by state
+ */
+
+/**
+ * @typedef {object} Trace
+ * @property {Facts} facts
+ * @property {number} from
+ * @property {number} to
+ * @property {Thread[]} threads
+ * @property {Map<number, Thread>} threadOf by index in `tasks`
+ * @property {{number: number, lane: Lane, irqs: Lane}[]} cpus
+ */
+
+/**
+ * One wait for a CPU: the spans from `first` to before `end` of a thread's lane.
+ * @typedef {{thread: Thread, first: number, end: number, from: number, to: number}} Wait
+ */
+
+/** @typedef {{from: number, to: number}} Interval */
+
+export {};
