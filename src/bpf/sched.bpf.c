@@ -40,7 +40,7 @@ int on_switch(u64 *ctx)
 		if (leaver)
 			describe_leaving(event, prev, leaver);
 		if (setup.stacks && leaver && state != STATE_DEAD)
-			event->sw.stack = stack_site(ctx, prev, now_ns, state);
+			event->sw.stack = stack_site(ctx, prev, event);
 		event_commit(lane);
 		lane->hardirq = 0;
 	}

@@ -12,6 +12,12 @@
 #define UNCERTAIN_AHEAD_NS (32 * UNCERTAIN_PERIOD_NS)
 /* Even a certain stack is taken again now and then, as new code may be loaded at its addresses. */
 #define CERTAIN_FOR_NS (10 * NS_PER_S)
+/*
+ * The same sleep in the same system call, this soon after the last, is taken to have the same
+ * kernel frames. Only threads that do little but switch come back so fast, and they feel every
+ * nanosecond.
+ */
+#define KERNEL_TRUSTED_NS (100 * NS_PER_US)
 
 enum {
 	STACK_BRANCHES =
@@ -60,12 +66,14 @@ u64 stack_budget_ns;
 
 /* A thread at a switch. */
 struct stack_place {
-	void *ctx;
+	void *ctx; /* the tracepoint's arguments, which lie on the thread's kernel stack */
 	struct task_struct *task;
 	u64 now_ns;
 	u64 key;
-	u64 kernel_base;
 	u64 user_base;
+	u32 index;
+	bool ordinary; /* a user thread that sleeps or is preempted */
+	struct stack_scratch *scratch;
 };
 
 #define STACK_COUNT(counter)                                                                     \
@@ -88,21 +96,28 @@ CORE_INLINE const u64 *stack_registers(struct task_struct *task)
 }
 
 /* Whether the thread has this stack. If not, the key moves on by the first word that differs. */
-CORE_INLINE bool stack_matches(struct stack_place *place, const struct known_stack *known)
+CORE_INLINE bool stack_matches(struct stack_place *place, struct known_stack *known)
 {
-	for (u64 i = 0; i < STACK_SLOTS && i < known->slots; i++) {
-		const struct stack_slot *slot = &known->slot[i];
-		u64 offset = slot->word * sizeof(u64);
-		u32 value;
+	u64 *words = (u64 *)place->scratch->data;
+	bool lately = place->ordinary && place->now_ns - known->checked_ns < KERNEL_TRUSTED_NS;
+	u64 i = lately ? known->kernel_slots : 0;
 
-		if (i < known->kernel_slots)
-			bpf_probe_read_kernel(&value, sizeof(value),
-					      (void *)(place->kernel_base + offset));
-		else
-			bpf_probe_read_user(&value, sizeof(value),
-					    (void *)(place->user_base + offset));
-		if (value != (slot->value[0] | (u32)slot->value[1] << 16)) {
+	if (!lately)
+		known->checked_ns = place->now_ns;
+	for (; i < STACK_SLOTS && i < known->slots; i++) {
+		const struct stack_slot *slot = &known->slot[i];
+		u64 offset = slot->word * sizeof(u64), bytes = slot->fetch * sizeof(u64);
+
+		if (bytes && i < known->kernel_slots)
+			bpf_probe_read_kernel(words, bytes, place->ctx + offset);
+		else if (bytes)
+			bpf_probe_read_user(words, bytes, (void *)(place->user_base + offset));
+
+		u32 value = words[slot->index];
+
+		if (value != slot->value) {
 			place->key = stack_mix(place->key, offset << 32 | value) | 1;
+			known->checked_ns = 0;
 			return false;
 		}
 	}
@@ -184,20 +199,21 @@ CORE_INLINE bool stack_send(struct stack_scratch *scratch, bool urgent)
 CORE_INLINE void stack_copy_all(struct stack_scratch *scratch, const struct stack_place *place)
 {
 	struct stack_copy *copy = &scratch->copy;
-	u64 registers = (u64)stack_registers(place->task), top;
-	u64 chain = bpf_get_stack(place->ctx, scratch->data, STACK_CHAIN_BYTES, 0);
+	const void *ends[] = { place->ctx, stack_registers(place->task) };
+	u64 chain = bpf_get_stack(place->ctx, scratch->data, STACK_CHAIN_BYTES, 0), at[2];
 
-	bpf_probe_read_kernel(&top, sizeof(top), &registers);
+	/* Makes plain numbers of the two pointers. */
+	bpf_probe_read_kernel(at, sizeof(at), ends);
 
-	u64 kernel = min_u64(top - place->kernel_base, STACK_KERNEL_BYTES) & ~7ULL;
+	u64 kernel = min_u64(at[1] - at[0], STACK_KERNEL_BYTES) & ~7ULL;
 
 	__asm__ volatile("" : "+r"(chain), "+r"(kernel));
 	if (chain > STACK_CHAIN_BYTES)
 		chain = 0;
 	if (kernel > STACK_KERNEL_BYTES)
 		kernel = 0;
-	bpf_probe_read_kernel(scratch->data + chain, kernel, (void *)place->kernel_base);
-	stack_describe(scratch, bpf_get_smp_processor_id() + 1, place->task, place->now_ns);
+	bpf_probe_read_kernel(scratch->data + chain, kernel, place->ctx);
+	stack_describe(scratch, place->index, place->task, place->now_ns);
 	copy->key = place->key;
 	copy->chain_bytes = chain;
 	copy->kernel_bytes = kernel;
@@ -209,14 +225,12 @@ CORE_INLINE void stack_copy_all(struct stack_scratch *scratch, const struct stac
 /* Returns the site of a new copy, or the reason why there is none. */
 CORE_INLINE u32 stack_take(const struct stack_place *place, struct known_stack *known)
 {
-	u32 index = bpf_get_smp_processor_id() + 1;
-	struct stack_scratch *scratch = bpf_map_lookup_elem(&stack_scratch, &index);
+	struct stack_scratch *scratch = place->scratch;
 	u64 now_ns = place->now_ns, budget_ns = max_u64(stack_budget_ns, now_ns);
 	u64 next_ns = max_u64(known ? known->next_copy_ns : 0, now_ns) + UNCERTAIN_PERIOD_NS;
 
 	/* Places that have no stack at all come first. */
-	if (!scratch ||
-	    budget_ns - now_ns > (known ? ALL_COPIES_AHEAD_NS / 2 : ALL_COPIES_AHEAD_NS))
+	if (budget_ns - now_ns > (known ? ALL_COPIES_AHEAD_NS / 2 : ALL_COPIES_AHEAD_NS))
 		return SITE_OVER_BUDGET;
 	stack_budget_ns = budget_ns + ALL_COPIES_PERIOD_NS;
 	stack_copy_all(scratch, place);
@@ -237,18 +251,27 @@ CORE_INLINE u32 stack_take(const struct stack_place *place, struct known_stack *
 	return scratch->copy.site;
 }
 
-/* The site at which `task` leaves the CPU in `state`. */
-COLD u32 stack_site(void *ctx, struct task_struct *task, u64 now_ns, u8 state)
+/* The site at which `task` leaves the CPU in the switch `event`. */
+COLD u32 stack_site(void *ctx, struct task_struct *task, const struct event *event)
 {
 	const u64 *registers = stack_registers(task);
-	struct stack_place place = { ctx, task, now_ns, .user_base = registers[REGISTER_SP] };
+	u64 now_ns = event->time_ns;
+	u32 index = event->cpu + 1;
+	struct stack_place place = { .ctx = ctx,
+				     .task = task,
+				     .now_ns = now_ns,
+				     .user_base = registers[REGISTER_SP],
+				     .index = index,
+				     .scratch = bpf_map_lookup_elem(&stack_scratch, &index) };
 	struct known_stack *known = NULL;
 	bool same = false;
 
-	/* The arguments lie on the thread's kernel stack. This makes their address a plain number.
-	 */
-	bpf_probe_read_kernel(&place.kernel_base, sizeof(u64), &place.ctx);
-	place.key = stack_mix(task->start_time + task->self_exec_id, (u64)task->pid << 8 | state);
+	if (!place.scratch)
+		return 0;
+	place.ordinary =
+		event->sw.state <= STATE_SLEEP && !(task->flags & (PF_KTHREAD | PF_IO_WORKER));
+	place.key = stack_mix(task->start_time + task->self_exec_id,
+			      (u64)task->pid << 16 | event->sw.reason << 8 | event->sw.state);
 	place.key = stack_mix(stack_mix(place.key, registers[REGISTER_IP]), place.user_base);
 	place.key = stack_mix(place.key, registers[REGISTER_CALL]) | 1;
 	for (int i = 0; i <= STACK_BRANCHES && !same; i++) {

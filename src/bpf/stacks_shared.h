@@ -20,6 +20,7 @@
 enum {
 	STACK_KERNEL_SLOTS = 16,
 	STACK_SLOTS = 48,
+	STACK_FETCH_WORDS = 255,
 	STACK_KERNEL_FRAMES = 64,
 	STACK_KERNEL_BYTES = 4096,
 	STACK_USER_BYTES = 65536,
@@ -29,13 +30,18 @@ enum {
 /* The value under the hash of a thread's place: its instruction, stack pointer and system call. */
 struct known_stack {
 	u64 next_copy_ns; /* it earns the right to another copy with time */
+	u64 checked_ns;	  /* when the kernel's slots last matched */
 	u32 site;
 	u8 slots;
 	u8 kernel_slots; /* these come first */
 	bool certain;	 /* the slots cover every frame */
+	/* A helper call costs more than the bytes that it copies, so neighbours are read together.
+	 */
 	struct stack_slot {
-		u16 word; /* counted from the tracepoint's arguments, or the user stack pointer */
-		u16 value[2]; /* the low half of the return address */
+		u32 value; /* the low half of the return address */
+		u16 word;  /* counted from the tracepoint's arguments, or the user stack pointer */
+		u8 fetch;  /* how many words to read from here on; 0 if an earlier slot did */
+		u8 index;  /* among those words */
 	} slot[STACK_SLOTS];
 };
 

@@ -83,8 +83,18 @@ static void unwind_user(const struct stack_copy *copy, struct symbols *symbols,
 
 static void add_slot(struct known_stack *known, size_t word, u64 value)
 {
-	known->slot[known->slots++] =
-		(struct stack_slot){ (u16)word, { (u16)value, (u16)(value >> 16) } };
+	struct stack_slot *slot = &known->slot[known->slots], *first = slot;
+
+	*slot = (struct stack_slot){ .value = (u32)value, .word = (u16)word, .fetch = 1 };
+	if (known->slots++ == known->kernel_slots)
+		return;
+	while (!(--first)->fetch)
+		;
+	if (word - first->word < STACK_FETCH_WORDS) {
+		slot->index = (u8)(word - first->word);
+		slot->fetch = 0;
+		first->fetch = (u8)max_u64(first->fetch, slot->index + 1U);
+	}
 }
 
 /* The kernel's unwinder gives only the addresses, so look for them in its stack, in order. */
