@@ -9,6 +9,8 @@ foreach file : run_command(list, 'workloads', '*.c', check: false).stdout().spli
   )
 endforeach
 
+executable('both_ways', 'tools/both_ways.c', dependencies: [libs['report'], libs['capture']])
+
 cmocka = dependency('cmocka', required: get_option('tests'))
 if cmocka.found()
   foreach file : run_command(list, 'unit', 'test_*.c', check: false).stdout().split()

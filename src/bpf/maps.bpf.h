@@ -87,6 +87,16 @@ CORE_INLINE u64 now(void)
 	return bpf_ktime_get_ns() + setup.clock_offset_ns;
 }
 
+/* The compiler would test two pointers by or-ing them, which older verifiers refuse. */
+CORE_INLINE bool is_set(const void *pointer)
+{
+	__asm__ volatile("" : "+r"(pointer));
+	if (!pointer)
+		return false;
+	barrier();
+	return true;
+}
+
 CORE_INLINE struct lane *lane_of(u32 number)
 {
 	return bpf_map_lookup_elem(&lanes, &number);

@@ -15,7 +15,8 @@ int on_switch(u64 *ctx)
 	u32 cpu = setup.events ? bpf_get_smp_processor_id() : 0;
 	struct lane *lane = setup.events ? lane_of(cpu) : NULL;
 
-	if (!leaver && !arriver && !(lane && (setup.all || (wants_rivals() && lane->waiters))))
+	if (!is_set(leaver) && !is_set(arriver) &&
+	    !(lane && (setup.all || (wants_rivals() && lane->waiters))))
 		return 0;
 
 	u64 now_ns = now(), throttled_ns = 0;

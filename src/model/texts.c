@@ -141,6 +141,13 @@ void texts_note_anomalies(struct model *model)
 			   "The chain of switches has %s; the time around each is counted as "
 			   "unknown.",
 			   text_count(seen->holes, "hole").s);
+	if (seen->repairs)
+		model_note(model,
+			   "The kernel did not report some switches or wakeups; %s mended from the "
+			   "threads' own counters.",
+			   text_label("%s %s", text_count(seen->repairs, "gap").s,
+				      seen->repairs == 1 ? "was" : "were")
+				   .s);
 	if (seen->missing_wakeups)
 		model_note(model,
 			   "%s ended with no wakeup in the trace; that time is counted as unknown.",

@@ -118,7 +118,7 @@ def test_two_copies_at_once(bpf, tmp_path):
     inner = [SCHEDWHY, "--json", "-o", tmp_path / "inner", "--", SCENE, "last-slice"]
     results = stat("--", *inner), json.loads((tmp_path / "inner").read_text())
     first, second = ([row for row in r["threads"] if row["comm"] == "finisher"][0] for r in results)
-    assert first["tid"] == second["tid"] and first["slices"] == second["slices"]
+    assert first["tid"] == second["tid"] and first["voluntary"] == second["voluntary"]
 
 
 def test_a_hostile_name_stays_text(bpf):

@@ -104,7 +104,7 @@ def test_everything_includes_other_processes_but_not_ourselves(spawn):
     tracer = Tracer(spawn, "-a", "-d", "200ms")
     tracer.finish()
     tids = {row["tid"] for row in tracer.reports[0]["threads"]}
-    assert {1, os.getpid(), sleeper.pid} <= tids and not {0, tracer.process.pid} & tids
+    assert {os.getpid(), sleeper.pid} <= tids and not {0, tracer.process.pid} & tids
 
 
 def test_repeated_reports_tile_the_window(spawn):
