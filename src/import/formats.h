@@ -1,0 +1,31 @@
+/* Decodes the binary payloads of tracepoints, by the formats that a file carries. */
+#pragma once
+
+#include <event-parse.h>
+
+#include "import/trace.h"
+
+struct format_field {
+	u16 offset;
+	u16 size;      /* 0: the event has no such field */
+	bool dynamic;  /* a word with the offset and the length of the text */
+	bool relative; /* that offset counts from the end of the word */
+};
+
+struct format {
+	enum tracepoint_kind kind;
+	bool big_endian;
+	u32 min_size;
+	struct format_field flags;
+	struct format_field current;
+	struct format_field fields[ROLE_COUNT];
+};
+
+/* The kind is TP_NONE for an event of no interest. */
+struct format format_of(struct tep_event *event, bool big_endian);
+/* What the text that prints sched_switch reveals about its states. */
+enum encoding format_encoding(const char *text, size_t size);
+
+/* Fills in what the payload holds, `current` included. False if it is too short. */
+bool format_decode(const struct format *format, const u8 *payload, size_t size,
+		   struct tracepoint *tp, struct trace *trace);

@@ -1,0 +1,128 @@
+#include "import/import.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "import/decoders.h"
+#include "import/native.h"
+#include "import/perf/perf.h"
+#include "import/text/text.h"
+#include "stream/recording.h"
+
+#define SNIFFED 4096
+
+#define CTF_PART "this is one file of a CTF trace; pass the folder that holds it"
+#define MAGIC(offset, bytes, refusal)                     \
+	{                                                 \
+		offset, bytes, sizeof(bytes) - 1, refusal \
+	}
+static const struct {
+	size_t offset;
+	const char *bytes;
+	size_t size;
+	const char *refusal;
+} refused[] = {
+	MAGIC(0, "\x57\x1d\xd1\x75", CTF_PART),
+	MAGIC(0, "\x75\xd1\x1d\x57", CTF_PART),
+	MAGIC(0, "\xc1\x1f\xfc\xc1", CTF_PART),
+	MAGIC(0, "\xc1\xfc\x1f\xc1", CTF_PART),
+	MAGIC(0, "/* CTF ", CTF_PART),
+	MAGIC(0, "PERFFILE",
+	      "this perf.data is of version 1; pass the output of `perf script` instead"),
+	MAGIC(0, "PK\3\4", "this is a zip archive; unpack it first"),
+	MAGIC(257, "ustar", "this is a tar archive; unpack it first"),
+	MAGIC(0, "BZh9", "bzip2 is not supported; pipe it through bzcat into `-i -`"),
+	MAGIC(0, "\x04\x22\x4d\x18", "lz4 is not supported; pipe it through lz4cat into `-i -`"),
+};
+
+const char *import_features(void)
+{
+	static const char *const lists[] = { "-tracedat -ctf", "+tracedat -ctf", "-tracedat +ctf",
+					     "+tracedat +ctf" };
+
+	return lists[native_has_converter(CONVERTER_TRACEDAT) +
+		     2 * native_has_converter(CONVERTER_CTF)];
+}
+
+/* Text has no magic: it is what remains. */
+static struct error *check_text(struct input *input)
+{
+	input_has(input, SNIFFED);
+
+	size_t size = min_u64(input_ready(input), SNIFFED);
+
+	if (!size)
+		return input_take_error(input) ?: error_new("the input is empty");
+	for (size_t i = 0; i < ARRAY_SIZE(refused); i++) {
+		if (refused[i].offset + refused[i].size <= size &&
+		    !memcmp(input->at + refused[i].offset, refused[i].bytes, refused[i].size))
+			return error_new("%s", refused[i].refusal);
+	}
+	if (!memchr(input->at, 0, size) || memmem(input->at, size, "sched_switch: ", 14))
+		return NULL;
+	if (*input->at == '\n')
+		return error_new(
+			"this looks like a Perfetto trace; convert it with `traceconv systrace`");
+	return error_new("not a known format; expected a schedwhy recording, perf.data, trace.dat, "
+			 "an LTTng folder, or the text of ftrace, trace-cmd or perf script");
+}
+
+static struct error *open_tracedat(struct input **input, struct source **out)
+{
+	TRY(input_make_seekable(input));
+	input_seek(*input, 0);
+	return native_convert(CONVERTER_TRACEDAT, (*input)->fd, out);
+}
+
+/* Leaves `*input` NULL if it was passed on. */
+static struct error *open_file(struct input **input, struct source **out)
+{
+	if (input_has(*input, RECORDING_MAGIC_SIZE) &&
+	    recording_has_magic((*input)->at, input_ready(*input)))
+		return native_open(TAKE(*input), out);
+	if (input_starts(*input, "PERFILE2") || input_starts(*input, "2ELIFREP"))
+		return trace_open(perf_reader_new(TAKE(*input)), out);
+	if (input_starts(*input, "\027\010Dtracing"))
+		return open_tracedat(input, out);
+	TRY(check_text(*input));
+	return trace_open(text_reader_new(TAKE(*input)), out);
+}
+
+static struct error *open_folder(int fd, struct source **out)
+{
+	if (!faccessat(fd, "data.0", F_OK, 0))
+		return error_new(
+			"this is a recording by `perf record --threads`; pass the output of "
+			"`perf script` instead");
+	return native_convert(CONVERTER_CTF, fd, out);
+}
+
+static struct error *open_path(const char *path, struct source **out)
+{
+	bool piped = !strcmp(path, "-");
+	AUTO_CLOSE int fd = piped ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)
+				  : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status))
+		return error_errno(errno, "cannot open");
+	if (S_ISDIR(status.st_mode))
+		return open_folder(fd, out);
+
+	struct input *input = decoders_unwrap(input_open(fd));
+	struct error *error = open_file(&input, out);
+
+	fd = -1;
+	input_close(input);
+	return error;
+}
+
+struct error *import_open(const char *path, struct source **out)
+{
+	AUTO_FREE char *name = text_clean(strcmp(path, "-") != 0 ? path : "standard input");
+
+	return error_context(open_path(path, out), "%s", name);
+}

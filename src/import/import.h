@@ -1,0 +1,13 @@
+/* Opens a recording, or another tool's trace, as a source. */
+#pragma once
+
+#include "stream/source.h"
+
+/*
+ * `path` is a file, the folder of a CTF trace, or "-" for standard input. The format is recognised
+ * by content, through any gzip, zstd or xz around it. Enough is read ahead to fill in `info`.
+ */
+MUST_USE struct error *import_open(const char *path, struct source **out);
+
+/* For --version: the converters that are installed, as in "+tracedat -ctf". */
+const char *import_features(void);

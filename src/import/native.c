@@ -1,0 +1,211 @@
+#include "import/native.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "config.h"
+#include "stream/recording.h"
+
+static const struct {
+	const char *program;
+	const char *format;
+	const char *library;
+	const char *instead;
+} converters[] = {
+	[CONVERTER_TRACEDAT] = { "schedwhy-tracedat", "trace.dat", "libtracecmd-dev",
+				 ", or pass the output of `trace-cmd report -N -t`" },
+	[CONVERTER_CTF] = { "schedwhy-ctf", "CTF", "libbabeltrace2-dev", "" },
+};
+
+struct native {
+	struct source source;
+	struct source *inner;
+	FILE *file;
+	struct input *input; /* owned by `file` */
+	pid_t converter;     /* 0 if there is none, or no longer */
+	int complaints;	     /* its standard error */
+};
+
+/* Why the converter failed, or NULL. */
+static struct error *reap(struct native *native)
+{
+	char message[512] = "";
+	int status = 0;
+
+	if (!native->converter)
+		return NULL;
+	/* One that is still writing has done nothing wrong: the reader stopped early. */
+	bool stopped = input_has(native->input, 1) && !kill(native->converter, SIGKILL);
+
+	while (waitpid(native->converter, &status, 0) < 0 && errno == EINTR)
+		;
+	native->converter = 0;
+	if (!status || stopped)
+		return NULL;
+	if (WIFSIGNALED(status) && WTERMSIG(status) == SIGPROF)
+		return error_new("the trace is damaged: its decoder made no progress");
+	if (WIFSIGNALED(status))
+		return error_new("the trace is damaged: its decoder ended with \"%s\"",
+				 strsignal(WTERMSIG(status)));
+	if (pread(native->complaints, message, sizeof(message) - 1, 0) <= 0)
+		return error_new("the trace is damaged: its decoder ended with status %d",
+				 WEXITSTATUS(status));
+	message[strcspn(message, "\n")] = 0;
+
+	AUTO_FREE char *clean = text_clean(message);
+
+	return error_new("%s", clean);
+}
+
+static struct error *native_pump(struct source *source, struct sink *sink)
+{
+	struct native *native = container_of(source, struct native, source);
+	struct error *error = native->inner->pump(native->inner, sink);
+
+	source->done = native->inner->done;
+	input_progress(native->input, &source->bytes_read, &source->bytes_total);
+	return error;
+}
+
+static struct error *native_finish(struct source *source, struct sink *sink)
+{
+	struct native *native = container_of(source, struct native, source);
+
+	if (native->inner->finish)
+		TRY(native->inner->finish(native->inner, sink));
+	if (!source->done)
+		return NULL;
+
+	struct error *cause = error_first(reap(native), input_take_error(native->input));
+	struct error *error =
+		cause ? sink_note(sink, "Reading stopped because %s.", cause->message) : NULL;
+
+	error_free(cause);
+	return error;
+}
+
+static void native_close(struct source *source)
+{
+	struct native *native = container_of(source, struct native, source);
+
+	if (native->converter) {
+		kill(native->converter, SIGKILL);
+		waitpid(native->converter, NULL, 0);
+	}
+	if (native->inner)
+		native->inner->close(native->inner);
+	fclose(native->file);
+	cleanup_fd(&native->complaints);
+	source_info_free(&source->info);
+	free(native);
+}
+
+static struct error *open_stream(struct input *input, pid_t converter, int complaints,
+				 struct source **out)
+{
+	struct native *native = NEW(struct native);
+
+	*native = (struct native){
+		.source = { .pump = native_pump,
+			    .finish = native_finish,
+			    .close = native_close,
+			    .fd = -1 },
+		.file = input_as_stream(input),
+		.input = input,
+		.converter = converter,
+		.complaints = complaints,
+	};
+
+	struct error *error = recording_open(native->file, &native->inner);
+
+	if (error) {
+		error = error_first(error_first(reap(native), input_take_error(input)), error);
+		native->inner = NULL;
+		native_close(&native->source);
+		return error;
+	}
+	native->source.info = native->inner->info;
+	native->inner->info = (struct source_info){ .start_ns = native->source.info.start_ns };
+	*out = &native->source;
+	return NULL;
+}
+
+struct error *native_open(struct input *input, struct source **out)
+{
+	return open_stream(input, 0, -1, out);
+}
+
+/* Beside the running program, installed or in its build tree. NULL if it is not there. */
+static char *find_converter(enum converter converter)
+{
+	static const char *const folders[] = { LIBEXEC_FROM_BIN, "convert" };
+	AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+
+	for (size_t i = 0; self && i < ARRAY_SIZE(folders); i++) {
+		char *path = xasprintf("%.*s/%s/%s", (int)(strrchr(self, '/') - self), self,
+				       folders[i], converters[converter].program);
+
+		if (!access(path, X_OK))
+			return path;
+		free(path);
+	}
+	return NULL;
+}
+
+bool native_has_converter(enum converter converter)
+{
+	AUTO_FREE char *path = find_converter(converter);
+
+	return path;
+}
+
+/* `fds` become its standard input, output and error. Returns an errno. */
+static int spawn(char *path, const int fds[3], pid_t *pid)
+{
+	AUTO_FREE char *library_path =
+		xasprintf("LD_LIBRARY_PATH=%s", secure_getenv("LD_LIBRARY_PATH") ?: "");
+	char *environment[] = { secure_getenv("LD_LIBRARY_PATH") ? library_path : NULL, NULL };
+	posix_spawn_file_actions_t actions;
+
+	posix_spawn_file_actions_init(&actions);
+	for (int i = 0; i < 3; i++)
+		posix_spawn_file_actions_adddup2(&actions, fds[i], i);
+
+	int status = posix_spawn(pid, path, &actions, NULL, (char *[]){ path, NULL }, environment);
+
+	posix_spawn_file_actions_destroy(&actions);
+	return status;
+}
+
+struct error *native_convert(enum converter converter, int fd, struct source **out)
+{
+	AUTO_FREE char *path = find_converter(converter);
+	int ends[2];
+	pid_t pid;
+
+	if (!path)
+		return error_new("reading %s needs the converter %s; install the package of that "
+				 "name, or build with %s%s",
+				 converters[converter].format, converters[converter].program,
+				 converters[converter].library, converters[converter].instead);
+	if (pipe2(ends, O_CLOEXEC))
+		return error_errno(errno, "cannot make a pipe");
+
+	int complaints = memfd_create("complaints", MFD_CLOEXEC);
+	int status = complaints < 0 ? errno : spawn(path, (int[]){ fd, ends[1], complaints }, &pid);
+
+	close(ends[1]);
+	if (!status)
+		return open_stream(input_open(ends[0]), pid, complaints, out);
+	close(ends[0]);
+	cleanup_fd(&complaints);
+	return error_errno(status, "cannot run %s", path);
+}

@@ -1,0 +1,8 @@
+/* Reads perf.data, from a file or from perf's pipe mode. */
+#pragma once
+
+#include "import/input.h"
+#include "import/trace.h"
+
+/* Takes over `input`, which starts with perf's magic in either byte order. */
+struct reader *perf_reader_new(struct input *input);

@@ -1,0 +1,152 @@
+/* The tracing data of a perf.data: the format of each tracepoint, as tracefs gave it. */
+#include <ctype.h>
+
+#include "base/text.h"
+#include "import/perf/file.h"
+
+#define MAX_FORMAT_SIZE (1U << 20)
+#define MAX_FIELDS_SIZE (16U << 10)
+#define MAX_NAME 256
+#define MAX_FORMATS 1024 /* of the few kinds that we decode */
+
+struct walk {
+	struct input *input;
+	u64 left;
+	bool big_endian;
+	bool failed;
+};
+
+/* The bytes last until the next call. */
+static struct cursor take(struct walk *walk, u64 size)
+{
+	const u8 *bytes;
+
+	walk->failed |=
+		size > walk->left || size > MAX_FORMAT_SIZE || !input_has(walk->input, size);
+	if (walk->failed)
+		return cursor_over(NULL, 0, false);
+	bytes = walk->input->at;
+	input_consume(walk->input, size);
+	walk->left -= size;
+	return cursor_over(bytes, size, walk->big_endian);
+}
+
+static u64 take_number(struct walk *walk, size_t size)
+{
+	struct cursor cursor = take(walk, size);
+
+	return size == 1   ? cursor_u8(&cursor)
+	       : size == 4 ? cursor_u32(&cursor)
+			   : cursor_u64(&cursor);
+}
+
+static struct cursor take_text(struct walk *walk)
+{
+	return take(walk, take_number(walk, 8));
+}
+
+static void skip_name(struct walk *walk)
+{
+	for (int length = 0; take_number(walk, 1); length++)
+		walk->failed |= length == MAX_NAME;
+}
+
+/* libtraceevent trusts its input, so it sees only what has the shape of the kernel's fields. */
+static bool is_field(const char *line)
+{
+	char declaration[128];
+	int end = 0, bracket = 0;
+
+	if (sscanf(line, "\tfield:%127[][a-zA-Z0-9_ *+];\toffset:%*5[0-9];\tsize:%*5[0-9];%n",
+		   declaration, &end) != 1 ||
+	    !end || (!isalpha((u8)*declaration) && *declaration != '_'))
+		return false;
+	line += end;
+	for (const char *c = declaration; *c; c++) {
+		bracket += (*c == '[') - (*c == ']');
+		if (bracket < 0 || bracket > 1)
+			return false;
+	}
+	return !bracket && strchr(declaration, ' ') &&
+	       (!*line || !strcmp(line, "\tsigned:0;") || !strcmp(line, "\tsigned:1;"));
+}
+
+/* The format with only its well-formed fields, and without the C expression that prints it. */
+static void reduce(char *text, const char *name, u32 id, strbuf *reduced)
+{
+	bool common = true;
+
+	strbuf_printf(reduced, "name: %s\nID: %u\nformat:\n", name, id);
+	for (char *line; (line = strsep(&text, "\n")) && strncmp(line, "print fmt", 9) != 0;) {
+		if (!*line && common) {
+			strbuf_printf(reduced, "\n");
+			common = false;
+		} else if (is_field(line)) {
+			strbuf_printf(reduced, "%s\n", line);
+		}
+	}
+	strbuf_printf(reduced, "\nprint fmt: \"\"\n");
+}
+
+static void add_format(struct perf_file *file, struct tep_handle *tep, struct cursor data)
+{
+	AUTO_FREE char *text =
+		xstrndup((const char *)data.at, min_u64(cursor_left(&data), MAX_FIELDS_SIZE));
+	AUTO_VEC strbuf reduced = {};
+	struct tep_event *event = NULL;
+	char name[64];
+	u32 id;
+
+	if (sscanf(text, "name: %63[a-z_] ID: %9u", name, &id) != 2 || id >> 30 ||
+	    tracepoint_kind_of(name, strlen(name)) == TP_NONE ||
+	    tep_get_events_count(tep) >= MAX_FORMATS)
+		return;
+	if (!strcmp(name, "sched_switch"))
+		file->reader->hints.encoding = format_encoding(text, strlen(text));
+	reduce(text, name, id, &reduced);
+	if (!tep_parse_format(tep, &event, strbuf_string(&reduced), reduced.len, "perf") && event)
+		*(struct format *)map_slot(&file->formats, id, sizeof(struct format)) =
+			format_of(event, file->big_endian);
+}
+
+static void walk_formats(struct perf_file *file, struct walk *walk, struct tep_handle *tep)
+{
+	take(walk, strlen("\027\010Dtracing"));
+	skip_name(walk); /* the version */
+	walk->big_endian = take_number(walk, 1);
+	tep_set_long_size(tep, take_number(walk, 1) == 4 ? 4 : 8);
+	take_number(walk, 4); /* the page size */
+	for (int header = 0; header < 2; header++) {
+		skip_name(walk);
+		take_text(walk);
+	}
+	for (u32 count = take_number(walk, 4); count && !walk->failed; count--)
+		take_text(walk); /* ftrace's own events */
+	for (u32 systems = take_number(walk, 4); systems && !walk->failed; systems--) {
+		skip_name(walk);
+		for (u32 count = take_number(walk, 4); count && !walk->failed; count--)
+			add_format(file, tep, take_text(walk));
+	}
+}
+
+struct error *perf_file_add_tracing(struct perf_file *file, struct input *input, u64 size)
+{
+	struct walk walk = { .input = input, .left = size };
+
+	if (file->has_formats)
+		return NULL;
+	file->has_formats = true;
+
+	struct tep_handle *tep = tep_alloc();
+
+	if (!tep)
+		abort(); /* out of memory */
+	tep_set_loglevel(TEP_LOG_NONE);
+	walk_formats(file, &walk, tep);
+	tep_free(tep);
+	perf_file_link(file);
+	if (walk.failed)
+		return error_new("the event formats are cut short or damaged at byte %llu",
+				 input->offset);
+	return NULL;
+}

@@ -1,0 +1,7 @@
+/* Tells from the holes in each CPU's chain of switches which threads a trace covers. */
+#pragma once
+
+#include "import/survey.h"
+
+/* Sets the survey's `scope` and `aliases`. */
+void scope_find(struct survey *survey, const struct queue *queue, const struct hints *hints);

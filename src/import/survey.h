@@ -1,0 +1,43 @@
+/* Learns from the first part of a trace what was recorded, and of which threads. */
+#pragma once
+
+#include "base/map.h"
+#include "import/queue.h"
+#include "import/trace.h"
+
+enum scope {
+	SCOPE_ALL,
+	SCOPE_FILTERED, /* switches with a matching thread on either side */
+	SCOPE_PER_TASK, /* switches away from the traced threads */
+};
+
+/* A thread under one name: a filter may match it under some names only. */
+struct alias {
+	u32 tid;
+	char comm[COMM_SIZE];
+};
+
+enum coverage { COVERAGE_UNSEEN, COVERAGE_PARTIAL, COVERAGE_COMPLETE };
+
+struct survey {
+	u32 used; /* a bit for each tracepoint_kind to translate */
+	u32 sees;
+	enum scope scope;
+	enum encoding encoding;
+	bool foreign_ids; /* the ids beside a tracepoint are not those inside it */
+	bool irq_flags;
+	bool perf_exits;    /* perf's switch records come with its exit records */
+	struct map aliases; /* of a filtered trace */
+	byte_vec absent;    /* by CPU: threads were sent there, but it was not recorded */
+};
+
+void survey_take(struct survey *survey, const struct queue *queue, const struct reader *reader);
+void survey_free(struct survey *survey);
+/* Says what the trace cannot tell. */
+void survey_explain(const struct survey *survey, struct trace *trace);
+enum coverage survey_coverage(const struct survey *survey, u32 tid, const char *comm);
+
+static inline bool survey_uses(const struct survey *survey, enum tracepoint_kind kind)
+{
+	return survey->used & BIT(kind);
+}

@@ -1,0 +1,76 @@
+/* What a translation knows of each tid, and what it has told the sink about it. */
+#pragma once
+
+#include "base/map.h"
+#include "base/vec.h"
+#include "core/event.h"
+
+struct task {
+	u32 tid;
+	u32 pid;
+	char comm[COMM_SIZE];
+	u32 parent_tid;
+	u16 cpu;	/* where it last arrived */
+	u8 state;	/* after its last switch or wakeup */
+	bool announced; /* the sink has this name and pid */
+	bool present;	/* the sink has heard of this life */
+	bool traced;
+	bool unborn;	    /* created, but not yet queued */
+	bool exiting;	    /* its next block is its last */
+	bool woken_by_irqs; /* at least once */
+};
+
+#define TASK_CACHE_SIZE 4096
+
+/* A zeroed one is empty. */
+struct tasks {
+	VEC(struct event) events; /* the translation's output */
+	struct map by_tid;
+	struct task *cache[TASK_CACHE_SIZE];
+};
+
+void tasks_free(struct tasks *tasks);
+RETURNS_NONNULL struct task *tasks_fetch(struct tasks *tasks, u32 tid);
+void tasks_send_name(struct tasks *tasks, struct task *task, u64 time_ns);
+/* Starts the task's record afresh, for the next thread to have its tid. */
+void tasks_reset(struct task *task);
+
+/* NULL for an id that names no thread. */
+static inline struct task *tasks_get(struct tasks *tasks, u32 tid)
+{
+	struct task *task = tasks->cache[tid % TASK_CACHE_SIZE];
+
+	if (!tid_is_thread(tid))
+		return NULL;
+	return task && task->tid == tid ? task : tasks_fetch(tasks, tid);
+}
+
+/* Appends an event, whose payload is zero, for the caller to fill in. */
+static inline struct event *tasks_emit(struct tasks *tasks, enum event_kind kind, u64 time_ns,
+				       u32 tid, u16 cpu)
+{
+	vec_push(&tasks->events,
+		 (struct event){
+			 .time_ns = time_ns, .tid = tid, .cpu = cpu, .kind = kind, .words = {} });
+	return &tasks->events.at[tasks->events.len - 1];
+}
+
+/* Takes a name (padded with NULs) and a pid, where they are known. */
+static inline void tasks_learn(struct task *task, const char *comm, u32 pid)
+{
+	if (comm && comm[0] && __builtin_memcmp(task->comm, comm, COMM_SIZE)) {
+		__builtin_memcpy(task->comm, comm, COMM_SIZE);
+		task->announced = false;
+	}
+	if (pid != task->pid && tid_is_thread(pid)) {
+		task->pid = pid;
+		task->announced = false;
+	}
+}
+
+/* Call it before an event that mentions the task. */
+static inline void tasks_announce(struct tasks *tasks, struct task *task, u64 time_ns)
+{
+	if (!task->announced)
+		tasks_send_name(tasks, task, time_ns);
+}

@@ -1,0 +1,66 @@
+#include "import/text/frames.h"
+
+#include "import/text/line.h"
+
+#define MAX_FRAME 1024
+#define MAX_STACK (64U << 10)
+
+static bool is_tracer(const char *name)
+{
+	return STARTS(name, "perf_trace_") || STARTS(name, "trace_event_") ||
+	       STARTS(name, "__traceiter_");
+}
+
+/* `name` may go on with an offset, a symbol version or an address. */
+static void append(strbuf *frames, const char *name, const char *end, bool kernel)
+{
+	static const char *const tails[] = { "+0x", "@", " (fff", " <fff" };
+
+	if (!frames || frames->len > MAX_STACK || (kernel && !frames->len && is_tracer(name)))
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(tails); i++)
+		end = memmem(name, end - name, tails[i], strlen(tails[i])) ?: end;
+	strbuf_printf(frames, "%s%.*s%s", frames->len ? "\n" : "",
+		      (int)min_u64(end - name, MAX_FRAME), name, kernel ? "_[k]" : "");
+}
+
+/* "ffffffff9fe5b038 __schedule+0x4f8 ([kernel.kallsyms])" */
+static bool read_perf_frame(const char *text, const char *end, strbuf *frames)
+{
+	size_t digits = strspn(text, "0123456789abcdef");
+
+	if (!digits || digits > 16 || text[digits] != ' ' || end[-1] != ')')
+		return false;
+
+	const char *name = skip_blanks(text + digits), *file = end;
+
+	while (--file > name &&
+	       !(file[0] == '(' && file[-1] == ' ' && file[1] && strchr("/[i", file[1])))
+		;
+	if (file <= name || memmem(text, file - text, ": ", 2))
+		return false;
+
+	bool kernel = (digits == 16 && STARTS(text, "ffff")) || STARTS(file, "([kernel");
+
+	if (!STARTS(name, "[unknown]") || file[1] != '/') {
+		append(frames, name, file - 1, kernel);
+		return true;
+	}
+
+	const char *base = strrchr(file, '/') + 1;
+	struct label label = text_label("[%.*s]", (int)min_u64(end - 1 - base, 64), base);
+
+	append(frames, label.s, strchr(label.s, 0), kernel);
+	return true;
+}
+
+bool frames_read(const char *text, const char *end, strbuf *frames)
+{
+	if (!STARTS(text, "=> "))
+		return read_perf_frame(text, end, frames);
+	text = skip_blanks(text + 2);
+	/* User frames are bare addresses. */
+	if (*text != '<' && *text != '?' && *text != '/')
+		append(frames, text, end, true);
+	return true;
+}

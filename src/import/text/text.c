@@ -1,0 +1,354 @@
+#include "import/text/text.h"
+
+#include "import/text/frames.h"
+#include "import/text/line.h"
+
+#define MAX_LINE (64U << 10)	  /* longer ones are skipped */
+#define MAX_PREAMBLE (128U << 20) /* bytes before the first switch */
+#define LINES_PER_READ 2048
+#define SHOWN_BYTES 160
+#define MAX_TIMES 8 /* that are tried in one line: a name has room for a few that are false */
+
+struct text {
+	struct reader reader;
+	struct input *input;
+	struct trace *trace;
+	u64 line_number;
+	bool unfinished; /* this line has no newline */
+	bool html;
+	bool trace_cmd;
+	bool atrace;
+
+	struct tracepoint held; /* a switch, until it is clear whether a stack follows */
+	strbuf frames;
+
+	u64 unreadable;
+	u64 first_unreadable;
+	char *example;
+	bool cut;
+	const char *refusal; /* what to say if no switch is found */
+};
+
+static void release_held(struct text *text)
+{
+	if (text->held.kind == TP_NONE)
+		return;
+	if (text->frames.len)
+		text->held.stack = trace_stack(text->trace, strbuf_string(&text->frames));
+	trace_add(text->trace, &text->held);
+	text->held.kind = TP_NONE;
+	text->frames.len = 0;
+}
+
+static void count_unreadable(struct text *text, const char *at)
+{
+	if (text->unfinished) {
+		text->cut = true;
+	} else if (!text->unreadable++) {
+		text->first_unreadable = text->line_number;
+		text->example = xstrndup(at, SHOWN_BYTES);
+	}
+}
+
+static void name_the_format(struct text *text, const struct line *line)
+{
+	text->reader.info.kind = xstrdup(line->perf	   ? "perf script"
+					 : text->html	   ? "systrace"
+					 : text->trace_cmd ? "trace-cmd report"
+					 : text->atrace	   ? "atrace"
+							   : "ftrace");
+}
+
+static void add_event(struct text *text, const struct line *line, struct tracepoint *tp)
+{
+	bool own_record = tp->kind == TP_PERF_IN || tp->kind == TP_PERF_OUT;
+
+	if (!text->reader.info.kind)
+		name_the_format(text, line);
+	tp->time_ns = line->time_ns;
+	tp->cpu = line->cpu;
+	tp->context = line->context;
+	tp->current = line->tid;
+	tp->current_pid = line->pid;
+	if (own_record) {
+		tp->tid = line->tid;
+		tp->pid = line->pid;
+	}
+	if (tp->kind != TP_SWITCH && !tp->other_comm[0])
+		tracepoint_set_name(tp, own_record ? ROLE_COMM : ROLE_OTHER_COMM, line->task,
+				    line->comm_length);
+	if (tp->kind == TP_IRQ_ENTRY) {
+		const char *name = strstr(line->payload, "name=");
+
+		if (name)
+			trace_name_irq(text->trace, tp->value, name + 5, line->end - name - 5);
+	}
+	if (tp->kind == TP_LOST)
+		trace_add_loss(text->trace, tp->cpu, tp->time_ns, tp->value);
+	else if (tp->kind == TP_SWITCH)
+		text->held = *tp;
+	else if (tp->time_ns || tp->kind != TP_PERF_FORK)
+		trace_add(text->trace, tp);
+}
+
+static bool is_scheduler_event(enum tracepoint_kind kind)
+{
+	return kind >= TP_SWITCH && kind <= TP_MIGRATE;
+}
+
+/* False if the line is not of an event after all. */
+static bool read_event(struct text *text, struct line *line, enum tracepoint_kind kind)
+{
+	struct tracepoint tp = tracepoint_blank(kind);
+
+	if (!line_read_columns(line))
+		return false;
+	if (line->counts_ticks) {
+		text->refusal =
+			"the trace's clock does not count nanoseconds (it is counter, uptime "
+			"or a cycle count); record again with the clock mono, boot or local";
+		return false;
+	}
+	release_held(text);
+	if (kind == TP_NONE ? payload_read_record(line, &tp) : payload_read(line, &tp))
+		add_event(text, line, &tp);
+	else if (is_scheduler_event(kind) || STARTS(line->event, "PERF_RECORD_SWITCH"))
+		count_unreadable(text, line->task);
+	return true;
+}
+
+static void read_other_event(struct text *text, struct line *line)
+{
+	bool stack = STARTS(line->event, "<stack") || STARTS(line->event, "kernel_stack");
+
+	if (!stack || !line_read_columns(line) || line->cpu != text->held.cpu)
+		release_held(text);
+	/* systrace ends with a dummy event at time zero. */
+	if (line->time_ns && !text->unfinished)
+		trace_add_time(text->trace, line->time_ns);
+}
+
+static bool read_any_event(struct text *text, const char *at, const char *end)
+{
+	const char *from = at;
+	struct line line;
+
+	for (int i = 0; i < MAX_TIMES && line_find_event(at, from, end, &line); i++) {
+		enum tracepoint_kind kind = tracepoint_kind_of(line.event, line.event_length);
+
+		if (kind != TP_NONE || STARTS(line.event, "PERF_RECORD_")) {
+			if (read_event(text, &line, kind))
+				return true;
+		} else if (!line.counts_ticks && line.time > at && line.event - at > COMM_SIZE &&
+			   line_read_columns(&line)) {
+			read_other_event(text, &line);
+			return true;
+		}
+		from = line.event;
+	}
+	return false;
+}
+
+/* "CPU:1 [LOST 5 EVENTS]", "CPU:1 [5 EVENTS DROPPED]", and both without a number. */
+static void read_loss(struct text *text, const char *at)
+{
+	char *rest;
+	u64 cpu = strtoull(at, &rest, 10);
+
+	if (strstr(rest, "EVENTS"))
+		trace_add_loss(text->trace, min_u64(cpu, CPU_NONE), NEVER,
+			       strtoull(rest + strcspn(rest, "0123456789"), NULL, 10));
+}
+
+static void read_comment(struct text *text, const char *at)
+{
+	const char *found;
+	char *rest;
+
+	if ((found = strstr(at, "entries-written:"))) {
+		u64 kept = strtoull(found + strlen("entries-written:"), &rest, 10);
+		u64 written = *rest == '/' ? strtoull(rest + 1, NULL, 10) : 0;
+
+		if (written > kept)
+			trace_note(
+				text->trace,
+				"The trace buffer was overwritten: its oldest %llu of %llu events "
+				"are gone. A larger buffer_size_kb keeps more.",
+				written - kept, written);
+	} else if (strstr(at, "buffer started") && (found = strstr(at, "CPU"))) {
+		trace_add_loss(text->trace, min_u64(strtoull(found + 3, NULL, 10), CPU_NONE), NEVER,
+			       0);
+	} else if (STARTS(at, "# os release :") && !text->reader.info.kernel) {
+		text->reader.info.kernel = xstrndup(skip_blanks(strchr(at, ':') + 1), 64);
+	}
+}
+
+static const char *refusal_for(const char *at)
+{
+	if (strstr(at, "sched_switch: {"))
+		return "this is babeltrace's text; pass the trace's folder instead";
+	if (strstr(at, "sch delay") || strstr(at, "Runtime ms") || STARTS(at, "Runtime summary"))
+		return "this is a report of `perf sched`; pass the perf.data that it came from";
+	return NULL;
+}
+
+static bool mentions_event(const char *at)
+{
+	static const char *const marks[] = {
+		"sched_switch: ",	"sched_waking: ", "sched_wakeup: ", "sched_wakeup_new: ",
+		"sched_migrate_task: ", " prev_state=",	  " next_prio="
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(marks); i++) {
+		if (strstr(at, marks[i]))
+			return true;
+	}
+	return false;
+}
+
+static void read_other_line(struct text *text, const char *at)
+{
+	const char *loss = strstr(at, "CPU:");
+
+	release_held(text);
+	if (*at == '#') {
+		text->atrace |= STARTS(at, "# TRACE:");
+		read_comment(text, at);
+	} else if (loss && (loss == at || loss[-1] == ' ') && strstr(loss, "EVENTS")) {
+		read_loss(text, loss + strlen("CPU:"));
+	} else if (!text->html && mentions_event(at)) {
+		count_unreadable(text, at);
+	}
+	if (text->reader.info.kind)
+		return;
+	text->trace_cmd |= STARTS(at, "cpus=");
+	text->atrace |= STARTS(at, "TRACE:");
+	text->html |= !strncasecmp(at, "<!DOCTYPE html", 14) || STARTS(at, "<html");
+	text->refusal = text->refusal ?: refusal_for(at);
+}
+
+/* Undoes what mail, editors and HTML do to a line. */
+static void read_line(struct text *text, char *at, char *end)
+{
+	for (char *tab = at; (tab = memchr(tab, '\t', end - tab));)
+		*tab = ' ';
+	while (end > at && (end[-1] == ' ' || end[-1] == '\r'))
+		end--;
+	/* Early systrace keeps the trace in a JavaScript string. */
+	if (text->html && end - at >= 3 && !memcmp(end - 3, "\\n\\", 3))
+		end -= 3;
+	*end = 0;
+	if (STARTS(at, "\xef\xbb\xbf"))
+		at += 3;
+	while (*at == ' ' || *at == '>')
+		at++;
+	if (at == end)
+		release_held(text);
+	else if (frames_read(at, end, text->held.kind == TP_NONE ? NULL : &text->frames))
+		return;
+	else if (!read_any_event(text, at, end))
+		read_other_line(text, at);
+}
+
+/* Old Macs, and some terminal logs, end lines with a carriage return alone. */
+static u8 *find_line_end(struct input *input)
+{
+	size_t size = min_u64(input_ready(input), MAX_LINE);
+
+	return memchr(input->at, '\n', size)
+		       ?: size == MAX_LINE || input->ended ? memchr(input->at, '\r', size)
+							   : NULL;
+}
+
+static bool next_line(struct text *text)
+{
+	struct input *input = text->input;
+	u8 *end;
+
+	while (!(end = find_line_end(input)) && input_ready(input) < MAX_LINE && !input->ended)
+		input_fill(input, input_ready(input) + 1);
+	if (!end && input_ready(input) >= MAX_LINE) {
+		input_consume(input, MAX_LINE);
+		return true;
+	}
+	if (!input_ready(input))
+		return false;
+	text->line_number++;
+	text->unfinished = !end;
+	read_line(text, (char *)input->at, (char *)(end ?: input->end));
+	input_consume(input, (end ? end + 1 : input->end) - input->at);
+	return true;
+}
+
+static struct error *explain_failure(struct text *text)
+{
+	if (text->refusal)
+		return error_new("%s", text->refusal);
+	if (text->unreadable) {
+		AUTO_FREE char *example = text_clean(text->example);
+
+		return error_new(
+			"no switch could be read; line %llu is in an unsupported syntax: %s",
+			text->first_unreadable, example);
+	}
+	if (!text->reader.done)
+		return error_new("no sched_switch event in the first %u MB", MAX_PREAMBLE >> 20);
+	if (text->reader.info.kind)
+		return NULL;
+	return error_new(
+		"no scheduler events in this text; expected sched_switch lines from ftrace, "
+		"`trace-cmd report` or `perf script`");
+}
+
+static struct error *text_read(struct reader *reader, struct trace *trace)
+{
+	struct text *text = container_of(reader, struct text, reader);
+
+	text->trace = trace;
+	for (int i = 0; i < LINES_PER_READ && !reader->done; i++)
+		reader->done = !next_line(text);
+	input_progress(text->input, &reader->bytes_read, &reader->bytes_total);
+	if (reader->done) {
+		release_held(text);
+		TRY(input_take_error(text->input));
+	}
+	if (!trace_has_switches(trace) && (reader->done || text->input->offset > MAX_PREAMBLE))
+		return explain_failure(text);
+	return NULL;
+}
+
+static void text_finish(struct reader *reader, struct trace *trace)
+{
+	struct text *text = container_of(reader, struct text, reader);
+
+	if (text->unreadable)
+		trace_note(trace,
+			   "Could not read %s that looked like scheduler events. The first is line "
+			   "%llu: %s",
+			   text_count(text->unreadable, "line").s, text->first_unreadable,
+			   text->example);
+	if (text->cut)
+		trace_note(trace, "The last line (%llu) is cut short and was left out.",
+			   text->line_number);
+}
+
+static void text_close(struct reader *reader)
+{
+	struct text *text = container_of(reader, struct text, reader);
+
+	input_close(text->input);
+	vec_free(&text->frames);
+	free(text->example);
+	free(text);
+}
+
+struct reader *text_reader_new(struct input *input)
+{
+	struct text *text = NEW(struct text);
+
+	text->input = input;
+	text->reader = (struct reader){
+		.read = text_read, .finish = text_finish, .close = text_close, .disorder = 32768
+	};
+	return &text->reader;
+}

@@ -1,0 +1,8 @@
+/* Reads the text of ftrace, trace-cmd report, perf script, atrace and systrace. */
+#pragma once
+
+#include "import/input.h"
+#include "import/trace.h"
+
+/* Takes over `input`. */
+struct reader *text_reader_new(struct input *input);

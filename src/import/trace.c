@@ -1,0 +1,284 @@
+#include "import/trace.h"
+
+#include "base/text.h"
+#include "import/translate.h"
+
+#define SURVEYED 65536	    /* tracepoints */
+#define SEARCHED (1U << 20) /* for the first switch */
+#define BATCH 512
+#define BATCHES_PER_PUMP 32
+#define MAX_STACK_BYTES (256U << 20)
+
+struct pending_text {
+	enum text_kind kind;
+	u64 id;
+	char *string;
+};
+
+struct trace {
+	struct source source;
+	struct reader *reader;
+	struct queue queue;
+	struct survey survey;
+	struct translator translator;
+	VEC(struct pending_text) texts;
+	struct map stacks; /* frames to id */
+	size_t stack_bytes;
+	byte_vec named_irqs;
+	u64 damaged;
+	u64 now_ns;
+	bool has_switches;
+};
+
+bool trace_has_switches(const struct trace *trace)
+{
+	return trace->has_switches;
+}
+
+void trace_add_damaged(struct trace *trace)
+{
+	trace->damaged++;
+}
+
+bool trace_add_time(struct trace *trace, u64 time_ns)
+{
+	return queue_add_time(&trace->queue, time_ns);
+}
+
+bool trace_add(struct trace *trace, const struct tracepoint *tp)
+{
+	/* perf describes the threads that it finds at the start in records without a time. */
+	bool timeless = !tp->time_ns && (tp->kind == TP_PERF_COMM || tp->kind == TP_NONE);
+
+	if (!tracepoint_is_sound(tp) ||
+	    (!timeless && !queue_add_time(&trace->queue, tp->time_ns))) {
+		trace->damaged++;
+		return false;
+	}
+	if (tp->kind == TP_SWITCH || tp->kind == TP_PERF_IN || tp->kind == TP_PERF_OUT)
+		trace->has_switches = true;
+	queue_add(&trace->queue, tp);
+	return true;
+}
+
+void trace_add_loss(struct trace *trace, u32 cpu, u64 until_ns, u64 count)
+{
+	if (until_ns != NEVER && !queue_add_time(&trace->queue, until_ns))
+		until_ns = NEVER;
+	queue_add_loss(&trace->queue, cpu < MAX_CPUS ? cpu : CPU_NONE, until_ns, count);
+}
+
+void trace_release(struct trace *trace, u64 time_ns)
+{
+	queue_release(&trace->queue, min_u64(time_ns, trace->queue.last_ns));
+}
+
+u32 trace_stack(struct trace *trace, const char *frames)
+{
+	size_t size = strlen(frames);
+	u32 *id = map_find_key(&trace->stacks, frames, size);
+
+	if (id || !size || trace->stack_bytes > MAX_STACK_BYTES)
+		return id ? *id : 0;
+	id = map_slot_key(&trace->stacks, frames, size, sizeof(*id));
+	*id = map_count(&trace->stacks);
+	trace->stack_bytes += size;
+	vec_push(&trace->texts, (struct pending_text){ TEXT_STACK, *id, xstrdup(frames) });
+	return *id;
+}
+
+void trace_name_irq(struct trace *trace, u32 irq, const char *name, size_t size)
+{
+	if (irq >= IRQ_NONE || !size || *vec_slot(&trace->named_irqs, irq))
+		return;
+	trace->named_irqs.at[irq] = true;
+	vec_push(&trace->texts,
+		 (struct pending_text){ TEXT_IRQ, irq, xstrndup(name, min_u64(size, 64)) });
+}
+
+void trace_note(struct trace *trace, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	AUTO_FREE char *note = xvasprintf(format, args);
+
+	va_end(args);
+	vec_push(&trace->texts, (struct pending_text){ TEXT_NOTE, 0, text_clean(note) });
+}
+
+static struct error *read_more(struct trace *trace)
+{
+	struct reader *reader = trace->reader;
+	struct error *error = reader->read(reader, trace);
+
+	reader->done |= error != NULL;
+	queue_release(&trace->queue, reader->done ? NEVER : 0);
+	trace->source.bytes_read = reader->bytes_read;
+	trace->source.bytes_total = reader->bytes_total;
+	if (!error || !trace->has_switches)
+		return error;
+	trace_note(trace, "Only the first part of the trace could be read: %s.", error->message);
+	error_free(error);
+	return NULL;
+}
+
+static struct error *send_texts(struct trace *trace, struct sink *sink)
+{
+	struct error *error = NULL;
+
+	vec_each(text, &trace->texts) {
+		if (!error)
+			error = sink_put_text(sink, trace->now_ns, text->kind, text->id,
+					      text->string);
+		free(text->string);
+	}
+	trace->texts.len = 0;
+	return error;
+}
+
+static struct error *send_events(struct trace *trace, struct sink *sink)
+{
+	struct tasks *tasks = &trace->translator.tasks;
+	size_t count = tasks->events.len;
+
+	if (!count)
+		return NULL;
+	tasks->events.len = 0;
+	trace->now_ns = tasks->events.at[count - 1].time_ns;
+	return sink->put(sink, tasks->events.at, count);
+}
+
+static struct error *send_batch(struct trace *trace, struct sink *sink)
+{
+	size_t count = min_u64(queue_ready(&trace->queue), BATCH);
+
+	for (size_t i = 0; i < count; i++) {
+		if (i + 8 < count) {
+			__builtin_prefetch(queue_peek(&trace->queue, i + 8));
+			__builtin_prefetch(queue_peek(&trace->queue, i + 8)->other_comm);
+		}
+
+		struct tracepoint *tp = queue_peek(&trace->queue, i);
+
+		if (tp->stack && trace->reader->redeem)
+			tp->stack = trace->reader->redeem(trace->reader, trace, tp->stack);
+		translate(&trace->translator, tp);
+	}
+	queue_drop(&trace->queue, count);
+	TRY(send_texts(trace, sink));
+	return send_events(trace, sink);
+}
+
+static struct error *pump(struct source *source, struct sink *sink)
+{
+	struct trace *trace = container_of(source, struct trace, source);
+
+	if (!queue_ready(&trace->queue) && !trace->reader->done)
+		TRY(read_more(trace));
+	for (int i = 0; i < BATCHES_PER_PUMP && queue_ready(&trace->queue); i++)
+		TRY(send_batch(trace, sink));
+	if (source->done || !trace->reader->done || queue_ready(&trace->queue))
+		return NULL;
+	source->done = true;
+	translate_end(&trace->translator, max_u64(trace->queue.last_ns, trace->now_ns));
+	return send_events(trace, sink);
+}
+
+static void note_late_kinds(struct trace *trace)
+{
+	u32 ignored = trace->translator.ignored, sees = trace->survey.sees;
+
+	if (!survey_uses(&trace->survey, TP_SWITCH) || trace->survey.scope == SCOPE_PER_TASK)
+		return;
+	if (!(sees & SEES_WAKEUPS) && (ignored & (BIT(TP_WAKING) | BIT(TP_WAKEUP))))
+		trace_note(trace, "Wakeup events start only late in the trace, and were not used.");
+	if (!(sees & SEES_MIGRATIONS) && (ignored & BIT(TP_MIGRATE)))
+		trace_note(trace,
+			   "Migration events start only late in the trace, and were not used.");
+}
+
+static struct error *finish(struct source *source, struct sink *sink)
+{
+	struct trace *trace = container_of(source, struct trace, source);
+	u64 late = sorter_late_events(trace->queue.sorter);
+
+	if (trace->reader->finish)
+		trace->reader->finish(trace->reader, trace);
+	note_late_kinds(trace);
+	if (trace->damaged)
+		trace_note(trace,
+			   "Skipped %s with missing fields or an impossible time, CPU or tid.",
+			   text_count(trace->damaged, "damaged event").s);
+	if (late)
+		trace_note(trace, "Moved %s that came too far out of order to a later time.",
+			   text_count(late, "event").s);
+	if (trace->stack_bytes > MAX_STACK_BYTES)
+		trace_note(trace, "Stacks beyond the first 256 MB of distinct ones were left out.");
+	return send_texts(trace, sink);
+}
+
+static void close_trace(struct source *source)
+{
+	struct trace *trace = container_of(source, struct trace, source);
+
+	source_info_free(&trace->reader->info);
+	trace->reader->close(trace->reader);
+	queue_free(&trace->queue);
+	survey_free(&trace->survey);
+	translator_free(&trace->translator);
+	vec_each(text, &trace->texts)
+		free(text->string);
+	vec_free(&trace->texts);
+	map_free(&trace->stacks);
+	vec_free(&trace->named_irqs);
+	source_info_free(&source->info);
+	free(trace);
+}
+
+static struct error *read_ahead(struct trace *trace)
+{
+	const struct queue *queue = &trace->queue;
+	size_t wanted = NEVER;
+
+	while (!trace->reader->done && queue_ready(queue) < wanted) {
+		if (!trace->has_switches && queue->slots.len > SEARCHED)
+			return error_new("no context switch among the first million events; record "
+					 "the event sched:sched_switch");
+		TRY(read_more(trace));
+		/* Make sure that the first switch is among those surveyed. */
+		if (trace->has_switches && wanted == (size_t)NEVER)
+			wanted = queue->slots.len + SURVEYED;
+	}
+	if (!trace->has_switches)
+		return error_new("the trace has no %scontext switches; record the event "
+				 "sched:sched_switch, for example with `perf sched record`",
+				 trace->damaged ? "undamaged " : "");
+	return NULL;
+}
+
+struct error *trace_open(struct reader *reader, struct source **out)
+{
+	struct trace *trace = NEW(struct trace);
+	struct source *source = &trace->source;
+
+	*source = (struct source){ .pump = pump, .finish = finish, .close = close_trace, .fd = -1 };
+	trace->reader = reader;
+	trace->translator.survey = &trace->survey;
+	queue_init(&trace->queue, reader->disorder);
+
+	struct error *error = read_ahead(trace);
+
+	if (error) {
+		close_trace(source);
+		return error;
+	}
+	survey_take(&trace->survey, &trace->queue, reader);
+	survey_explain(&trace->survey, trace);
+	source->info = reader->info;
+	reader->info = (struct source_info){};
+	source->info.sees = trace->survey.sees;
+	source->info.start_ns = trace->queue.first_ns;
+	*out = source;
+	return NULL;
+}

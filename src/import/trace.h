@@ -1,0 +1,64 @@
+/*
+ * The part that all foreign formats share. A reader adds tracepoints, nearly in order. The trace
+ * sorts them, surveys the first ones to learn what was recorded, and translates them to events.
+ */
+#pragma once
+
+#include "import/states.h"
+#include "stream/source.h"
+
+/* What the file says about itself. The survey finds out the rest. */
+struct hints {
+	u32 recorded; /* a bit for each tracepoint_kind that was enabled, even if it never fired */
+	enum encoding encoding;
+	bool per_task;	  /* events fire only in the traced tasks */
+	bool filtered;	  /* sched_switch had a filter on its tasks */
+	bool foreign_ids; /* perf ran in a pid namespace */
+};
+
+struct trace;
+
+/* Embed it in the implementation's own struct. */
+struct reader {
+	/*
+	 * Adds some tracepoints, and sets `done` after the last. An error ends the trace too: it
+	 * becomes a note if any switch was read before it.
+	 */
+	struct error *(*read)(struct reader *reader, struct trace *trace);
+	/*
+	 * May be NULL. Otherwise the `stack` of a tracepoint is a token, which this exchanges for a
+	 * stack id when its turn comes. A TP_NONE can carry a token for other work in time order.
+	 */
+	u32 (*redeem)(struct reader *reader, struct trace *trace, u32 token);
+	/* Adds closing notes. May be NULL. */
+	void (*finish)(struct reader *reader, struct trace *trace);
+	void (*close)(struct reader *reader);
+	size_t disorder; /* how many tracepoints may wait to be sorted */
+	bool done;
+	u64 bytes_read;
+	u64 bytes_total;
+	struct source_info info; /* as far as known; the trace takes it after the survey */
+	struct hints hints;
+};
+
+/* Owns `reader` from here on, also if it fails. */
+MUST_USE struct error *trace_open(struct reader *reader, struct source **out);
+
+/* False if it is damaged, which is counted. */
+bool trace_add(struct trace *trace, const struct tracepoint *tp);
+/* Lets an event of no other interest widen the window. False if the time cannot be right. */
+bool trace_add_time(struct trace *trace, u64 time_ns);
+/* Events of `cpu` were dropped between its last tracepoint and `until_ns` (NEVER: its next). */
+void trace_add_loss(struct trace *trace, u32 cpu, u64 until_ns, u64 count);
+/* Counts an event that could not be decoded. */
+void trace_add_damaged(struct trace *trace);
+/* Promises that nothing before `time_ns` will follow. */
+void trace_release(struct trace *trace, u64 time_ns);
+
+/* The id of these frames, in the form of TEXT_STACK. */
+u32 trace_stack(struct trace *trace, const char *frames);
+void trace_name_irq(struct trace *trace, u32 irq, const char *name, size_t size);
+PRINTF(2, 3) void trace_note(struct trace *trace, const char *format, ...);
+
+/* Whether any context switch has been added. */
+bool trace_has_switches(const struct trace *trace);

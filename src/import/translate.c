@@ -1,0 +1,428 @@
+#include "import/translate.h"
+
+#include <sched.h>
+
+#include "import/wakers.h"
+
+/* The statuses of LTTng's state dump. */
+enum { DUMP_EXIT = 3, DUMP_ZOMBIE = 4, DUMP_WAIT = 5, DUMP_DEAD = 7 };
+
+void translator_free(struct translator *translator)
+{
+	tasks_free(&translator->tasks);
+	vec_free(&translator->cpus);
+}
+
+static struct cpu_context *cpu_of(struct translator *translator, u16 cpu)
+{
+	if (cpu == CPU_NONE) {
+		wakers_reset(&translator->nowhere, TID_NONE);
+		return &translator->nowhere;
+	}
+	while (translator->cpus.len <= cpu)
+		wakers_reset(vec_slot(&translator->cpus, translator->cpus.len), TID_NONE);
+	return &translator->cpus.at[cpu];
+}
+
+static struct event *emit(struct translator *translator, enum event_kind kind,
+			  const struct tracepoint *tp, u32 tid)
+{
+	return tasks_emit(&translator->tasks, kind, tp->time_ns, tid, tp->cpu);
+}
+
+static s16 prio_of(s32 prio)
+{
+	return prio >= -1 && prio <= 140 ? prio : PRIO_NONE;
+}
+
+static void begin(struct translator *translator, const struct tracepoint *tp, struct task *task,
+		  u16 cpu, enum state state)
+{
+	struct event *event = tasks_emit(&translator->tasks, EV_BEGIN, tp->time_ns, task->tid, cpu);
+
+	event->flags = task->unborn ? EVF_BORN : 0;
+	event->begin.parent_tid = task->unborn ? task->parent_tid : TID_NONE;
+	event->begin.state = task->state = state;
+	task->unborn = false;
+}
+
+/* Decides whether all the switches of a task are in the trace. `proven`: this one says so. */
+static void cover(struct translator *translator, const struct tracepoint *tp, struct task *task,
+		  bool proven)
+{
+	const struct survey *survey = translator->survey;
+	bool traced = task->traced || proven;
+
+	if (survey->scope == SCOPE_FILTERED && (!task->traced || !task->announced)) {
+		enum coverage coverage = survey_coverage(survey, task->tid, task->comm);
+
+		if (coverage != COVERAGE_UNSEEN)
+			traced = coverage == COVERAGE_COMPLETE;
+	}
+	if (task->traced && !traced)
+		emit(translator, EV_END, tp, task->tid);
+	task->traced = traced;
+}
+
+/* The task, made known to the sink; NULL for the idle task. */
+static inline struct task *mention(struct translator *translator, const struct tracepoint *tp,
+				   u32 tid, const char *comm, u32 pid, bool proven)
+{
+	struct task *task = tasks_get(&translator->tasks, tid);
+
+	if (!task)
+		return NULL;
+	tasks_learn(task, comm, pid);
+	if (translator->survey->scope == SCOPE_ALL)
+		task->traced = true;
+	else
+		cover(translator, tp, task, proven);
+	if (task->unborn && task->traced)
+		begin(translator, tp, task, tp->kind == TP_WAKEUP_NEW ? tp->to_cpu : CPU_NONE,
+		      tp->kind == TP_SWITCH || tp->kind == TP_PERF_IN ? STATE_UNKNOWN
+								      : STATE_WAKEUP);
+	task->unborn = false;
+	tasks_announce(&translator->tasks, task, tp->time_ns);
+	return task;
+}
+
+/* The task that the CPU was running, or TID_NONE. */
+static u32 meet_current(struct translator *translator, const struct tracepoint *tp)
+{
+	const struct survey *survey = translator->survey;
+	struct cpu_context *cpu = cpu_of(translator, tp->cpu);
+
+	if (tp->current == TID_NONE || (survey->foreign_ids && !tp->context))
+		return survey->scope == SCOPE_ALL ? cpu->current : TID_NONE;
+
+	struct task *task = tasks_get(&translator->tasks, tp->current);
+
+	if (!task)
+		return tp->current;
+	/* Text gives the name that the task had when it was printed: a last resort. */
+	mention(translator, tp, task->tid, task->comm[0] ? NULL : tp->other_comm, tp->current_pid,
+		survey->scope == SCOPE_PER_TASK);
+	if (!cpu->switched && task->state == STATE_UNKNOWN && (survey->sees & SEES_ALL_TASKS) &&
+	    !(tp->cpu < survey->absent.len && survey->absent.at[tp->cpu]))
+		begin(translator, tp, task, tp->cpu, STATE_RUNNING);
+	return tp->current;
+}
+
+static void emit_switch(struct translator *translator, const struct tracepoint *tp,
+			struct task *from, struct task *to, enum state state)
+{
+	struct cpu_context *cpu = cpu_of(translator, tp->cpu);
+	struct event *event = emit(translator, EV_SWITCH, tp, tp->tid);
+
+	event->flags = (from && !from->traced ? EVF_UNTRACED : 0) |
+		       (to && !to->traced ? EVF_NEXT_UNTRACED : 0);
+	event->sw.next_tid = tp->other_tid;
+	event->sw.stack = tp->stack;
+	event->sw.prio = prio_of(tp->prio);
+	event->sw.next_prio = prio_of(tp->other_prio);
+	event->sw.state = tp->tid == TID_IDLE ? STATE_PREEMPTED : state;
+	if (from && state == STATE_DEAD)
+		tasks_reset(from);
+	else if (from)
+		from->state = state;
+	if (to) {
+		to->state = STATE_RUNNING;
+		to->cpu = tp->cpu;
+	}
+	wakers_reset(cpu, tp->other_tid);
+	cpu->switched = true;
+}
+
+static bool is_bystander(const struct survey *survey, u32 tid, const char *comm)
+{
+	return survey->scope == SCOPE_FILTERED &&
+	       survey_coverage(survey, tid, comm) == COVERAGE_PARTIAL;
+}
+
+static void on_switch(struct translator *translator, const struct tracepoint *tp)
+{
+	struct survey *survey = translator->survey;
+	enum state state = states_decode(survey->encoding, tp);
+	struct task *from = mention(translator, tp, tp->tid, tp->comm,
+				    tp->current == tp->tid ? tp->current_pid : 0,
+				    survey->scope == SCOPE_PER_TASK ||
+					    is_bystander(survey, tp->other_tid, tp->other_comm));
+
+	if (tp->cpu < survey->absent.len)
+		survey->absent.at[tp->cpu] = false;
+	if (survey_uses(survey, TP_PERF_IN)) {
+		struct tracepoint half = *tp;
+
+		half.other_tid = TID_NONE;
+		emit_switch(translator, &half, from, NULL, state);
+		return;
+	}
+	emit_switch(translator, tp, from,
+		    mention(translator, tp, tp->other_tid, tp->other_comm, 0,
+			    is_bystander(survey, tp->tid, tp->comm)),
+		    state);
+}
+
+static void on_wakeup(struct translator *translator, const struct tracepoint *tp)
+{
+	const struct survey *survey = translator->survey;
+
+	if (!tp->value || !tid_is_thread(tp->tid))
+		return;
+
+	u32 current = meet_current(translator, tp);
+	struct task *task = mention(translator, tp, tp->tid, tp->comm, 0, false);
+
+	/* Nothing would end its wait there. A block that no wakeup ends is unknown. */
+	if (tp->to_cpu < survey->absent.len && survey->absent.at[tp->to_cpu])
+		return;
+
+	struct event *event = emit(translator, EV_WAKEUP, tp, tp->tid);
+
+	event->flags = task->traced ? 0 : EVF_UNTRACED;
+	event->wakeup.waker = wakers_find(cpu_of(translator, tp->cpu), tp, current, task);
+	event->wakeup.prio = prio_of(tp->prio);
+	/* sched_waking names the previous CPU, which only a migration event would correct. */
+	event->wakeup.target_cpu =
+		tp->kind == TP_WAKEUP || survey_uses(survey, TP_MIGRATE) ? tp->to_cpu : CPU_NONE;
+	if (state_is_blocked(task->state))
+		task->state = STATE_WAKEUP;
+}
+
+static enum migration_cause cause_of(struct translator *translator, const struct tracepoint *tp,
+				     const struct task *task, u32 current)
+{
+	const struct task *mover = tasks_get(&translator->tasks, current);
+
+	/* A wakeup moves the thread before sched_wakeup fires. */
+	if (state_is_blocked(task->state) && survey_uses(translator->survey, TP_WAKEUP))
+		return CAUSE_WAKEUP;
+	/* The stopper thread moves tasks for the balancer and for affinity alike. */
+	if (mover && !strncmp(mover->comm, "migration/", 10))
+		return CAUSE_UNKNOWN;
+	if (cpu_of(translator, tp->cpu)->softirq == SOFTIRQ_SCHED ||
+	    (task->state == STATE_PREEMPTED && tp->to_cpu == tp->cpu))
+		return CAUSE_BALANCE;
+	return CAUSE_UNKNOWN;
+}
+
+static void on_migrate(struct translator *translator, const struct tracepoint *tp)
+{
+	struct task *task = tasks_get(&translator->tasks, tp->tid);
+
+	/* Old kernels also report the first placement, and moves that go nowhere. */
+	if (!task || task->unborn || tp->from_cpu == tp->to_cpu)
+		return;
+
+	u32 current = meet_current(translator, tp);
+
+	mention(translator, tp, tp->tid, tp->comm, 0, false);
+
+	struct event *event = emit(translator, EV_MIGRATE, tp, tp->tid);
+
+	event->flags = task->traced ? 0 : EVF_UNTRACED;
+	event->migrate.by_tid = current;
+	event->migrate.from_cpu = tp->from_cpu;
+	event->migrate.to_cpu = tp->to_cpu;
+	event->migrate.cause = cause_of(translator, tp, task, current);
+}
+
+/* Up to four tracepoints tell of one birth, each with some of the facts. */
+static void on_create(struct translator *translator, const struct tracepoint *tp)
+{
+	struct task *task = tasks_get(&translator->tasks, tp->tid);
+	bool named_parent = tp->kind == TP_FORK || tp->kind == TP_PERF_FORK;
+
+	if (!task || (tp->kind == TP_WAKEUP_NEW && !tp->value))
+		return;
+
+	u32 current = tp->kind == TP_PERF_FORK ? TID_NONE : meet_current(translator, tp);
+	struct task *parent = tasks_get(&translator->tasks, named_parent ? tp->other_tid : current);
+	bool just_born = task->state == STATE_WAKEUP && task->cpu == CPU_NONE && parent &&
+			 task->parent_tid == parent->tid;
+
+	if (!task->unborn && !just_born) {
+		tasks_reset(task);
+		task->unborn = true;
+		task->parent_tid = parent ? parent->tid : TID_NONE;
+		tasks_learn(task, parent ? parent->comm : NULL, 0);
+	}
+	tasks_learn(task, tp->comm, tp->pid);
+	if (tp->kind == TP_NEWTASK)
+		tasks_learn(task, NULL,
+			    !(tp->value & CLONE_THREAD) ? tp->tid
+			    : parent			? parent->pid
+							: 0);
+	/* The kernel's own count of the first wait starts at sched_wakeup_new. */
+	if (tp->kind == TP_WAKEUP_NEW || !survey_uses(translator->survey, TP_WAKEUP_NEW))
+		mention(translator, tp, tp->tid, NULL, 0,
+			translator->survey->scope == SCOPE_PER_TASK);
+}
+
+static void on_rename(struct translator *translator, const struct tracepoint *tp)
+{
+	/* For a time task_rename had no pid. */
+	struct task *task =
+		tasks_get(&translator->tasks, tp->tid == TID_NONE ? tp->current : tp->tid);
+
+	if (!task)
+		return;
+	tasks_learn(task, tp->comm, tp->pid);
+	if (task->present)
+		mention(translator, tp, task->tid, NULL, 0, false);
+}
+
+static void on_exec(struct translator *translator, const struct tracepoint *tp)
+{
+	struct task *task = tasks_get(&translator->tasks, tp->tid);
+	struct task *old = tasks_get(&translator->tasks, tp->other_tid);
+
+	if (!task)
+		return;
+	if (old && old != task) {
+		task->traced |= old->traced;
+		task->announced = false;
+		tasks_reset(old);
+	} else {
+		mention(translator, tp, tp->tid, NULL, tp->tid, false);
+	}
+	if (task->traced)
+		emit(translator, EV_EXEC, tp, tp->tid)->exec.old_tid = old ? old->tid : tp->tid;
+	mention(translator, tp, tp->tid, NULL, tp->tid, false);
+}
+
+static void on_interrupt(struct translator *translator, const struct tracepoint *tp)
+{
+	wakers_track(cpu_of(translator, tp->cpu), tp);
+	if (tp->kind == TP_TIMER_ENTRY || tp->kind == TP_TIMER_EXIT || tp->cpu == CPU_NONE)
+		return;
+
+	struct event *event = emit(translator, EV_IRQ, tp, TID_NONE);
+
+	event->irq.number = min_u64(tp->value, IRQ_NONE);
+	event->flags = (tp->kind == TP_IRQ_EXIT || tp->kind == TP_SOFTIRQ_EXIT ? EVF_EXIT : 0) |
+		       (tp->kind >= TP_SOFTIRQ_ENTRY ? EVF_SOFT : 0);
+}
+
+static void on_statedump(struct translator *translator, const struct tracepoint *tp)
+{
+	if (tp->value == DUMP_EXIT || tp->value == DUMP_ZOMBIE || tp->value == DUMP_DEAD)
+		return;
+
+	struct task *task = mention(translator, tp, tp->tid, tp->comm, tp->pid, false);
+
+	if (task && task->traced && task->state == STATE_UNKNOWN)
+		begin(translator, tp, task, CPU_NONE,
+		      tp->value == DUMP_WAIT ? STATE_BLOCKED : STATE_UNKNOWN);
+}
+
+static void on_lost(struct translator *translator, const struct tracepoint *tp)
+{
+	struct event *event = emit(translator, EV_LOST, tp, TID_NONE);
+	struct cpu_context *cpu = cpu_of(translator, tp->cpu);
+
+	event->lost.from_ns = tp->lost.from_ns;
+	event->lost.until_ns = tp->lost.until_ns;
+	event->lost.count = tp->lost.count;
+	wakers_reset(cpu, TID_NONE);
+	cpu->switched = true;
+}
+
+static void on_perf_in(struct translator *translator, const struct tracepoint *tp)
+{
+	struct tracepoint half = *tp;
+
+	half.tid = TID_NONE;
+	half.other_tid = tp->tid;
+	if (tid_is_thread(tp->tid))
+		emit_switch(translator, &half, NULL,
+			    mention(translator, tp, tp->tid, tp->comm, tp->pid, true),
+			    STATE_UNKNOWN);
+}
+
+static void on_perf_out(struct translator *translator, const struct tracepoint *tp)
+{
+	struct tracepoint whole = *tp;
+	enum state state = tp->value				       ? STATE_PREEMPTED
+			   : translator->survey->sees & SEES_PREEMPTED ? STATE_BLOCKED
+								       : STATE_UNKNOWN;
+
+	/* A thread gives up its tid before its last switches. */
+	if (tp->tid == TID_NONE)
+		whole.tid = cpu_of(translator, tp->cpu)->current;
+
+	struct task *from = mention(translator, tp, whole.tid, tp->comm, tp->pid, true);
+
+	if (from && (tp->tid == TID_NONE || (from->exiting && !tp->value)))
+		state = STATE_DEAD;
+	emit_switch(translator, &whole, from, mention(translator, tp, tp->other_tid, NULL, 0, true),
+		    state);
+}
+
+static void on_perf_exit(struct translator *translator, const struct tracepoint *tp)
+{
+	struct task *task = tasks_get(&translator->tasks, tp->tid);
+	struct tracepoint last = *tp;
+
+	if (!task || !task->present)
+		return;
+	task->exiting = true;
+	last.other_tid = TID_NONE;
+	/* Per-task records end here, without a last switch. */
+	if (survey_uses(translator->survey, TP_PERF_IN))
+		emit_switch(translator, &last, task, NULL, STATE_DEAD);
+}
+
+static void (*const handlers[TP_KIND_COUNT])(struct translator *, const struct tracepoint *) = {
+	[TP_SWITCH] = on_switch,
+	[TP_WAKING] = on_wakeup,
+	[TP_WAKEUP] = on_wakeup,
+	[TP_WAKEUP_NEW] = on_create,
+	[TP_MIGRATE] = on_migrate,
+	[TP_FORK] = on_create,
+	[TP_NEWTASK] = on_create,
+	[TP_EXEC] = on_exec,
+	[TP_RENAME] = on_rename,
+	[TP_IRQ_ENTRY] = on_interrupt,
+	[TP_IRQ_EXIT] = on_interrupt,
+	[TP_SOFTIRQ_ENTRY] = on_interrupt,
+	[TP_SOFTIRQ_EXIT] = on_interrupt,
+	[TP_TIMER_ENTRY] = on_interrupt,
+	[TP_TIMER_EXIT] = on_interrupt,
+	[TP_STATEDUMP] = on_statedump,
+	[TP_LOST] = on_lost,
+	[TP_PERF_IN] = on_perf_in,
+	[TP_PERF_OUT] = on_perf_out,
+	[TP_PERF_COMM] = on_rename,
+	[TP_PERF_FORK] = on_create,
+	[TP_PERF_EXIT] = on_perf_exit,
+};
+
+void translate(struct translator *translator, const struct tracepoint *tp)
+{
+	if (survey_uses(translator->survey, tp->kind))
+		handlers[tp->kind](translator, tp);
+	else
+		translator->ignored |= BIT(tp->kind);
+}
+
+void translate_end(struct translator *translator, u64 time_ns)
+{
+	const struct survey *survey = translator->survey;
+	struct tracepoint tp = tracepoint_blank(TP_PERF_IN);
+
+	tp.time_ns = time_ns;
+	/*
+	 * Without exit records, a thread that never left its CPU has more likely ended than run all
+	 * along. A second arrival makes that time unknown.
+	 */
+	if (!survey_uses(survey, TP_SWITCH) && survey_uses(survey, TP_PERF_IN) &&
+	    !survey->perf_exits) {
+		map_each(struct task, task, &translator->tasks.by_tid) {
+			tp.tid = task->tid;
+			if (task->state == STATE_RUNNING)
+				on_perf_in(translator, &tp);
+		}
+	}
+	emit(translator, EV_CLOCK, &tp, TID_NONE);
+}
