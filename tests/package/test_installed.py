@@ -1,0 +1,52 @@
+"""An installed tree works by itself, wherever it lies. tests/package/run makes the trees."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import DATA, ROOT, adds_up
+
+PREFIX = Path(os.environ.get("SCHEDWHY_PREFIX", "/"))
+pytestmark = pytest.mark.skipif("SCHEDWHY_PREFIX" not in os.environ, reason="see tests/package/run")
+
+
+@pytest.fixture
+def installed(tmp_path):
+    def run(*args):
+        command = [PREFIX / "bin" / "schedwhy", *args]
+        done = subprocess.run(
+            command, cwd=tmp_path, stdin=subprocess.DEVNULL, capture_output=True, timeout=60
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout.decode(errors="replace")
+
+    return run
+
+
+def test_every_view_runs(bpf, installed, tmp_path):
+    listing = installed("--help").partition("\nViews")[2].partition("\n\n")[0]
+    views = re.findall(r"^  (\w+) ", listing, re.M)
+    assert {"stat", "record", "doctor"} <= set(views)
+    for view in views:
+        source = [] if view == "doctor" else ["--", "sleep", "0.1"]
+        installed(view, "-o", view, *source)
+        # No stall, no output.
+        assert (tmp_path / view).stat().st_size > 0 or view == "watch", view
+    assert "sleep" in installed("-i", "record")
+
+
+def test_man_pages_and_completions_are_there():
+    share = PREFIX / "share"
+    for pattern in (
+        "man/man1/schedwhy.1*",
+        "man/man5/schedwhy-recording.5*",
+        "bash-completion/completions/schedwhy",
+        "zsh/*/_schedwhy",
+        "doc/schedwhy/examples/alerts.yml",
+    ):
+        assert any(share.glob(pattern)), pattern
