@@ -92,10 +92,13 @@ static size_t measure(const char *text, size_t columns, size_t *width)
 
 size_t text_width(const char *text)
 {
-	size_t width;
+	size_t ascii = 0, width = 0;
 
-	measure(text, (size_t)-1, &width);
-	return width;
+	while (text[ascii] && (u8)text[ascii] < 0x80)
+		ascii++;
+	if (text[ascii])
+		measure(text + ascii, (size_t)-1, &width);
+	return ascii + width;
 }
 
 size_t text_fit(const char *text, size_t columns)
@@ -116,16 +119,47 @@ struct label text_label(const char *format, ...)
 	return label;
 }
 
+/* These two avoid printf, which would be most of the cost of a streamed row. */
+struct label text_number(u64 number)
+{
+	struct label label;
+	size_t length = 1;
+
+	for (u64 rest = number; rest >= 10; rest /= 10)
+		length++;
+	for (label.s[length] = 0; length--; number /= 10)
+		label.s[length] = (char)('0' + number % 10);
+	return label;
+}
+
+static struct label with_unit(u64 digits, size_t decimals, const char *unit)
+{
+	struct label label = text_number(digits);
+	char *end = label.s + strlen(label.s);
+
+	if (decimals) {
+		memmove(end - decimals + 1, end - decimals, decimals);
+		*(end++ - decimals) = '.';
+	}
+	*end++ = ' ';
+	memcpy(end, unit, strlen(unit) + 1);
+	return label;
+}
+
 /* Three digits, in the largest of `units` (each 1,000 times the last) that the value reaches. */
 static struct label scaled(u64 count, const char *const *units)
 {
 	double value = (double)count;
 
 	if (count < 1000)
-		return text_label("%llu %s", count, *units);
+		return with_unit(count, 0, *units);
 	for (; value >= 999.5 && units[1]; units++)
 		value /= 1000;
-	return text_label("%.*f %s", value < 9.995 ? 2 : value < 99.95 ? 1 : 0, value, *units);
+
+	static const double shifts[] = { 1, 10, 100 };
+	size_t decimals = value < 9.995 ? 2 : value < 99.95 ? 1 : 0;
+
+	return with_unit((u64)(value * shifts[decimals] + 0.5), decimals, *units);
 }
 
 struct label text_time(u64 ns)

@@ -19,6 +19,7 @@ struct label text_comm(const char *comm);
 size_t text_width(const char *text);
 size_t text_fit(const char *text, size_t columns);
 
+struct label text_number(u64 number);
 struct label text_time(u64 ns);		      /* three digits: "950 ns", "19.2 ms", "88.1 s" */
 struct label text_offset(u64 ns);	      /* a moment in the window: "+2.005 s" */
 struct label text_share(u64 part, u64 whole); /* "25.2%", "0%", "<0.1%", "100%" */

@@ -8,17 +8,15 @@
 
 static const struct waker nobody = { .tid = TID_NONE, .irq = IRQ_NONE };
 
-static void deliver_span(struct model *model, struct thread *thread, struct thread_span span)
+static void deliver_span(struct model *model, struct thread *thread, struct thread_span *span)
 {
-	if (span.end_ns <= span.start_ns)
-		return;
-	if (span.state != STATE_RUNNING)
-		thread->gap_ns[span.state] += span.end_ns - span.start_ns;
-	if (state_is_blocked(span.state))
-		span.reason = thread->reason;
-	if (span.state != STATE_RUNNING && span.state != STATE_UNKNOWN)
-		span.stack = thread->stack;
-	NOTIFY(model, span, thread, &span);
+	if (span->state != STATE_RUNNING)
+		thread->gap_ns[span->state] += span->end_ns - span->start_ns;
+	if (state_is_blocked(span->state))
+		span->reason = thread->reason;
+	if (span->state != STATE_RUNNING && span->state != STATE_UNKNOWN)
+		span->stack = thread->stack;
+	NOTIFY(model, span, thread, span);
 }
 
 /* `cpu` is where the interval ends. With `woken`, the thread's waker ended its block. */
@@ -30,16 +28,18 @@ static void deliver_spans(struct model *model, struct thread *thread, const stru
 
 	cut |= in->end_ns == model->window.to_ns;
 	for (size_t i = 0; i < ARRAY_SIZE(states); i++)
-		deliver_span(model, thread,
-			     (struct thread_span){
-				     .start_ns = edges[i],
-				     .end_ns = edges[i + 1],
-				     .state = states[i],
-				     .cpu = i ? cpu : thread->cpu,
-				     .waker = woken && states[i] != STATE_RUNNING ? thread->waker
-										  : nobody,
-				     .cut = cut && edges[i + 1] == in->end_ns,
-			     });
+		if (edges[i + 1] > edges[i])
+			deliver_span(model, thread,
+				     &(struct thread_span){
+					     .start_ns = edges[i],
+					     .end_ns = edges[i + 1],
+					     .state = states[i],
+					     .cpu = i ? cpu : thread->cpu,
+					     .waker = woken && states[i] != STATE_RUNNING
+							      ? thread->waker
+							      : nobody,
+					     .cut = cut && edges[i + 1] == in->end_ns,
+				     });
 }
 
 /* Books an interval that neither a switch nor the end of tracing closed. */

@@ -13,7 +13,7 @@ const char *cell_format(const struct cell *cell, struct label *scratch)
 	case CELL_LABEL:
 		return cell->label.s;
 	case CELL_COUNT:
-		*scratch = text_label("%llu", cell->value);
+		*scratch = text_number(cell->value);
 		break;
 	case CELL_SIGNED:
 		*scratch = text_label("%lld", (s64)cell->value);
@@ -241,7 +241,7 @@ static void print_csv_line(const struct table *table, FILE *file, const void *ro
 		else if (cell.type == CELL_SIGNED)
 			fprintf(file, "%lld", (s64)cell.value);
 		else if (cell.type != CELL_NULL)
-			fprintf(file, "%llu", cell.value);
+			fputs_unlocked(text_number(cell.value).s, file);
 	}
 	fputc_unlocked('\n', file);
 }
@@ -293,6 +293,38 @@ void json_print(FILE *file, struct json_object *value)
 	json_object_put(value);
 }
 
+/* Building an object first would cost several times as much, which a long stream cannot afford. */
+static void print_json_line(const struct table *table, FILE *file, const void *row)
+{
+	const char *opening = "{\"";
+
+	for (size_t i = 0; i < table->count; i++) {
+		const struct column *column = table->columns[i];
+		struct label scratch;
+
+		if (!column->key)
+			continue;
+
+		struct cell cell = column->get(row, column->arg);
+		const char *text = is_text(&cell) ? cell_format(&cell, &scratch) : NULL;
+
+		fputs_unlocked(opening, file);
+		fputs_unlocked(column->key, file);
+		fputs_unlocked("\":", file);
+		opening = ",\"";
+		if (text && !strpbrk(text, "\"\\\n\t")) {
+			fputc_unlocked('"', file);
+			fputs_unlocked(text, file);
+			fputc_unlocked('"', file);
+		} else if (cell.type == CELL_COUNT || cell.type == CELL_TIME) {
+			fputs_unlocked(text_number(cell.value).s, file);
+		} else {
+			json_print(file, json_of(&cell));
+		}
+	}
+	fputs_unlocked("}\n", file);
+}
+
 static void stream_line(const struct table *table, const struct output *out, const void *row)
 {
 	struct layout layout = { .gap = GAP };
@@ -317,10 +349,8 @@ void table_stream_header(const struct table *table, const struct output *out)
 
 void table_stream_row(const struct table *table, const struct output *out, const void *row)
 {
-	if (out->format != FORMAT_JSON) {
+	if (out->format == FORMAT_JSON)
+		print_json_line(table, out->file, row);
+	else
 		stream_line(table, out, row);
-		return;
-	}
-	json_print(out->file, table_json_row(table, row));
-	fputc_unlocked('\n', out->file);
 }
