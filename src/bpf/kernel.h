@@ -226,6 +226,9 @@ struct irqaction {
 	const char *name;
 };
 
+#pragma clang attribute pop
+
+/* A stable interface. Each type that needs relocating costs a search of the kernel's BTF. */
 struct bpf_iter_meta {
 	struct seq_file *seq;
 };
@@ -234,8 +237,6 @@ struct bpf_iter__task {
 	struct bpf_iter_meta *meta;
 	struct task_struct *task;
 };
-
-#pragma clang attribute pop
 
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>

@@ -27,7 +27,6 @@ struct bpf_setup {
 	bool command;
 	bool no_children;
 	bool cpu_cgroup_v1;
-	bool percpu_groups; /* task_group.cfs_rq is a per-CPU pointer */
 	u32 cpus;
 	u32 lane_events; /* a power of two */
 	u32 glob_count;

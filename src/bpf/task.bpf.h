@@ -19,7 +19,7 @@ CORE_INLINE u32 task_cpu(struct task_struct *task)
 /* The kernel's only path from a task to its run queue needs CONFIG_FAIR_GROUP_SCHED. */
 CORE_INLINE bool has_run_queues(void)
 {
-	return HAS_FIELD(sched_entity, cfs_rq);
+	return HAS_FIELD(task_struct, se.cfs_rq);
 }
 
 CORE_INLINE struct rq *task_rq(struct task_struct *task)

@@ -91,24 +91,22 @@ CORE_INLINE u64 throttle_so_far(const struct throttle_mark *then, struct task_st
 CORE_INLINE u64 throttle_queue_at(struct task_struct *task, u32 cpu)
 {
 	struct cfs_rq *queue = task->se.cfs_rq;
+	u64 here = ADDRESS_IN(task->se.cfs_rq), queues = ADDRESS_IN(queue->tg->cfs_rq), address = 0;
 	struct lane *lane = lane_of(cpu);
-	u64 address = 0;
 
-	if (!setup.percpu_groups) {
-		bpf_probe_read_kernel(
-			&address, sizeof(address),
-			(void *)(ADDRESS_IN(queue->tg->cfs_rq) + cpu * sizeof(address)));
-	} else if (lane && lane->rq) {
-		/* All per-CPU data lies the same distance apart as the run queues do. */
-		address = ADDRESS_IN(task->se.cfs_rq) + lane->rq - ADDRESS_IN(queue->rq);
+	/* A group has an array of queues, with this one in it, or in the newest kernels per-CPU ones. */
+	bpf_probe_read_kernel(&address, sizeof(address), (u64 *)queues + queue->rq->cpu);
+	if (address == here) {
+		bpf_probe_read_kernel(&address, sizeof(address), (u64 *)queues + cpu);
+		return address;
 	}
-	return address;
+	/* All per-CPU data lies the same distance apart as the run queues do. */
+	return lane && lane->rq ? here + lane->rq - ADDRESS_IN(queue->rq) : 0;
 }
 
 CORE_INLINE void throttle_learn_cpu(struct task_struct *task)
 {
-	struct lane *lane =
-		setup.percpu_groups && has_throttling() ? lane_of(task_rq(task)->cpu) : NULL;
+	struct lane *lane = has_throttling() ? lane_of(task_rq(task)->cpu) : NULL;
 
 	if (lane && !lane->rq)
 		lane->rq = ADDRESS_IN(task->se.cfs_rq->rq);

@@ -1,7 +1,6 @@
 #include "capture/bpf/loader.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <errno.h>
 #include <linux/magic.h>
 #include <string.h>
@@ -10,7 +9,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/text.h"
 #include "capture/cgroup.h"
 #include "capture/syscalls.h"
 
@@ -125,61 +123,22 @@ static struct error *size_maps(struct sched_bpf *object, const struct capture_re
 	return NULL;
 }
 
-/* Whether task_group.cfs_rq points at the queue itself, which CO-RE cannot tell from an array. */
-static bool has_percpu_groups(const struct btf *btf)
+/* Verifying a program takes most of the start-up time, so only those that are needed are loaded. */
+static bool is_needed(const char *name, const struct bpf_setup *setup)
 {
-	int id = btf__find_by_name_kind(btf, "task_group", BTF_KIND_STRUCT);
-	const struct btf_type *group = id > 0 ? btf__type_by_id(btf, (u32)id) : NULL;
-
-	for (int i = 0; group && i < btf_vlen(group); i++) {
-		const struct btf_member *member = &btf_members(group)[i];
-
-		if (strcmp(btf__name_by_offset(btf, member->name_off), "cfs_rq") != 0)
-			continue;
-
-		const struct btf_type *pointer =
-			btf__type_by_id(btf, (u32)btf__resolve_type(btf, member->type));
-
-		return btf_is_struct(
-			btf__type_by_id(btf, (u32)btf__resolve_type(btf, pointer->type)));
-	}
-	return false;
-}
-
-static bool is_needed(const struct bpf_program *program, const struct bpf_setup *setup,
-		      const struct btf *btf)
-{
-	const char *name = bpf_program__name(program);
-	const char *tracepoint = strchr(bpf_program__section_name(program), '/') + 1;
-	bool about_irqs = !strncmp(name, "irq_", 4);
-
-	if (about_irqs && !setup->events)
-		return false;
-	if (about_irqs || !strcmp(name, "on_cgroup_attach"))
-		return btf__find_by_name_kind(btf, text_label("btf_trace_%s", tracepoint).s,
-					      BTF_KIND_TYPEDEF) > 0;
+	if (!strncmp(name, "irq_", 4))
+		return setup->events;
+	if (!strcmp(name, "on_cgroup_attach"))
+		return setup->cgroup_count || (setup->events && !access("/proc/self/cgroup", F_OK));
 	return strcmp(name, "on_rename") != 0 || setup->events || setup->glob_count;
-}
-
-static struct error *probe_kernel(struct sched_bpf *object)
-{
-	struct btf *btf = btf__load_vmlinux_btf();
-	struct bpf_program *program;
-
-	if (libbpf_get_error(btf))
-		return error_denied("this kernel has no BTF; use one with CONFIG_DEBUG_INFO_BTF, "
-				    "and mount /sys");
-	object->rodata->setup.percpu_groups = has_percpu_groups(btf);
-	bpf_object__for_each_program(program, object->obj)
-		bpf_program__set_autoload(program, is_needed(program, &object->rodata->setup, btf));
-	btf__free(btf);
-	return NULL;
 }
 
 struct error *loader_open(const struct capture_request *request, struct sched_bpf **out)
 {
 	libbpf_set_print(log_libbpf);
 	TRY(check_permission());
+	if (access("/sys/kernel/btf/vmlinux", R_OK))
+		return error_denied("this kernel has no BTF; use one with CONFIG_DEBUG_INFO_BTF, and mount /sys");
 
 	struct sched_bpf *object = *out = sched_bpf__open();
 
@@ -199,7 +158,12 @@ struct error *loader_open(const struct capture_request *request, struct sched_bp
 	object->bss->control.window = (struct window){ NEVER, NEVER };
 	TRY(set_up_selection(setup, &request->selection));
 	TRY(size_maps(object, request));
-	return probe_kernel(object);
+
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, object->obj)
+		bpf_program__set_autoload(program, is_needed(bpf_program__name(program), setup));
+	return NULL;
 }
 
 static struct error *want_id(const struct sched_bpf *object, u32 id, enum role role)
