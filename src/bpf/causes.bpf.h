@@ -100,7 +100,7 @@ CORE_INLINE u8 migration_cause(struct task_struct *task, struct task_struct *cur
 /* With everything selected, every switch is sent anyway. */
 CORE_INLINE bool wants_rivals(void)
 {
-	return setup.causes && !setup.all;
+	return SENDS(causes) && !setup.all;
 }
 
 /*

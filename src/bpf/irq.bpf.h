@@ -7,7 +7,7 @@
 CORE_INLINE void irq_event(u32 number, u8 flags)
 {
 	u32 cpu = bpf_get_smp_processor_id(), index = cpu + (flags & EVF_SOFT ? setup.cpus : 0);
-	struct lane *lane = setup.irqs ? lane_of(index) : NULL;
+	struct lane *lane = SENDS(irqs) ? lane_of(index) : NULL;
 	struct event *event = lane ? event_begin(lane, index, EV_IRQ, now()) : NULL;
 
 	if (!lane || !event)

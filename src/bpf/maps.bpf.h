@@ -8,6 +8,16 @@
 const volatile struct bpf_setup setup = {};
 struct bpf_control control __attribute__((aligned(64)));
 
+/*
+ * Whether events, or that part of them, are sent. The programs are also built with none of that
+ * code, because relocating and verifying it would be half of `stat`'s start-up time.
+ */
+#ifdef TOTALS_ONLY
+#define SENDS(part) false
+#else
+#define SENDS(part) (setup.part)
+#endif
+
 /* How long a queue had been throttled when a wait on it began. */
 struct throttle_mark {
 	u64 queue;

@@ -15,21 +15,24 @@ bpf_compile = [
   '-fdebug-prefix-map=' + meson.project_source_root() + '=.',
   '-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@',
 ]
-bpf_object = custom_target(
-  input: 'sched.bpf.c',
-  output: 'sched.full.o',
-  depfile: 'sched.full.d',
-  command: bpf_compile + ['-D__TARGET_ARCH_' + bpf_arch],
-)
-# Linking drops the DWARF and keeps the BTF.
-bpf_linked = custom_target(
-  input: bpf_object,
-  output: 'sched.bpf.o',
-  command: [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@'],
-)
-skeleton = custom_target(
-  input: bpf_linked,
-  output: 'sched.skel.h',
-  command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', 'sched_bpf'],
-  capture: true,
-)
+skeleton = []
+foreach name, flags : {'sched': [], 'totals': ['-DTOTALS_ONLY']}
+  compiled = custom_target(
+    input: 'sched.bpf.c',
+    output: name + '.full.o',
+    depfile: name + '.full.d',
+    command: bpf_compile + flags + ['-D__TARGET_ARCH_' + bpf_arch],
+  )
+  # Linking drops the DWARF and keeps the BTF.
+  linked = custom_target(
+    input: compiled,
+    output: name + '.bpf.o',
+    command: [bpftool, 'gen', 'object', '@OUTPUT@', '@INPUT@'],
+  )
+  skeleton += custom_target(
+    input: linked,
+    output: name + '.skel.h',
+    command: [bpftool, 'gen', 'skeleton', '@INPUT@', 'name', name + '_bpf'],
+    capture: true,
+  )
+endforeach

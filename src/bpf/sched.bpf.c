@@ -12,8 +12,8 @@ int on_switch(u64 *ctx)
 {
 	struct task_struct *prev = (void *)ctx[1], *next = (void *)ctx[2];
 	struct slot *leaver = traced(prev), *arriver = traced(next);
-	u32 cpu = setup.events ? bpf_get_smp_processor_id() : 0;
-	struct lane *lane = setup.events ? lane_of(cpu) : NULL;
+	u32 cpu = SENDS(events) ? bpf_get_smp_processor_id() : 0;
+	struct lane *lane = SENDS(events) ? lane_of(cpu) : NULL;
 
 	if (!is_set(leaver) && !is_set(arriver) &&
 	    !(lane && (setup.all || (wants_rivals() && lane->waiters))))
@@ -40,7 +40,7 @@ int on_switch(u64 *ctx)
 		event->sw.state = state;
 		if (leaver)
 			describe_leaving(event, prev, leaver);
-		if (setup.stacks && leaver && state != STATE_DEAD)
+		if (SENDS(stacks) && leaver && state != STATE_DEAD)
 			event->sw.stack = stack_site(ctx, prev, event);
 		event_commit(lane);
 		lane->hardirq = 0;
@@ -128,7 +128,7 @@ int on_migrate(u64 *ctx)
 
 	if (window_holds(&control.window, now_ns))
 		slot->totals.migrations++;
-	if (setup.events)
+	if (SENDS(events))
 		send_migration(task, slot, to_cpu, now_ns);
 	throttle_learn_cpu(task);
 	throttle_move(&slot->throttle, task, to_cpu, now_ns);
@@ -153,7 +153,7 @@ int on_birth(u64 *ctx)
 		return 0;
 	start_tracing(task, slot, STATE_WAKEUP, now_ns, 0);
 	announce(task, slot, NOTICE_BORN,
-		 setup.events ? tid_for_event(parent, traced(parent), now_ns) : TID_NONE, NULL);
+		 SENDS(events) ? tid_for_event(parent, traced(parent), now_ns) : TID_NONE, NULL);
 	return 0;
 }
 
@@ -178,7 +178,7 @@ int on_cgroup_attach(u64 *ctx)
 	struct task_struct *task = (void *)ctx[2];
 	u8 before = roles_of(task), roles = (before & ~ROLE_CGROUP) | role_by_cgroup(task);
 
-	reconsider(task, roles, NULL, (bool)ctx[3] && (setup.events || roles != before));
+	reconsider(task, roles, NULL, (bool)ctx[3] && (SENDS(events) || roles != before));
 	return 0;
 }
 
@@ -274,7 +274,7 @@ int scan(struct bpf_iter__task *ctx)
 	scanned.fresh = slot->joined_in_scan == control.scan;
 	scanned.description.state = slot->begin_state;
 	scanned.description.reason = present_reason(task, state);
-	if (setup.stacks && scanned.fresh && state != STATE_RUNNING)
+	if (SENDS(stacks) && scanned.fresh && state != STATE_RUNNING)
 		scanned.description.stack = stack_site_of_sleeper(task, now_ns);
 	if (has_repairs() && !scanned.fresh && scanned.clock.since_ns < now_ns &&
 	    contradicts(slot, task, state)) {

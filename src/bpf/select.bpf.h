@@ -159,17 +159,17 @@ CORE_INLINE u8 present_reason(struct task_struct *task, u8 state)
 {
 	u64 argument;
 
-	return setup.causes && state_is_blocked(state) ? block_reason(task, state, &argument)
-						       : REASON_UNKNOWN;
+	return SENDS(causes) && state_is_blocked(state) ? block_reason(task, state, &argument)
+							: REASON_UNKNOWN;
 }
 
 /* Totals need no description until they are read, except for the name of a new cgroup. */
 CORE_INLINE bool needs_description(struct task_struct *task)
 {
-	struct cgroup *cgroup = setup.events ? NULL : task_cgroup(task, setup.cpu_cgroup_v1);
-	u64 id = setup.events ? 0 : BPF_CORE_READ(cgroup, kn, id);
+	struct cgroup *cgroup = SENDS(events) ? NULL : task_cgroup(task, setup.cpu_cgroup_v1);
+	u64 id = SENDS(events) ? 0 : BPF_CORE_READ(cgroup, kn, id);
 
-	return setup.events || is_news(id, id);
+	return SENDS(events) || is_news(id, id);
 }
 
 /* `name` is the one that the task is about to get, or NULL. */

@@ -25,7 +25,7 @@ CORE_INLINE void book_delay(struct slot *slot, const struct interval *interval, 
 COLD void mend(struct task_struct *task, struct slot *slot, u32 leaving, u64 now_ns)
 {
 	u32 cpu = bpf_get_smp_processor_id();
-	struct lane *lane = setup.events ? lane_of(cpu) : NULL;
+	struct lane *lane = SENDS(events) ? lane_of(cpu) : NULL;
 	struct event *event = lane ? event_begin(lane, cpu, EV_REPAIR, now_ns) : NULL;
 	struct repair repair = { 0 };
 
@@ -97,7 +97,7 @@ CORE_INLINE void describe_leaving(struct event *event, struct task_struct *task,
 		slot->attrs_hash = hash;
 		send_change(task, slot->tid, event->time_ns);
 	}
-	if (!(setup.causes || setup.stacks) || !state_is_blocked(event->sw.state))
+	if (!(SENDS(causes) || SENDS(stacks)) || !state_is_blocked(event->sw.state))
 		return;
 	event->sw.reason = block_reason(task, event->sw.state, &argument);
 	if (event->sw.reason == REASON_FUTEX && argument - slot->futex + 64 <= 128)
@@ -123,7 +123,7 @@ CORE_INLINE void wake(struct task_struct *task, struct slot *slot, struct task_s
 		throttle_start(&slot->throttle, task, now_ns);
 	waiter_add(&slot->woken_on, task_cpu(task));
 
-	struct lane *lane = setup.events && !is_usurped(task, slot) ? lane_of(cpu) : NULL;
+	struct lane *lane = SENDS(events) && !is_usurped(task, slot) ? lane_of(cpu) : NULL;
 	struct event *event = lane ? event_begin(lane, cpu, EV_WAKEUP, now_ns) : NULL;
 
 	if (!lane || !event)

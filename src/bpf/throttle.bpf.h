@@ -94,7 +94,8 @@ CORE_INLINE u64 throttle_queue_at(struct task_struct *task, u32 cpu)
 	u64 here = ADDRESS_IN(task->se.cfs_rq), queues = ADDRESS_IN(queue->tg->cfs_rq), address = 0;
 	struct lane *lane = lane_of(cpu);
 
-	/* A group has an array of queues, with this one in it, or in the newest kernels per-CPU ones. */
+	/* A group has an array of queues, with this one in it, or in the newest kernels per-CPU
+	 * ones. */
 	bpf_probe_read_kernel(&address, sizeof(address), (u64 *)queues + queue->rq->cpu);
 	if (address == here) {
 		bpf_probe_read_kernel(&address, sizeof(address), (u64 *)queues + cpu);

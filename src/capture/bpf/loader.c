@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "bpf/totals.skel.h"
 #include "capture/cgroup.h"
 #include "capture/syscalls.h"
 
@@ -133,21 +134,40 @@ static bool is_needed(const char *name, const struct bpf_setup *setup)
 	return strcmp(name, "on_rename") != 0 || setup->events || setup->glob_count;
 }
 
+#define SAME_PLACE(section, member)                       \
+	(offsetof(struct sched_bpf__##section, member) == \
+	 offsetof(struct totals_bpf__##section, member))
+_Static_assert(SAME_PLACE(bss, control) && SAME_PLACE(rodata, setup),
+	       "one skeleton serves both builds");
+
+/* The build without events has the same maps, programs and variables. */
+static int open_build(struct sched_bpf *object, bool events)
+{
+	int failure = sched_bpf__create_skeleton(object);
+
+	if (!failure && !events)
+		object->skeleton->data = totals_bpf__elf_bytes(&object->skeleton->data_sz);
+	return failure ? failure : bpf_object__open_skeleton(object->skeleton, NULL);
+}
+
 struct error *loader_open(const struct capture_request *request, struct sched_bpf **out)
 {
 	libbpf_set_print(log_libbpf);
 	TRY(check_permission());
 	if (access("/sys/kernel/btf/vmlinux", R_OK))
-		return error_denied("this kernel has no BTF; use one with CONFIG_DEBUG_INFO_BTF, and mount /sys");
+		return error_denied("this kernel has no BTF; use one with CONFIG_DEBUG_INFO_BTF, "
+				    "and mount /sys");
 
-	struct sched_bpf *object = *out = sched_bpf__open();
+	struct sched_bpf *object = *out = NEW(struct sched_bpf);
+	bool events = request->want & (WANT_EVENTS | WANT_CAUSES | WANT_IRQS | WANT_STACKS);
+	int failure = open_build(object, events);
 
-	if (!object)
-		return refusal(errno, "open");
+	if (failure)
+		return refusal(-failure, "open");
 
 	struct bpf_setup *setup = &object->rodata->setup;
 
-	setup->events = request->want & (WANT_EVENTS | WANT_CAUSES | WANT_IRQS | WANT_STACKS);
+	setup->events = events;
 	setup->causes = request->want & WANT_CAUSES;
 	setup->irqs = request->want & WANT_IRQS;
 	setup->stacks = request->want & WANT_STACKS;
