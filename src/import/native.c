@@ -192,8 +192,8 @@ struct error *native_convert(enum converter converter, int fd, struct source **o
 	pid_t pid;
 
 	if (!path)
-		return error_new("reading %s needs the converter %s; install the package of that "
-				 "name, or build with %s%s",
+		return error_new("reading %s needs the program %s; install the package "
+				 "schedwhy-converters, or build with %s%s",
 				 converters[converter].format, converters[converter].program,
 				 converters[converter].library, converters[converter].instead);
 	if (pipe2(ends, O_CLOEXEC))

@@ -89,9 +89,11 @@ void queue_add(struct queue *queue, const struct tracepoint *tp)
 	u32 index = lane_of(tp->cpu);
 	struct queue_lane *lane = vec_slot(&queue->lanes, index);
 
-	if (lane->losing && tp->time_ns)
-		close_loss(queue, index, tp->time_ns);
-	lane->last_ns = max_u64(lane->last_ns, tp->time_ns);
+	if (tp->time_ns >= queue->first_ns && tp->time_ns <= queue->last_ns) {
+		if (lane->losing)
+			close_loss(queue, index, tp->time_ns);
+		lane->last_ns = max_u64(lane->last_ns, tp->time_ns);
+	}
 	enqueue(queue, index, tp);
 }
 

@@ -47,8 +47,8 @@ bool trace_add_time(struct trace *trace, u64 time_ns)
 
 bool trace_add(struct trace *trace, const struct tracepoint *tp)
 {
-	/* perf describes the threads that it finds at the start in records without a time. */
-	bool timeless = !tp->time_ns && (tp->kind == TP_PERF_COMM || tp->kind == TP_NONE);
+	/* perf describes threads before it starts to trace them, even without a time. */
+	bool timeless = tp->kind == TP_PERF_COMM || tp->kind == TP_NONE;
 
 	if (!tracepoint_is_sound(tp) ||
 	    (!timeless && !queue_add_time(&trace->queue, tp->time_ns))) {
@@ -161,6 +161,7 @@ static struct error *send_batch(struct trace *trace, struct sink *sink)
 
 		struct tracepoint *tp = queue_peek(&trace->queue, i);
 
+		tp->time_ns = min_u64(tp->time_ns, trace->queue.last_ns);
 		if (tp->stack && trace->reader->redeem)
 			tp->stack = trace->reader->redeem(trace->reader, trace, tp->stack);
 		translate(&trace->translator, tp);

@@ -36,7 +36,7 @@ static const struct {
 #define WAKEUPS (BIT(TP_WAKING) | BIT(TP_WAKEUP) | BIT(TP_WAKEUP_NEW))
 #define OF_A_TASK (WAKEUPS | BIT(TP_MIGRATE) | BIT(TP_NEWTASK) | BIT(TP_EXEC) | BIT(TP_RENAME))
 
-/* The kernel calls a tid "pid". Where LTTng has both, the later entry wins: see ctf.c. */
+/* The kernel calls a tid "pid"; LTTng does not. */
 static const struct {
 	const char *field;
 	u32 kinds;

@@ -22,6 +22,7 @@ struct text {
 	struct tracepoint held; /* a switch, until it is clear whether a stack follows */
 	strbuf frames;
 
+	u64 overwritten; /* as the header says; still to be reported */
 	u64 unreadable;
 	u64 first_unreadable;
 	char *example;
@@ -65,6 +66,9 @@ static void add_event(struct text *text, const struct line *line, struct tracepo
 
 	if (!text->reader.info.kind)
 		name_the_format(text, line);
+	if (text->overwritten)
+		trace_add_loss(text->trace, line->cpu, line->time_ns, text->overwritten);
+	text->overwritten = 0;
 	tp->time_ns = line->time_ns;
 	tp->cpu = line->cpu;
 	tp->context = line->context;
@@ -169,12 +173,11 @@ static void read_comment(struct text *text, const char *at)
 		u64 kept = strtoull(found + strlen("entries-written:"), &rest, 10);
 		u64 written = *rest == '/' ? strtoull(rest + 1, NULL, 10) : 0;
 
-		if (written > kept)
-			trace_note(
-				text->trace,
-				"The trace buffer was overwritten: its oldest %llu of %llu events "
-				"are gone. A larger buffer_size_kb keeps more.",
-				written - kept, written);
+		text->overwritten = sub_or_zero(written, kept);
+		if (text->overwritten)
+			trace_note(text->trace,
+				   "The trace buffer was overwritten, so the oldest events are "
+				   "gone. A larger buffer_size_kb keeps more.");
 	} else if (strstr(at, "buffer started") && (found = strstr(at, "CPU"))) {
 		trace_add_loss(text->trace, min_u64(strtoull(found + 3, NULL, 10), CPU_NONE), NEVER,
 			       0);
@@ -187,7 +190,7 @@ static const char *refusal_for(const char *at)
 {
 	if (strstr(at, "sched_switch: {"))
 		return "this is babeltrace's text; pass the trace's folder instead";
-	if (strstr(at, "sch delay") || strstr(at, "Runtime ms") || STARTS(at, "Runtime summary"))
+	if (strstr(at, "sch delay") || strstr(at, "Runtime ms") || strstr(at, " sched-in "))
 		return "this is a report of `perf sched`; pass the perf.data that it came from";
 	return NULL;
 }

@@ -1,0 +1,17 @@
+# These keep libtracecmd and babeltrace, and their crashes on damaged files, out of the main program.
+converters = {
+  'tracedat': ['libtracecmd', ['tracedat.c']],
+  'ctf': ['babeltrace2', ['ctf.c', 'ctf_events.c']],
+}
+foreach name, parts : converters
+  library = dependency(parts[0], required: get_option(name), include_type: 'system')
+  if library.found()
+    executable(
+      'schedwhy-' + name,
+      ['main.c', 'confine.c'] + parts[1],
+      dependencies: [libs['import'], library],
+      install: true,
+      install_dir: get_option('libexecdir') / 'schedwhy',
+    )
+  endif
+endforeach
