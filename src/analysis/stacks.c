@@ -8,6 +8,7 @@
 
 /* The wait before a thread's first instruction is at no stack. */
 #define STACK_OF_NEW_THREAD UINT32_MAX
+#define ELLIPSIS "..."
 
 /* One thread's time at one stack. */
 struct site {
@@ -142,12 +143,44 @@ struct frames {
 	string_vec user;
 };
 
+/* Whether both are unnamed code of one file, such as "[dash+0x1f]" and "[dash+0x2e]". */
+static bool same_unnamed(const char *a, const char *b)
+{
+	size_t length = strcspn(a, "]");
+	const char *offset = strstr(a, "+0x");
+
+	if (offset)
+		length = (size_t)(offset - a);
+	return a[0] == '[' && !strncmp(a, b, length) && (b[length] == '+' || b[length] == ']');
+}
+
+/* Of a run of unnamed frames, the first tells where it is, and the rest tell little. */
+static void join_unnamed(struct map *pool, string_vec *frames)
+{
+	const char *more = map_intern(pool, ELLIPSIS), *previous = "";
+	size_t kept = 0;
+
+	for (size_t i = 0; i < frames->len; i++) {
+		const char *frame = frames->at[i];
+
+		if (!same_unnamed(previous, frame))
+			frames->at[kept++] = frame;
+		else if (frames->at[kept - 1] != more)
+			frames->at[kept++] = more;
+		previous = frame;
+	}
+	frames->len = kept;
+}
+
 /* Keeps one frame at least. Of the user's, only the outermost can go. */
 static void drop_usual(struct frames *frames)
 {
 	string_vec *kernel = &frames->kernel, *user = &frames->user;
 	size_t kept = 0;
 
+	/* In a stripped program, _start has no name. */
+	if (user->len > 2 && !strcmp(user->at[user->len - 2], "__libc_start_main"))
+		user->len--;
 	while (user->len > 1 && is_among(user->at[user->len - 1], usual_user_frames))
 		user->len--;
 	for (size_t i = 0; i < kernel->len; i++)
@@ -188,11 +221,14 @@ static void shape_frames(struct map *pool, const char *text, const struct stack_
 		frames->kernel.len = 0;
 	if (shape->frames == FRAMES_KERNEL)
 		frames->user.len = 0;
-	if (shape->brief)
+	if (shape->brief) {
 		drop_usual(frames);
+		join_unnamed(pool, &frames->user);
+	}
 	if (shape->depth && frames->user.len > shape->depth) {
 		frames->user.len = shape->depth;
-		vec_push(&frames->user, map_intern(pool, "..."));
+		if (strcmp(frames->user.at[shape->depth - 1], ELLIPSIS) != 0)
+			vec_push(&frames->user, map_intern(pool, ELLIPSIS));
 	}
 	if (!frames->kernel.len && !frames->user.len)
 		vec_push(&frames->user,

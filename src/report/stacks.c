@@ -161,6 +161,7 @@ static void print_text(const struct output *out, const struct summary *threads,
 {
 	size_t shown = top ? min_u64(top, profile->rows.len) : profile->rows.len;
 	u64 rest_ns = stack_time_ns(&profile->total), unknown = unknown_ns(threads);
+	u64 rest_runnable_ns = profile->total.runnable_ns;
 
 	document_print_heading(out, threads);
 	if (shown)
@@ -173,11 +174,14 @@ static void print_text(const struct output *out, const struct summary *threads,
 	for (size_t i = 0; i < shown; i++) {
 		print_row(out, profile, &profile->rows.at[i]);
 		rest_ns -= stack_time_ns(&profile->rows.at[i].time);
+		rest_runnable_ns -= profile->rows.at[i].time.runnable_ns;
 	}
 	if (shown < profile->rows.len)
-		fprintf(out->file, "\n%8s  %-6s  at %s; see all with --top 0, or --svg FILE\n",
+		fprintf(out->file,
+			"\n%8s  %-6s  at %s, %s CPU wait; see all with --top 0, or --svg FILE\n",
 			text_time(rest_ns).s, text_share(rest_ns, stack_time_ns(&profile->total)).s,
-			text_count(profile->rows.len - shown, "more stack").s);
+			text_count(profile->rows.len - shown, "more stack").s,
+			text_share(rest_runnable_ns, rest_ns).s);
 	document_print_notes(out, threads->model);
 }
 

@@ -27,16 +27,20 @@ static u32 last_number(const char *status, const char *key, u32 otherwise)
 }
 
 /* Anyone can write to /tmp, so the file must belong to the process's user, to root or to us. */
-static int open_map(u32 pid, bool live, struct stat *status)
+static int open_map(struct jit_map *map, u32 pid, bool live, struct stat *status)
 {
 	char about[4096] = "";
 	bool running = live && file_read(about, sizeof(about), "/proc/%u/status", pid) > 0;
 	const char *known = running ? about : "";
 	struct label path = text_label("/tmp/perf-%u.map", last_number(known, "\nNStgid:", pid));
-	int fd = locate_open(running ? pid : 0, path.s, false, status);
+	int fd = running ? locate_open(pid, path.s, false, status) : -1;
 
+	/* A zombie has a status, but no root. */
+	if (fd < 0)
+		fd = locate_open(0, text_label("/tmp/perf-%u.map", pid).s, false, status);
+	map->owner = last_number(known, "\nUid:", map->owner);
 	if (fd >= 0 && status->st_uid && status->st_uid != geteuid() &&
-	    status->st_uid != last_number(known, "\nUid:", 0)) {
+	    status->st_uid != map->owner) {
 		close(fd);
 		return -1;
 	}
@@ -57,7 +61,7 @@ static void add_line(struct jit_map *map, char *line)
 static void read_more(struct jit_map *map, u32 pid, bool live)
 {
 	struct stat status;
-	int fd = open_map(pid, live, &status);
+	int fd = open_map(map, pid, live, &status);
 	AUTO_FCLOSE FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
 	char line[4096];
 
@@ -65,7 +69,7 @@ static void read_more(struct jit_map *map, u32 pid, bool live)
 		return;
 	if (status.st_ino != map->inode || (u64)status.st_size < map->bytes_read) {
 		symtab_free(&map->symtab);
-		*map = (struct jit_map){ .inode = status.st_ino };
+		*map = (struct jit_map){ .inode = status.st_ino, .owner = map->owner };
 	}
 	if ((u64)status.st_size == map->bytes_read ||
 	    fseeko(file, (off_t)map->bytes_read, SEEK_SET))
@@ -90,5 +94,13 @@ const char *jit_find(struct jit_map *map, u32 pid, bool live, u64 address)
 			live ? now_ns + max_u64(LOOK_EVERY_NS, 20 * (clock_now_ns() - now_ns))
 			     : NEVER;
 	}
+	return symtab_find(&map->symtab, address);
+}
+
+const char *jit_find_last(struct jit_map *map, u32 pid, u64 address)
+{
+	if (map->next_look_ns != NEVER)
+		read_more(map, pid, true);
+	map->next_look_ns = NEVER;
 	return symtab_find(&map->symtab, address);
 }

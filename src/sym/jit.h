@@ -9,8 +9,11 @@ struct jit_map {
 	u64 inode;
 	u64 bytes_read;
 	u32 lines;
+	u32 owner; /* the process's user, when it was last seen */
 	u64 next_look_ns;
 };
 
 /* The name of the code at `address`, or NULL. Follows the file as it grows. */
 const char *jit_find(struct jit_map *map, u32 pid, bool live, u64 address);
+/* The same for a live process, after one last look at the file. */
+const char *jit_find_last(struct jit_map *map, u32 pid, u64 address);

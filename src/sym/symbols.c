@@ -12,6 +12,14 @@ enum { MAX_FRAME_COLUMNS = 500, MAX_CACHED_NAMES = 1 << 18, FILES_IN_A_NOTE = 3 
 #define MAX_TEXT_BYTES (256ULL << 20)
 #define TOO_MANY "[too many stacks]"
 
+#define JIT_FRAME "[jit]"
+
+struct unnamed_jit {
+	u32 pid;
+	size_t count;
+	u64 frames[]; /* as `jit_frames` */
+};
+
 struct symbols {
 	struct processes processes;
 	struct kernel_claim claim;
@@ -26,7 +34,9 @@ struct symbols {
 
 	struct map missing; /* the paths of files that left frames unnamed */
 	struct map stripped;
-	bool unnamed_jit;
+	u64_vec jit_frames; /* of the stack in `scratch`: the offset and address of each JIT_FRAME
+			     */
+	struct map unnamed; /* a stack's id -> struct unnamed_jit */
 };
 
 struct symbols *symbols_new(bool live)
@@ -58,6 +68,8 @@ void symbols_free(struct symbols *symbols)
 	vec_free(&symbols->scratch);
 	map_free(&symbols->missing);
 	map_free(&symbols->stripped);
+	vec_free(&symbols->jit_frames);
+	map_free(&symbols->unnamed);
 	free(symbols);
 }
 
@@ -244,15 +256,16 @@ static bool add_user_frame(struct symbols *symbols, struct process *process, u64
 	} else if (place.is_file) {
 		add_unnamed_frame(symbols, &place, innermost);
 	} else if (place.mapping) {
-		add_frame(symbols, "[jit]", "");
-		symbols->unnamed_jit = true;
+		add_frame(symbols, JIT_FRAME, "");
+		vec_push(&symbols->jit_frames, symbols->scratch.len - strlen(JIT_FRAME));
+		vec_push(&symbols->jit_frames, address);
 	}
 	return place.mapping;
 }
 
-struct named_stack symbols_intern(struct symbols *symbols, const char *text)
+/* Whatever follows a NUL in `text` only keeps stacks apart. */
+static struct named_stack intern(struct symbols *symbols, const char *text, size_t length)
 {
-	size_t length = strlen(text);
 	u32 *id = map_find_key(&symbols->ids, text, length);
 
 	if (id)
@@ -264,6 +277,39 @@ struct named_stack symbols_intern(struct symbols *symbols, const char *text)
 	return (struct named_stack){ *id, map_key(id), true };
 }
 
+struct named_stack symbols_intern(struct symbols *symbols, const char *text)
+{
+	return intern(symbols, text, strlen(text));
+}
+
+/* Stacks that differ only in unnamed JIT code get different ids, as its names may yet come. */
+static struct named_stack intern_scratch(struct symbols *symbols, u32 pid)
+{
+	size_t bytes = symbols->jit_frames.len * sizeof(u64);
+	strbuf *key = &symbols->scratch;
+
+	if (bytes) {
+		vec_reserve(key, key->len + 1 + bytes);
+		memcpy(key->at + key->len + 1, symbols->jit_frames.at, bytes);
+		key->len += 1 + bytes;
+		append(key, text_label("%u", pid).s);
+	}
+	if (symbols->text_bytes > MAX_TEXT_BYTES && !map_find_key(&symbols->ids, key->at, key->len))
+		return symbols_intern(symbols, TOO_MANY);
+
+	struct named_stack stack = intern(symbols, key->at, key->len);
+
+	if (bytes && stack.is_new) {
+		struct unnamed_jit *jit =
+			map_slot(&symbols->unnamed, stack.id, sizeof(*jit) + bytes);
+
+		jit->pid = pid;
+		jit->count = symbols->jit_frames.len;
+		memcpy(jit->frames, symbols->jit_frames.at, bytes);
+	}
+	return stack;
+}
+
 struct named_stack symbols_stack(struct symbols *symbols, u32 pid, const struct chain *chain)
 {
 	struct process *process =
@@ -271,7 +317,7 @@ struct named_stack symbols_stack(struct symbols *symbols, u32 pid, const struct 
 	strbuf *text = &symbols->scratch;
 	bool after_unknown = false;
 
-	text->len = 0;
+	text->len = symbols->jit_frames.len = 0;
 	add_kernel_frames(symbols, chain->kernel, min_u64(chain->kernel_count, MAX_FRAMES));
 	for (size_t i = 0; i < chain->user_count && i < MAX_FRAMES; i++) {
 		bool known = add_user_frame(symbols, process, chain->user[i] - (i > 0), i == 0);
@@ -284,10 +330,35 @@ struct named_stack symbols_stack(struct symbols *symbols, u32 pid, const struct 
 		add_frame(symbols, "[truncated]", "");
 	if (!text->len)
 		return (struct named_stack){ .text = "" };
-	if (symbols->text_bytes > MAX_TEXT_BYTES &&
-	    !map_find_key(&symbols->ids, text->at, text->len))
-		return symbols_intern(symbols, TOO_MANY);
-	return symbols_intern(symbols, text->at);
+	return intern_scratch(symbols, pid);
+}
+
+const char *symbols_revise(struct symbols *symbols, u32 id)
+{
+	struct unnamed_jit *jit = map_find(&symbols->unnamed, id);
+
+	if (!jit)
+		return NULL;
+
+	struct process *process = processes_get(&symbols->processes, jit->pid);
+	const char *old = symbols_text(symbols, id);
+	size_t copied = 0, named = 0;
+
+	symbols->scratch.len = 0;
+	for (size_t i = 0; i < jit->count; i += 2) {
+		const char *name = jit_find_last(&process->jit, jit->pid, jit->frames[i + 1]);
+
+		if (!name)
+			continue;
+		strbuf_printf(&symbols->scratch, "%.*s%s", (int)(jit->frames[i] - copied),
+			      old + copied, frame_of(symbols, name, false));
+		copied = jit->frames[i] + strlen(JIT_FRAME);
+		named += 2;
+	}
+	append(&symbols->scratch, old + copied);
+	if (named == jit->count)
+		map_remove(&symbols->unnamed, jit);
+	return named ? symbols->scratch.at : NULL;
 }
 
 const char *symbols_text(const struct symbols *symbols, u32 id)
@@ -328,7 +399,7 @@ static char *note_on(const struct symbols *symbols, int subject)
 		return note_on_files(&symbols->stripped,
 				     "Some frames show only an offset, for lack of symbols; "
 				     "install the debug files of %s.");
-	if (subject == NOTE_JIT && symbols->unnamed_jit)
+	if (subject == NOTE_JIT && map_count(&symbols->unnamed))
 		return xstrdup("[jit] is generated code that no /tmp/perf-PID.map names; most "
 			       "runtimes have an option to write one.");
 	return NULL;

@@ -76,6 +76,12 @@ struct named_stack symbols_intern(struct symbols *symbols, const char *text);
 /* The text of an id that these returned, or NULL. */
 const char *symbols_text(const struct symbols *symbols, u32 id);
 
+/*
+ * Some runtimes name their code only as they exit. Returns the text of `id` with the names that
+ * have come since, or NULL if there are none. It is valid until the next call on `symbols`.
+ */
+const char *symbols_revise(struct symbols *symbols, u32 id);
+
 enum { UNWIND_REGISTERS = 33 };
 
 /* A thread of this machine's architecture, stopped in or on the way from user mode. */

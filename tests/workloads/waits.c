@@ -1,6 +1,6 @@
 /*
  * Waits at known places in its code, for the tests of stacks. It has no frame pointers.
- * usage: waits twins|rare|lock|still|signal|deep|spin|jit MILLISECONDS
+ * usage: waits twins|rare|lock|still|signal|deep|spin|jit|late-jit MILLISECONDS
  */
 #define _GNU_SOURCE
 #include <pthread.h>
@@ -120,7 +120,7 @@ static FRAME void spin(void)
 
 /* Calls hold_still through generated code that keeps a frame pointer, and names it as a JIT does.
  */
-static FRAME int through_jit(void)
+static FRAME int through_jit(int late)
 {
 #if defined(__aarch64__)
 	static const unsigned code[] = { 0xa9bf7bfd, 0x910003fd, 0xd63f0000, 0xa8c17bfd,
@@ -139,11 +139,12 @@ static FRAME int through_jit(void)
 	if (page == MAP_FAILED || !map)
 		return 1;
 	fprintf(map, "%lx %zx Generated::run(int; <b>)\n", (unsigned long)page, sizeof(code));
-	fclose(map);
+	if (!late)
+		fflush(map);
 	memcpy(page, code, sizeof(code));
 	__builtin___clear_cache(page, page + sizeof(code));
 	((void (*)(void (*)(void)))page)(hold_still);
-	return unlink(path) != 0;
+	return fclose(map) || (!late && unlink(path));
 }
 
 int main(int argc, char **argv)
@@ -166,7 +167,7 @@ int main(int argc, char **argv)
 		descend(400);
 	else if (!strcmp(mode, "spin"))
 		spin();
-	else if (strcmp(mode, "jit") != 0 || through_jit())
+	else if (!strstr(mode, "jit") || through_jit(!strcmp(mode, "late-jit")))
 		return 2;
 	STAY();
 	return 0;

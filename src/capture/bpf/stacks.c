@@ -231,6 +231,17 @@ static struct stack_counters read_counters(const struct stacks *stacks)
 	return sum;
 }
 
+static struct error *send_late_names(struct stacks *stacks, struct sink *sink)
+{
+	for (u32 id = 1; id < stacks->defined.len; id++) {
+		const char *text = symbols_revise(stacks->symbols, id);
+
+		if (text && stacks->defined.at[id])
+			TRY(sink_put_text(sink, 0, TEXT_STACK, id, text));
+	}
+	return NULL;
+}
+
 struct error *stacks_finish(struct stacks *stacks, struct sink *sink)
 {
 	if (!stacks)
@@ -238,6 +249,7 @@ struct error *stacks_finish(struct stacks *stacks, struct sink *sink)
 
 	struct stack_counters counters = read_counters(stacks);
 
+	TRY(send_late_names(stacks, sink));
 	if (counters.borrowed)
 		TRY(sink_note(sink,
 			      "%s took the stack of the thread's latest sampled wait at the same "

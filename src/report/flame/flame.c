@@ -138,9 +138,10 @@ static void print_box(const struct graph *graph, struct box *box, u64 start_ns, 
 		box->ns < graph->root.ns / LABEL_DIVISOR ? " narrow" : "", (double)start_ns * scale,
 		depth * ROW_HEIGHT, (double)box->ns * scale, ROW_HEIGHT - 1, start_ns, box->ns);
 	print_text(file, box->name);
-	fprintf(file,
-		" (%s, %s)</title><rect width=\"100%%\" height=\"100%%\"/><text x=\"4\" y=\"13\">",
-		text_time(box->ns).s, text_share(box->ns, graph->root.ns).s);
+	print_text(file, text_label(" (%s, %s)", text_time(box->ns).s,
+				    text_share(box->ns, graph->root.ns).s)
+				 .s);
+	fputs("</title><rect width=\"100%\" height=\"100%\"/><text x=\"4\" y=\"13\">", file);
 	print_text(file, box->name);
 	fputs("</text></svg>\n", file);
 
