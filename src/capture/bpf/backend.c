@@ -301,6 +301,9 @@ static struct error *finish_events(struct bpf_backend *bpf)
 	struct error *error = sorter_release(bpf->sorter, NEVER, &epilogue.sink);
 
 	vec_free(&epilogue.switched);
+	/* This one has passed the end, and the last scan has still to speak of that moment. */
+	sorter_free(bpf->sorter);
+	bpf->sorter = sorter_new(SORTER_EVENTS);
 	TRY(error);
 	if (late)
 		TRY(sink_note(bpf->sink,
