@@ -79,13 +79,7 @@ foreach folder : ['base', 'stream', 'sym', 'capture', 'import', 'model', 'analys
 endforeach
 
 if fs.exists('cli/main.c')
-  absent = []
-  foreach name : ['bpf_backend_open', 'perf_backend_open', 'proc_backend_open', 'import_open', 'import_features']
-    if run_command('grep', '-rqE', '--include=*.c', '^[a-z].*[ *]' + name + '\\(', 'capture', 'import', check: false).returncode() != 0
-      absent += '-Wl,--defsym=' + name + '=' + (name == 'import_features' ? 'absent_features' : 'absent_part')
-    endif
-  endforeach
-  schedwhy = executable('schedwhy', 'cli/main.c', dependencies: libs['cli'], link_args: absent, install: true)
+  schedwhy = executable('schedwhy', 'cli/main.c', dependencies: libs['cli'], install: true)
 endif
 if fs.exists('convert/meson.build')
   subdir('convert')

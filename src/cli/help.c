@@ -4,12 +4,7 @@
 
 #include "base/text.h"
 #include "config.h"
-#if __has_include("import/import.h")
 #include "import/import.h"
-#else
-struct error *import_open(const char *path, struct source **out);
-const char *import_features(void);
-#endif
 
 enum { HELP_WIDTH = 100, HELP_INDENT = 26 };
 

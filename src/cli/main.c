@@ -7,31 +7,7 @@
 #include "cli/session.h"
 #include "cli/views.h"
 
-struct error *absent_part(void);
-struct error *absent_part(void)
-{
-	return error_denied("not built yet");
-}
-const char *absent_features(void);
-const char *absent_features(void)
-{
-	return "none";
-}
-
-#pragma weak view_timehist
-#pragma weak view_migrations
-#pragma weak view_cpus
-#pragma weak view_latency
-#pragma weak view_explain
-#pragma weak view_stacks
-#pragma weak view_timeline
-#pragma weak view_top
-#pragma weak view_metrics
-#pragma weak view_record
-#pragma weak view_watch
-#pragma weak view_doctor
-
-static const struct view *views[] = {
+static const struct view *const views[] = {
 	&view_stat,    &view_timehist, &view_migrations, &view_cpus, &view_latency,
 	&view_explain, &view_stacks,   &view_timeline,	 &view_top,  &view_metrics,
 	&view_record,  &view_watch,    &view_doctor,	 NULL,
@@ -80,12 +56,6 @@ static int run_view(const struct view *view, bool named, int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	size_t present = 0;
-	for (size_t i = 0; i < ARRAY_SIZE(views); i++)
-		if (views[i])
-			views[present++] = views[i];
-	views[present] = NULL;
-
 	reserve_standard_descriptors();
 	setlocale(LC_CTYPE, "");
 	if (argc == 2 && !strcmp(argv[1], "--version")) {

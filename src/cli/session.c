@@ -14,12 +14,7 @@
 #include "base/text.h"
 #include "capture/command.h"
 #include "cli/private.h"
-#if __has_include("import/import.h")
 #include "import/import.h"
-#else
-struct error *import_open(const char *path, struct source **out);
-const char *import_features(void);
-#endif
 
 enum { STATUS_FAILED = 1, STATUS_USAGE = 2, STATUS_FAILED_AROUND_COMMAND = 125, USUAL_WIDTH = 100 };
 
