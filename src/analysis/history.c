@@ -140,7 +140,7 @@ static void on_migration(struct observer *self, struct thread *thread, const str
 	struct past *past = vec_slot(&history->pasts, thread->index);
 	enum state state = thread->clock.state;
 
-	if (!state_is_runnable(state) && state != STATE_RUNNING && step_is_woken(&thread->clock))
+	if ((state_is_blocked(state) || state == STATE_UNKNOWN) && step_has_wakeup(&thread->clock))
 		state = STATE_WAKEUP;
 	past->moved = true;
 	past->last_move = (struct move_entry){ event->migrate.by_tid, event->migrate.from_cpu,

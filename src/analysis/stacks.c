@@ -138,11 +138,6 @@ static bool is_among(const char *frame, const char *const *patterns)
 	return *patterns != NULL;
 }
 
-struct frames {
-	string_vec kernel;
-	string_vec user;
-};
-
 /* Whether both are unnamed code of one file, such as "[dash+0x1f]" and "[dash+0x2e]". */
 static bool same_unnamed(const char *a, const char *b)
 {
@@ -173,7 +168,7 @@ static void join_unnamed(struct map *pool, string_vec *frames)
 }
 
 /* Keeps one frame at least. Of the user's, only the outermost can go. */
-static void drop_usual(struct frames *frames)
+static void drop_usual(struct stack_frames *frames)
 {
 	string_vec *kernel = &frames->kernel, *user = &frames->user;
 	size_t kept = 0;
@@ -191,7 +186,7 @@ static void drop_usual(struct frames *frames)
 }
 
 /* The text may come from a file, so it is cleaned again. */
-static void split_frames(struct map *pool, const char *text, struct frames *frames)
+static void split_frames(struct map *pool, const char *text, struct stack_frames *frames)
 {
 	const size_t suffix = strlen(KERNEL_SUFFIX);
 
@@ -209,8 +204,8 @@ static void split_frames(struct map *pool, const char *text, struct frames *fram
 	}
 }
 
-static void shape_frames(struct map *pool, const char *text, const struct stack_shape *shape,
-			 struct frames *frames)
+void stack_shape_frames(struct map *pool, const char *text, const struct stack_shape *shape,
+			struct stack_frames *frames)
 {
 	split_frames(pool, text, frames);
 	if (!frames->kernel.len && !frames->user.len) {
@@ -240,14 +235,14 @@ struct builder {
 	const struct model *model;
 	const struct stack_shape *shape;
 	struct stack_profile *profile;
-	struct map shaped;  /* stack id -> struct frames */
+	struct map shaped;  /* stack id -> struct stack_frames */
 	struct map rows;    /* group and frames -> index + 1 */
 	struct map members; /* row and thread */
 };
 
-static const struct frames *frames_of(struct builder *builder, u32 stack)
+static const struct stack_frames *frames_of(struct builder *builder, u32 stack)
 {
-	struct frames *frames = map_slot(&builder->shaped, stack, sizeof(*frames));
+	struct stack_frames *frames = map_slot(&builder->shaped, stack, sizeof(*frames));
 	struct map *pool = &builder->profile->frames;
 
 	if (frames->kernel.len || frames->user.len)
@@ -255,14 +250,14 @@ static const struct frames *frames_of(struct builder *builder, u32 stack)
 	if (stack == STACK_OF_NEW_THREAD)
 		vec_push(&frames->user, map_intern(pool, "[new thread]"));
 	else
-		shape_frames(pool, model_text(builder->model, TEXT_STACK, stack) ?: "",
-			     builder->shape, frames);
+		stack_shape_frames(pool, model_text(builder->model, TEXT_STACK, stack) ?: "",
+				   builder->shape, frames);
 	return frames;
 }
 
 static struct stack_row *row_of(struct builder *builder, const struct site *site)
 {
-	const struct frames *frames = frames_of(builder, site->stack);
+	const struct stack_frames *frames = frames_of(builder, site->stack);
 	enum group_by by = builder->shape->by == BY_AUTO ? BY_NAME : builder->shape->by;
 	bool by_leader = builder->shape->by == BY_AUTO && site->thread->leader;
 	const struct thread *named = by_leader ? site->thread->leader : site->thread;
@@ -320,7 +315,7 @@ struct stack_profile stack_profile_of(const struct stack_tally *tally,
 		add_time(&profile.total, &site->time);
 	}
 	vec_sort(&profile.rows, longest_first);
-	map_each(struct frames, frames, &builder.shaped) {
+	map_each(struct stack_frames, frames, &builder.shaped) {
 		vec_free(&frames->kernel);
 		vec_free(&frames->user);
 	}

@@ -19,6 +19,16 @@ struct stack_shape {
 	bool brief; /* without the frames that nearly every stack has */
 };
 
+/* Innermost first, as clean text and without KERNEL_SUFFIX. */
+struct stack_frames {
+	string_vec kernel;
+	string_vec user;
+};
+
+/* Appends the frames of a TEXT_STACK. `pool` owns their names. */
+void stack_shape_frames(struct map *pool, const char *text, const struct stack_shape *shape,
+			struct stack_frames *frames);
+
 struct stack_time {
 	u64 state_ns[STATE_COUNT];
 	u64 reason_ns[REASON_COUNT];

@@ -67,8 +67,9 @@ static void report(struct session *session, const struct latency_config *config,
 static struct error *run_latency(struct session *session, const void *options)
 {
 	const struct latency_config *config = options;
+	u32 reasons = config->measure == MEASURE_BLOCKED ? WANT_CAUSES : 0;
 
-	TRY(session_open(session, &(struct session_plan){ .want = WANT_EVENTS }));
+	TRY(session_open(session, &(struct session_plan){ .want = WANT_EVENTS | reasons }));
 
 	struct latency_run run = { session->model, config };
 	struct latency *latency = latency_new(session->model, config->measure, config->worst);

@@ -16,7 +16,7 @@ static void summarize(struct session *session, struct history_totals *totals)
 			   session_top(session, USUAL_ROWS));
 }
 
-static void explain(struct model *model, const struct history_job *job)
+static void explain(struct model *model)
 {
 	if (!(model->info->sees & SEES_CPUS))
 		model_note(model, "This source does not tell which CPU a thread ran on.");

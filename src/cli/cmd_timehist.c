@@ -22,18 +22,6 @@ static void summarize(struct session *session, struct history_totals *totals)
 	run_summary_print(&session->out, totals, session_top(session, USUAL_ROWS));
 }
 
-static void explain(struct model *model, const struct history_job *job)
-{
-	u32 sees = model->info->sees;
-
-	if (!(sees & SEES_WAKEUPS))
-		model_note(model, "This source has no wakeups, so the delay after a block is not "
-				  "known; it is counted as blocked time.");
-	if (!(sees & SEES_MIGRATIONS) && (job->summarize || (job->layout.kinds & BIT(ENTRY_MOVE))))
-		model_note(model, "This source has no migration events; changes of CPU are counted "
-				  "instead.");
-}
-
 static struct error *run_timehist(struct session *session, const void *options)
 {
 	const struct timehist_config *config = options;
@@ -46,7 +34,6 @@ static struct error *run_timehist(struct session *session, const void *options)
 			    .prio = config->prio,
 			    .marker = config->marker },
 		.summarize = config->with_summary || config->shared.summary_only ? summarize : NULL,
-		.explain = explain,
 	};
 
 	if (config->with_summary && !config->shared.summary_only && session->settings->csv)

@@ -51,7 +51,8 @@ static void conclude(struct run *run)
 	struct model *model = session->model;
 	bool in_text = session->out.format == FORMAT_TEXT;
 
-	job->explain(model, job);
+	if (job->explain)
+		job->explain(model);
 	if (job->config->stacks && !(model->info->sees & SEES_STACKS))
 		model_note(model,
 			   "This source has no stacks; they need the BPF backend, or a trace "
@@ -71,7 +72,10 @@ struct error *history_run(struct session *session, const struct history_job *job
 {
 	const struct history_config *config = job->config;
 	struct run run = { session, job };
-	struct session_plan plan = { .want = WANT_EVENTS | (config->stacks ? WANT_STACKS : 0) };
+	bool shows_reasons =
+		session->out.format != FORMAT_TEXT && (job->layout.kinds & BIT(ENTRY_SLICE));
+	struct session_plan plan = { .want = WANT_EVENTS | (config->stacks ? WANT_STACKS : 0) |
+					     (shows_reasons ? WANT_CAUSES : 0) };
 	struct history_request request = {
 		.kinds = job->layout.kinds | (job->summarize ? BIT(ENTRY_MOVE) : 0),
 		.resumed = job->resumed,

@@ -30,7 +30,7 @@ struct history_config {
 		HISTORY_OPTION("stacks", 'g', OPTION_FLAG, stacks, NULL,                          \
 			       "show where the thread left the CPU"),                             \
 		HISTORY_OPTION("max-stack", 0, OPTION_COUNT, max_frames, "N",                     \
-			       "frames of each stack in text (default 10; 0 is all)")
+			       "user frames of each stack in text (default 10; 0 is all)")
 
 struct history_job {
 	const struct history_config *config;
@@ -39,8 +39,8 @@ struct history_job {
 	struct history_layout layout; /* what `config` does not cover */
 	/* Prints the summary; NULL for none. */
 	void (*summarize)(struct session *session, struct history_totals *totals);
-	/* Adds notes on what the source cannot tell. */
-	void (*explain)(struct model *model, const struct history_job *job);
+	/* Adds notes on what the source cannot tell; may be NULL. */
+	void (*explain)(struct model *model);
 };
 
 MUST_USE struct error *history_run(struct session *session, const struct history_job *job);

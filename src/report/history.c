@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/stacks.h"
 #include "report/history_columns.h"
 
 enum { MAX_MARKS = 128, MARKS_IF_UNKNOWN = 16, ENTRY_KINDS = ENTRY_MOVE + 1 };
@@ -17,6 +18,8 @@ struct history_printer {
 	char marker_title[MAX_MARKS + 1];
 	char marker[MAX_MARKS + 1];
 	strbuf text;
+	struct map stack_lines; /* const char *, by stack id */
+	struct map strings;
 	struct output table_out;
 };
 
@@ -56,7 +59,7 @@ static struct table move_table(const struct history_printer *printer)
 	table_add(&table, &printer->time_column);
 	add(&table, HISTORY_TID, HISTORY_COMM);
 	add(&table, HISTORY_FROM_CPU, HISTORY_TO_CPU);
-	add_one(&table, HISTORY_STATE);
+	add_one(&table, HISTORY_TEXT_STATE);
 	add(&table, HISTORY_CAUSE, HISTORY_DISTANCE);
 	add_one(&table, HISTORY_TEXT_BY);
 	return table;
@@ -82,7 +85,7 @@ static struct table timeline_table(const struct history_printer *printer, enum e
 		add(&table, HISTORY_TEXT_SLEEP, HISTORY_TEXT_IO);
 	else
 		add_one(&table, HISTORY_TEXT_BLOCKED);
-	add(&table, HISTORY_TEXT_PREEMPTED, layout->next ? HISTORY_TEXT_NEXT : HISTORY_STATE);
+	add(&table, HISTORY_TEXT_PREEMPTED, layout->next ? HISTORY_TEXT_NEXT : HISTORY_TEXT_STATE);
 	return table;
 }
 
@@ -156,38 +159,43 @@ struct history_printer *history_printer_new(const struct output *out, const stru
 	return printer;
 }
 
-/* The frames, innermost first, or NULL. The result lasts until the printer's text is next used. */
-static const char *join_frames(struct history_printer *printer, const struct entry *entry,
-			       const char *separator, size_t limit)
+static void join_frames(strbuf *line, const string_vec *frames, const char *suffix,
+			const char *separator)
 {
-	const char *frames =
-		entry->stack ? model_text(printer->model, TEXT_STACK, entry->stack) : 0;
-
-	printer->text.len = 0;
-	for (size_t count = 0; frames && *frames; count++) {
-		size_t length = strcspn(frames, "\n");
-		AUTO_FREE char *raw = xstrndup(frames, length);
-		AUTO_FREE char *frame = text_clean(raw);
-		bool enough = limit && count == limit;
-
-		strbuf_printf(&printer->text, "%s%s", count ? separator : "",
-			      enough ? "..." : frame);
-		if (enough)
-			break;
-		frames += length + !!frames[length];
-	}
-	return printer->text.len ? strbuf_string(&printer->text) : NULL;
+	for (size_t i = 0; i < frames->len; i++)
+		strbuf_printf(line, "%s%s%s", line->len ? separator : "", frames->at[i], suffix);
 }
 
-static void print_stack(struct history_printer *printer, const struct entry *entry)
+/* The stack on one line, or NULL. Text leaves out the frames that every stack has. */
+static const char *stack_line(struct history_printer *printer, u32 stack)
 {
-	const char *stack = join_frames(printer, entry, " <- ", printer->layout.max_frames);
+	const char *text = stack ? model_text(printer->model, TEXT_STACK, stack) : NULL;
+	bool in_text = printer->out->format == FORMAT_TEXT;
+	struct stack_shape shape = { .depth = in_text ? printer->layout.max_frames : 0,
+				     .brief = in_text };
+	struct stack_frames frames = { 0 };
+	AUTO_VEC strbuf line = { 0 };
 
-	if (!stack)
-		return;
-	fputs(output_style(printer->out, STYLE_DIM), printer->out->file);
-	output_paragraph(printer->out, "            ", stack);
-	fputs(output_style(printer->out, STYLE_PLAIN), printer->out->file);
+	if (!text)
+		return NULL;
+
+	const char **known = map_slot(&printer->stack_lines, stack, sizeof(*known));
+
+	if (*known)
+		return *known;
+	stack_shape_frames(&printer->strings, text, &shape, &frames);
+	join_frames(&line, &frames.kernel, KERNEL_SUFFIX, in_text ? " <- " : ";");
+	join_frames(&line, &frames.user, "", in_text ? " <- " : ";");
+	vec_free(&frames.kernel);
+	vec_free(&frames.user);
+	return *known = map_intern(&printer->strings, strbuf_string(&line));
+}
+
+static void print_stack(const struct output *out, const char *line)
+{
+	fputs(output_style(out, STYLE_DIM), out->file);
+	output_paragraph(out, "            ", line);
+	fputs(output_style(out, STYLE_PLAIN), out->file);
 }
 
 void history_print(struct history_printer *printer, const struct entry *entry)
@@ -203,13 +211,13 @@ void history_print(struct history_printer *printer, const struct entry *entry)
 		history_describe(&printer->text, printer->model, entry);
 		row.sentence = strbuf_string(&printer->text);
 	}
-	if (!in_text && layout->stacks)
-		row.stack = join_frames(printer, entry, ";", 0);
+	if (layout->stacks)
+		row.stack = stack_line(printer, entry->stack);
 	table_stream_row(&printer->tables[entry->kind], &printer->table_out, &row);
 	/* Among slices, a move's stack is the one just shown. */
-	if (in_text && layout->stacks &&
+	if (in_text && row.stack &&
 	    (entry->kind == ENTRY_SLICE || layout->kinds == BIT(ENTRY_MOVE)))
-		print_stack(printer, entry);
+		print_stack(printer->out, row.stack);
 }
 
 void history_printer_free(struct history_printer *printer)
@@ -218,5 +226,7 @@ void history_printer_free(struct history_printer *printer)
 		return;
 	vec_free(&printer->marked_cpus);
 	vec_free(&printer->text);
+	map_free(&printer->stack_lines);
+	map_free(&printer->strings);
 	free(printer);
 }

@@ -13,7 +13,7 @@ struct history_layout {
 	bool marker;
 	u32_vec cpus; /* that the marker shows; empty for all. Borrowed */
 	bool stacks;
-	size_t max_frames; /* of a stack in text; 0 for all */
+	size_t max_frames; /* user frames of a stack in text; 0 for all */
 };
 
 /* Prints the header. The model's `info` must be complete. */

@@ -50,6 +50,9 @@ static struct cell get_basic(const void *data, int column)
 	case HISTORY_STATE:
 		return entry->kind == ENTRY_WAKEUP ? cell_null()
 						   : cell_text(state_name(entry->state));
+	case HISTORY_TEXT_STATE:
+		return cell_text(entry->state == STATE_UNINTERRUPTIBLE ? "unintr"
+								       : state_name(entry->state));
 	case HISTORY_SENTENCE:
 		return cell_text(row->sentence);
 	default:
@@ -193,7 +196,8 @@ const struct column history_columns[HISTORY_COLUMN_COUNT] = {
 	[HISTORY_TEXT_PREEMPTED] = TEXT_GAP("PREEMPT", RUNNABLE_STATES & ~BIT(STATE_WAKEUP)),
 	COLUMN(HISTORY_DELAY, "delay_ns", "DELAY", get_slice, .width = 7),
 	COLUMN(HISTORY_RUN, "run_ns", "RUN", get_slice, .width = 7),
-	COLUMN(HISTORY_STATE, "state", "STATE", get_basic, .left = true, .width = 9),
+	COLUMN(HISTORY_STATE, "state", NULL, get_basic),
+	COLUMN(HISTORY_TEXT_STATE, NULL, "STATE", get_basic, .left = true, .width = 9),
 	[HISTORY_TEXT_NEXT] = { NULL, "NEXT", get_other, OTHER(ENTRY_SLICE, OTHER_BOTH), true, 16 },
 	COLUMN(HISTORY_REASON, "reason", NULL, get_slice),
 	[HISTORY_BLOCKED] = GAP("blocked_ns", BLOCKED_STATES),

@@ -1,59 +1,43 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "stream/recording.h"
 #include "stream/recording/format.h"
+#include "unit.h"
 
 typedef VEC(struct event) event_vec;
 
 static const char *const strings[] = { "", "/system.slice", "schedule_[k]\nmain", "\xff\x1b[0m" };
 
-static u64 random_next(u64 *seed)
-{
-	*seed = *seed * 6364136223846793005ULL + 1442695040888963407ULL;
-	return *seed ^ *seed >> 29;
-}
-
-static u64 below(u64 *seed, u64 limit)
-{
-	return (random_next(seed) >> 16) % limit;
-}
-
 /* Mostly small, as in a real trace, but of every length. */
 static u64 any_number(u64 *seed)
 {
-	u64 shift = below(seed, 64);
+	u64 shift = draw(seed, 64);
 
-	return below(seed, 4) ? below(seed, 6) : random_next(seed) >> shift;
+	return draw(seed, 4) ? draw(seed, 6) : *seed >> shift;
 }
 
 static u16 any_cpu(u64 *seed)
 {
-	return below(seed, 8) ? (u16)(any_number(seed) % MAX_CPUS) : CPU_NONE;
+	return draw(seed, 8) ? (u16)(any_number(seed) % MAX_CPUS) : CPU_NONE;
 }
 
 static void fill_payload(struct event *event, u64 *seed)
 {
 	switch (event->kind) {
 	case EV_SWITCH:
-		event->sw.throttled_ns = below(seed, 4) ? 0 : any_number(seed);
+		event->sw.throttled_ns = draw(seed, 4) ? 0 : any_number(seed);
 		event->sw.next_tid = (u32)any_number(seed);
 		event->sw.stack = (u32)any_number(seed);
 		event->sw.prio = (s16)any_number(seed);
-		event->sw.next_prio = below(seed, 2) ? PRIO_NONE : -1;
-		event->sw.state = below(seed, 9) ? (u8)below(seed, STATE_COUNT) : STATE_DEAD;
-		event->sw.reason = (u8)below(seed, REASON_COUNT);
+		event->sw.next_prio = draw(seed, 2) ? PRIO_NONE : -1;
+		event->sw.state = draw(seed, 9) ? (u8)draw(seed, STATE_COUNT) : STATE_DEAD;
+		event->sw.reason = (u8)draw(seed, REASON_COUNT);
 		break;
 	case EV_WAKEUP:
 		event->wakeup.waker.tid = (u32)any_number(seed);
 		event->wakeup.waker.irq = (u16)any_number(seed);
-		event->wakeup.waker.kind = (u8)below(seed, WAKER_SOFTIRQ + 1);
+		event->wakeup.waker.kind = (u8)draw(seed, WAKER_SOFTIRQ + 1);
 		event->wakeup.target_cpu = any_cpu(seed);
 		event->wakeup.prio = (s16)any_number(seed);
 		break;
@@ -61,19 +45,19 @@ static void fill_payload(struct event *event, u64 *seed)
 		event->migrate.by_tid = (u32)any_number(seed);
 		event->migrate.from_cpu = any_cpu(seed);
 		event->migrate.to_cpu = any_cpu(seed);
-		event->migrate.cause = (u8)below(seed, CAUSE_NUMA + 1);
+		event->migrate.cause = (u8)draw(seed, CAUSE_NUMA + 1);
 		break;
 	case EV_BEGIN:
 		event->begin.parent_tid = (u32)any_number(seed);
 		event->begin.stack = (u32)any_number(seed);
-		event->begin.state = (u8)below(seed, STATE_COUNT);
-		event->begin.reason = (u8)below(seed, REASON_COUNT);
+		event->begin.state = (u8)draw(seed, STATE_COUNT);
+		event->begin.reason = (u8)draw(seed, REASON_COUNT);
 		break;
 	case EV_NAME:
 		event->name.pid = (u32)any_number(seed);
 		event->name.inner_tid = (u32)any_number(seed);
-		for (u64 i = below(seed, COMM_SIZE); i--;)
-			event->name.comm[i] = (char)(1 + below(seed, 255));
+		for (u64 i = draw(seed, COMM_SIZE); i--;)
+			event->name.comm[i] = (char)(1 + draw(seed, 255));
 		break;
 	case EV_ATTRS:
 		event->attrs.cgroup = any_number(seed);
@@ -90,20 +74,20 @@ static void fill_payload(struct event *event, u64 *seed)
 		event->repair.runnable_ns = any_number(seed);
 		event->repair.voluntary = (u16)any_number(seed);
 		event->repair.involuntary = (u16)any_number(seed);
-		event->repair.state = (u8)below(seed, STATE_COUNT);
+		event->repair.state = (u8)draw(seed, STATE_COUNT);
 		break;
 	case EV_IRQ:
 		event->irq.number = (u16)any_number(seed);
 		break;
 	case EV_ESTIMATE:
 		event->estimate.weight_ns = any_number(seed);
-		event->estimate.state = (u8)below(seed, STATE_COUNT);
-		event->estimate.reason = (u8)below(seed, REASON_COUNT);
+		event->estimate.state = (u8)draw(seed, STATE_COUNT);
+		event->estimate.reason = (u8)draw(seed, REASON_COUNT);
 		break;
 	case EV_TEXT:
 		event->text.id = any_number(seed);
-		event->text.kind = (u8)(1 + below(seed, TEXT_STACK));
-		event->text.string = strings[below(seed, ARRAY_SIZE(strings))];
+		event->text.kind = (u8)(1 + draw(seed, TEXT_STACK));
+		event->text.string = strings[draw(seed, ARRAY_SIZE(strings))];
 		break;
 	case EV_LOST:
 	case EV_QUOTA:
@@ -129,7 +113,7 @@ static event_vec random_events(u64 seed, size_t count)
 	while (events.len < count) {
 		struct event event = { .words = { 0 } };
 
-		event.kind = (u8)below(&seed, below(&seed, 2) ? EV_MIGRATE + 1 : EV_KIND_COUNT);
+		event.kind = (u8)draw(&seed, draw(&seed, 2) ? EV_MIGRATE + 1 : EV_KIND_COUNT);
 		time_ns += any_number(&seed) % NS_PER_S;
 		event.time_ns = event.kind == EV_TEXT ? 0 : time_ns;
 		event.tid = (u32)any_number(&seed);
