@@ -213,7 +213,9 @@ def test_a_throttle_that_is_open_at_both_edges_of_the_window(cgroup, spawn, meas
 
 def test_a_tiny_buffer_overflows_and_says_so(tmp_path):
     trace = tmp_path / "trace.swy"
-    run("record", "--buffer", "1K", "-o", trace, "--", workload("pingpong"), 30)
+    unread = f"kill -STOP $PPID; {workload('pingpong')} 5; kill -CONT $PPID; sleep 0.5"
+    run("record", "--buffer", "4K", "-o", trace, "--", "sh", "-c", unread)
     result = stat("-i", trace)
-    assert result["lost_events"] > 0 and any("Lost" in note for note in result["notes"])
-    assert all(row["unknown_ns"] > 0 and row["slices"] > 0 for row in result["threads"])
+    assert result["lost_events"] >= 1000 and any("Lost" in note for note in result["notes"])
+    assert all(row["unknown_ns"] > 0 for row in result["threads"] if row["comm"] == "pingpong")
+    assert named(result, "sleep")["sleep_ns"] >= 300 * MS
