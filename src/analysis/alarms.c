@@ -107,14 +107,14 @@ static void on_block(void *context, struct thread *thread, const struct block *b
 	stall_free(&stall);
 }
 
-static bool is_overdue(struct alarms *alarms, const struct thread *thread, u64 start_ns, u64 end_ns,
+static bool is_overdue(struct alarms *alarms, const struct thread *thread, u64 start_ns, u64 by_ns,
 		       bool blocked)
 {
-	return end_ns - start_ns > max_u64(alarms->rules.over_ns, PATIENCE_NS) &&
+	return sub_or_zero(by_ns, start_ns) > max_u64(alarms->rules.over_ns, PATIENCE_NS) &&
 	       !was_sighted(alarms, thread, start_ns, blocked);
 }
 
-static bool scan(struct alarms *alarms, bool tell)
+static bool scan(struct alarms *alarms, u64 by_ns, bool tell)
 {
 	const struct witnesses *witnesses = alarms->witnesses;
 	struct block block;
@@ -123,11 +123,13 @@ static bool scan(struct alarms *alarms, bool tell)
 	model_each_thread(thread, witnesses->model) {
 		bool waiting = thread->selected &&
 			       blame_open_wait(witnesses->blame, thread, &wait) &&
-			       is_overdue(alarms, thread, wait.start_ns, wait.end_ns, false);
+			       is_overdue(alarms, thread, wait.start_ns,
+					  min_u64(by_ns, wait.end_ns), false);
 		bool blocked = thread->selected && alarms->rules.blocks &&
 			       causes_open_block(witnesses->causes, thread, &block) &&
 			       is_watched(alarms, &block) &&
-			       is_overdue(alarms, thread, block.start_ns, block.end_ns, true);
+			       is_overdue(alarms, thread, block.start_ns,
+					  min_u64(by_ns, block.end_ns), true);
 
 		if (!tell && (waiting || blocked))
 			return true;
@@ -141,12 +143,12 @@ static bool scan(struct alarms *alarms, bool tell)
 
 bool alarms_overdue(struct alarms *alarms)
 {
-	return scan(alarms, false);
+	return scan(alarms, NEVER, false);
 }
 
-void alarms_tell_overdue(struct alarms *alarms)
+void alarms_tell_overdue(struct alarms *alarms, u64 by_ns)
 {
-	scan(alarms, true);
+	scan(alarms, by_ns, true);
 }
 
 struct alarms *alarms_new(const struct witnesses *witnesses, const struct alarm_rules *rules)

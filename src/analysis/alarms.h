@@ -26,7 +26,8 @@ void alarms_free(struct alarms *alarms);
 
 /* Whether a stall is still going on that should be told by now. */
 bool alarms_overdue(struct alarms *alarms);
-void alarms_tell_overdue(struct alarms *alarms);
+/* Tells those that already were at `by_ns`. */
+void alarms_tell_overdue(struct alarms *alarms, u64 by_ns);
 
 struct alarm_counts alarms_total(const struct alarms *alarms);
 /* Those that the rate limit held back since the last call. */

@@ -465,6 +465,10 @@ bool blame_open_wait(const struct blame *blame, const struct thread *thread, str
 	const struct model *model = blame->model;
 	u8 state = thread->clock.state;
 
+	/* It may turn out to hold the CPU, after a switch that went unseen. */
+	if (thread->queue_cpu < model->cpus.len &&
+	    model->cpus.at[thread->queue_cpu].thread == thread)
+		return false;
 	if (waiting_since(blame, thread) == NEVER ||
 	    (!state_is_runnable(state) && !step_is_woken(&thread->clock)))
 		return false;

@@ -90,6 +90,12 @@ static bool is_hindrance(u8 reason)
 			      BIT(REASON_FILE_LOCK) | BIT(REASON_IPC));
 }
 
+/* A futex that a different sort of thread wakes is as likely a queue of work as a lock. */
+static bool may_be_idle(const struct thread *thread, const struct party *waker)
+{
+	return waker->tag == REASON_FUTEX && !names_are_alike(thread->comm, waker->comm);
+}
+
 /*
  * Time on or for a CPU counts, and so does being held up again and again. One long block, such as
  * a join, counts for little, and idling for next to nothing.
@@ -103,7 +109,8 @@ static u64 weight_of(const struct summary_row *row, const struct tally *wakers,
 
 	vec_each(waker, wakers)
 		if (waker->party.kind == PARTY_THREAD && is_hindrance(waker->party.tag))
-			held_ns += waker->time_ns;
+			held_ns +=
+				waker->time_ns / (may_be_idle(row->thread, &waker->party) ? 10 : 1);
 	for (size_t reason = 0; row->estimates && reason < REASON_COUNT; reason++)
 		if (is_hindrance((u8)reason) && totals->voluntary > 10)
 			held_ns += row->estimates->reason_ns[reason] / 2;
@@ -345,10 +352,19 @@ struct bottleneck explanation_bottleneck(const struct explanation *explanation)
 	bool followed = explanation->root;
 	AUTO_TALLY struct tally all =
 		followed ? path_whole(&explanation->path) : busy_threads(explanation);
-	AUTO_TALLY struct tally stems = tally_by_stem(&all);
+	AUTO_TALLY struct tally untagged = tally_untagged(&all);
+	AUTO_TALLY struct tally threads = tally_by_stem(&untagged);
+	AUTO_TALLY struct tally activities = tally_by_stem(&all);
 	struct bottleneck bottleneck = { .whole_ns = all.total_ns, .followed = followed };
+	size_t found = 0;
 
-	if (stems.len && (followed || stems.at[0].time_ns > explanation->threads->window_ns / 2))
-		bottleneck.item = stems.at[0];
+	if (!threads.len ||
+	    (!followed && threads.at[0].time_ns <= explanation->threads->window_ns / 2))
+		return bottleneck;
+	bottleneck.who = threads.at[0];
+	vec_each(item, &activities)
+		if (item->party.id == bottleneck.who.party.id &&
+		    found < ARRAY_SIZE(bottleneck.doing))
+			bottleneck.doing[found++] = *item;
 	return bottleneck;
 }

@@ -55,9 +55,10 @@ void explanation_free(struct explanation *explanation);
 /* Adds notes on the parts of an explanation that the source cannot give. */
 void explanation_note_gaps(struct model *model);
 
-/* The threads of like names, and the activity, that held up a command most. */
+/* The threads of like names that held up a command most. */
 struct bottleneck {
-	struct tally_item item; /* tagged as a path is; its time is 0 if there is no telling */
+	struct tally_item who; /* as tally_by_stem gives it; its time is 0 if there is no telling */
+	struct tally_item doing[2]; /* their largest activities, tagged as a path is */
 	u64 whole_ns;
 	bool followed; /* found on the critical path, rather than judged from totals */
 };

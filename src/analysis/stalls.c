@@ -43,11 +43,13 @@ static void find_idle_cpu(const struct witnesses *witnesses, const struct wait *
 			  struct stall *stall)
 {
 	u64 queued_ns = wait->end_ns - wait->start_ns - wait->throttled_ns, best = 0;
-	u8 main_culprit = stall->behind.len ? stall->behind.at[0].party.kind : PARTY_UNKNOWN;
 
-	if (queued_ns < IDLE_MATTERS_NS || main_culprit == PARTY_IDLE ||
-	    main_culprit == PARTY_QUOTA)
+	if (queued_ns < IDLE_MATTERS_NS || wait->throttled_ns > queued_ns)
 		return;
+	/* Then the idle CPU may be the very one that it waited for. */
+	vec_each(item, &stall->behind)
+		if (item->party.kind == PARTY_IDLE && item->time_ns >= queued_ns / 5)
+			return;
 	for (size_t cpu = 0; cpu < witnesses->model->cpus.len; cpu++) {
 		u64 idle_ns = blame_idle_during(witnesses->blame, (u16)cpu, wait);
 		bool excluded = affinity_for(&stall->thread.attrs, (u16)cpu) == AFFINITY_EXCLUDES;

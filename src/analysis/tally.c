@@ -171,7 +171,7 @@ static struct party namesakes_of(const struct party *party)
 
 	if (party->kind == PARTY_THREAD) {
 		name.kind = PARTY_NAME;
-		name.id = hash_name(party->comm);
+		name.id = hash_name(party->comm) + party->selected;
 		name.tid = TID_NONE;
 	}
 	return name;
@@ -278,6 +278,15 @@ void name_stem(char stem[COMM_SIZE], const char *comm)
 	}
 }
 
+bool names_are_alike(const char *a, const char *b)
+{
+	char first[COMM_SIZE], second[COMM_SIZE];
+
+	name_stem(first, a);
+	name_stem(second, b);
+	return !strcmp(first, second);
+}
+
 void name_widen(char name[COMM_SIZE], const char *other)
 {
 	char wide[COMM_SIZE] = "", *to = wide;
@@ -294,13 +303,13 @@ void name_widen(char name[COMM_SIZE], const char *other)
 	memcpy(name, wide, COMM_SIZE);
 }
 
-/* Threads that differ in priority stay apart: that may be the whole explanation. */
+/* Threads of another priority, and outsiders, stay apart: that may be the whole explanation. */
 static u64 hash_stem(const struct party *party)
 {
 	char stem[COMM_SIZE];
 
 	name_stem(stem, party->comm);
-	return hash_name(stem) + (u64)party->attrs.prio;
+	return hash_name(stem) + (u64)party->attrs.prio * 2 + party->selected;
 }
 
 static bool is_named(const struct party *party)

@@ -71,5 +71,6 @@ struct tally tally_by_stem(const struct tally *tally);
 
 /* A name with each run of digits as one star, so that the threads of a pool are alike. */
 void name_stem(char stem[COMM_SIZE], const char *comm);
+bool names_are_alike(const char *a, const char *b);
 /* Makes `name` stand for `other` too, which has the same stem: a star where their digits differ. */
 void name_widen(char name[COMM_SIZE], const char *other);

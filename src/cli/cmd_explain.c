@@ -2,7 +2,7 @@
 #include "cli/views.h"
 #include "report/explain.h"
 
-enum { USUAL_TOP = 4, USUAL_STALLS = 3, MAX_STALLS = 1000 };
+enum { USUAL_TOP = 6, USUAL_STALLS = 3, MAX_STALLS = 1000 };
 
 struct config {
 	bool irq;

@@ -69,6 +69,7 @@ struct watch {
 	u64 failed_saves;
 	u64 next_save_ns;
 	u64 next_scan_ns;
+	u64 asked_ns; /* when a stall that goes on made us ask for a snapshot, or 0 */
 	u64 next_sweep_ns;
 	u64 next_untold_ns;
 	size_t notes_told;
@@ -206,18 +207,31 @@ static struct error *catch_up(struct watch *watch)
 	return is_live(watch) && !source->done ? source->snapshot(source, &watch->sink) : NULL;
 }
 
+/* A live source's answer to a snapshot takes its turn behind earlier events, so wait for that. */
+static struct error *scan(struct watch *watch)
+{
+	const struct model *model = watch->session->model;
+
+	watch->next_scan_ns = model->now_ns + SCAN_EVERY_NS;
+	if (watch->asked_ns || !is_live(watch)) {
+		alarms_tell_overdue(watch->alarms,
+				    watch->asked_ns ? watch->asked_ns : model->now_ns);
+		watch->asked_ns = 0;
+	} else if (alarms_overdue(watch->alarms)) {
+		watch->asked_ns = model->now_ns;
+		TRY(catch_up(watch));
+		watch->next_scan_ns = clock_now_ns();
+	}
+	return NULL;
+}
+
 static struct error *pumped(void *context)
 {
 	struct watch *watch = context;
 	const struct model *model = watch->session->model;
 
-	if (model->now_ns >= watch->next_scan_ns) {
-		watch->next_scan_ns = model->now_ns + SCAN_EVERY_NS;
-		if (alarms_overdue(watch->alarms)) {
-			TRY(catch_up(watch));
-			alarms_tell_overdue(watch->alarms);
-		}
-	}
+	if (model->now_ns >= watch->next_scan_ns)
+		TRY(scan(watch));
 	if (watch->keeper && model->started)
 		TRY(tend_keeper(watch, false));
 	if (model->now_ns >= watch->next_sweep_ns)

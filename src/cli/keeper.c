@@ -159,7 +159,7 @@ struct error *keeper_save(struct keeper *keeper, const char *note, struct kept *
 	TRY(keeper_drop_before(keeper, 0));
 
 	AUTO_CLOSE int fd =
-		openat(keeper->dir_fd, unfinished.s, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+		openat(keeper->dir_fd, unfinished.s, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	struct error *error = fd < 0 ? error_errno(errno, "cannot create a file")
 				     : write_recording(keeper, note, fd, kept);
 

@@ -196,7 +196,6 @@ static void write_tally(struct writer *writer, const struct tally *tally)
 static bool can_give(const struct model *model, const struct subject *subject, enum section section)
 {
 	static const u32 needs[] = { [WAITED_BEHIND] = SEES_SWITCHES,
-				     [BLOCKED_ON] = ~0U,
 				     [WOKEN_BY] = SEES_WAKERS,
 				     [INTERRUPTED_BY] = SEES_IRQS };
 
@@ -365,10 +364,11 @@ static struct json_object *bottleneck_json(const struct explanation *explanation
 	struct bottleneck bottleneck = explanation_bottleneck(explanation);
 	AUTO_VEC strbuf text = { 0 };
 
-	if (!bottleneck.item.time_ns)
+	if (!bottleneck.who.time_ns)
 		return NULL;
+	bottleneck.who.party.tag = bottleneck.doing[0].party.tag;
 
-	struct json_object *object = item_json(explanation->model, CRITICAL_PATH, &bottleneck.item);
+	struct json_object *object = item_json(explanation->model, CRITICAL_PATH, &bottleneck.who);
 
 	say_bottleneck(&text, explanation, &bottleneck);
 	add_string(object, "text", text.at);

@@ -4,7 +4,7 @@
 #include "report/document.h"
 #include "report/verdict.h"
 
-enum { MAX_LINES = 3, MAX_PATH_LINES = 6, MAX_NAMES_LEFT = 6 };
+enum { MAX_LINES = 3, MAX_PATH_LINES = 6, MAX_NAMES_LEFT = 6, MAX_OF_MANY = 4 };
 
 /* Shorter stalls are the scheduler's ordinary work, and are told only on request. */
 #define NOTABLE_STALL_NS NS_PER_MS
@@ -101,7 +101,8 @@ static void print_reasons(struct list list, const struct subject *subject)
 
 		if (!list_takes(&list, block->time_ns))
 			break;
-		strbuf_printf(&words, "%s", reason_name(block->reason));
+		strbuf_printf(&words, "%s",
+			      block->reason ? reason_name(block->reason) : "an unknown cause");
 		if (subject->estimated)
 			strbuf_printf(&words, " (estimated)");
 		else if (block->count)
@@ -169,6 +170,13 @@ static void print_stall_causes(const struct output *out, const struct model *mod
 	}
 }
 
+static void print_bold(const struct output *out, const char *text)
+{
+	fputs(output_style(out, STYLE_BOLD), out->file);
+	output_paragraph(out, "", text);
+	fputs(output_style(out, STYLE_PLAIN), out->file);
+}
+
 void stall_print(const struct output *out, const struct model *model, const struct stall *stall,
 		 const char *moment)
 {
@@ -177,17 +185,19 @@ void stall_print(const struct output *out, const struct model *model, const stru
 
 	strbuf_printf(&text, "%s  ", moment);
 	say_subject(&text, model, text_comm(stall->thread.comm).s, &stall->thread, 1);
+	print_bold(out, text.at);
+	text.len = 0;
 	if (state_is_blocked(stall->state))
 		strbuf_printf(&text,
-			      stall->open ? " is still blocked after %s" : " was blocked for %s",
+			      stall->open ? "is still blocked after %s" : "was blocked for %s",
 			      length.s);
 	else
 		strbuf_printf(&text,
-			      stall->open ? " is still waiting for a CPU after %s"
-					  : " waited %s for a CPU",
+			      stall->open ? "is still waiting for a CPU after %s"
+					  : "waited %s for a CPU",
 			      length.s);
 	say_circumstances(&text, model, stall);
-	output_paragraph(out, "", text.at);
+	output_paragraph(out, "  ", text.at);
 	print_stall_causes(out, model, stall);
 }
 
@@ -212,9 +222,10 @@ static void print_stall(const struct output *out, const struct model *model,
 	print_stall_causes(out, model, stall);
 }
 
-static void print_stalls(const struct output *out, const struct model *model,
+static void print_stalls(const struct output *out, const struct explanation *explanation,
 			 const struct subject *subject, const stall_refs *stalls, size_t told)
 {
+	const struct model *model = explanation->model;
 	const char *title = stalls == &subject->waits ? "Worst wait for a CPU" : "Longest block";
 	AUTO_VEC strbuf rest = { 0 };
 
@@ -222,7 +233,8 @@ static void print_stalls(const struct output *out, const struct model *model,
 		if (i < told) {
 			print_stall(out, model, stalls->at[i], i ? "Next" : title,
 				    subject->members.len > 1);
-		} else if (stall_length_ns(stalls->at[i]) >= NOTABLE_STALL_NS) {
+		} else if (subject == explanation->subjects.at &&
+			   stall_length_ns(stalls->at[i]) >= NOTABLE_STALL_NS) {
 			strbuf_printf(&rest, rest.len ? ", " : "Next: ");
 			say_moment(&rest, model, stalls->at[i]);
 		}
@@ -245,9 +257,7 @@ static void print_headline(const struct output *out, const struct model *model,
 		      text_share(totals_blocked_ns(totals), wall_ns).s);
 	if (unknown_ns > wall_ns / 1000)
 		strbuf_printf(&text, ", unknown %s", text_share(unknown_ns, wall_ns).s);
-	fputs(output_style(out, STYLE_BOLD), out->file);
-	output_paragraph(out, "", text.at);
-	fputs(output_style(out, STYLE_PLAIN), out->file);
+	print_bold(out, text.at);
 }
 
 static bool is_all_unknown(const struct tally *tally)
@@ -255,11 +265,15 @@ static bool is_all_unknown(const struct tally *tally)
 	return tally->len == 1 && tally->at[0].party.kind == PARTY_UNKNOWN;
 }
 
-/* A wait is notable if it is long and the thread is not mostly held up by something else. */
-static bool has_notable_wait(const struct subject *subject)
+static bool has_notable_wait(const struct explanation *explanation, const struct subject *subject)
 {
-	return subject->waits.len && stall_length_ns(subject->waits.at[0]) >= NOTABLE_STALL_NS &&
-	       subject->path.others.total_ns < subject->behind.total_ns * 20;
+	u64 worst_ns = subject->waits.len ? stall_length_ns(subject->waits.at[0]) : 0;
+	s16 prio = subject->who.attrs.prio;
+	bool waiting_matters = explanation->subjects.len == 1 ||
+			       (prio != PRIO_NONE && prio < 100) ||
+			       subject->behind.total_ns > totals_wall_ns(&subject->totals) / 10;
+
+	return worst_ns >= (waiting_matters ? 1 : 15) * NOTABLE_STALL_NS;
 }
 
 static bool has_notable_block(const struct subject *subject)
@@ -292,10 +306,10 @@ static void print_subject(const struct output *out, const struct explanation *ex
 		print_reasons(list_of(out, model, "  Blocked on"), subject);
 	if (subject->path.others.total_ns > least_ns)
 		print_tally(list_of(out, model, "  Held up by"), &subject->path.others, NULL);
-	if (told_stalls || has_notable_wait(subject))
-		print_stalls(out, model, subject, &subject->waits, max_u64(told_stalls, 1));
+	if (told_stalls || has_notable_wait(explanation, subject))
+		print_stalls(out, explanation, subject, &subject->waits, max_u64(told_stalls, 1));
 	if (told_stalls || has_notable_block(subject))
-		print_stalls(out, model, subject, &subject->blocks, max_u64(told_stalls, 1));
+		print_stalls(out, explanation, subject, &subject->blocks, max_u64(told_stalls, 1));
 }
 
 static void print_left_out(const struct output *out, const struct explanation *explanation,
@@ -341,14 +355,32 @@ static void print_bottleneck(const struct output *out, const struct explanation 
 {
 	struct bottleneck bottleneck = explanation_bottleneck(explanation);
 	AUTO_VEC strbuf text = { 0 };
+	const struct thread *root = explanation->root;
 
-	if (!bottleneck.item.time_ns)
+	/* The path of a thread picked out of a command, if it only sleeps, says nothing about the
+	 * command. */
+	if (!bottleneck.who.time_ns ||
+	    (root && root->tid != explanation->model->info->command_pid &&
+	     bottleneck.who.party.tid == root->tid &&
+	     state_is_blocked(activity_of_tag(bottleneck.doing[0].party.tag).state)))
 		return;
 	strbuf_printf(&text, bottleneck.followed ? "Bottleneck: " : "Likely bottleneck: ");
 	say_bottleneck(&text, explanation, &bottleneck);
-	fprintf(out->file, "\n%s", output_style(out, STYLE_BOLD));
-	output_paragraph(out, "", text.at);
-	fputs(output_style(out, STYLE_PLAIN), out->file);
+	fputc('\n', out->file);
+	print_bold(out, text.at);
+}
+
+/* Where all fit, only a parent that just waits for its children is left out. */
+static bool matters_little(const struct explanation *explanation, const struct subject *subject,
+			   size_t room)
+{
+	bool parent = subject->reasons.len && subject->reasons.at[0].reason == REASON_CHILD;
+	bool last = subject == &explanation->subjects.at[explanation->subjects.len - 1];
+	bool light = subject->weight_ns < explanation->subjects.at[0].weight_ns / 25;
+
+	if (explanation->subjects.len > room)
+		return light || subject >= explanation->subjects.at + MAX_OF_MANY;
+	return light && parent && last;
 }
 
 void explain_print_text(const struct output *out, const struct explanation *explanation,
@@ -361,8 +393,8 @@ void explain_print_text(const struct output *out, const struct explanation *expl
 	document_print_heading(out, explanation->threads);
 	for (; shown < explanation->subjects.len && (!layout->top || shown < layout->top);
 	     shown++) {
-		if (layout->only_weighty && explanation->subjects.len > layout->top &&
-		    subjects[shown].weight_ns < subjects[0].weight_ns / 25)
+		if (layout->only_weighty &&
+		    matters_little(explanation, &subjects[shown], layout->top))
 			break;
 		if (shown)
 			fputc('\n', out->file);

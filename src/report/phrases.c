@@ -166,7 +166,7 @@ static void say_long_idle(strbuf *text, const struct model *model, const struct 
 	else if (model->info->sees & SEES_THROTTLING)
 		strbuf_printf(text, "a hypervisor or the real-time limit");
 	else
-		strbuf_printf(text, "a CPU quota, which this source cannot show");
+		strbuf_printf(text, "a hypervisor or a CPU quota");
 }
 
 void say_rival(strbuf *text, const struct model *model, const struct tally_item *stem,

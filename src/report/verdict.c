@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+/* Longer than a fair turn on a busy CPU. */
+#define OUTLIER_NS (15 * NS_PER_MS)
+
 static void begin_sentence(strbuf *text, const char *words)
 {
 	strbuf_printf(text, "%s%s", text->len ? " " : "", words);
@@ -58,6 +61,9 @@ static void say_cpu_wait(strbuf *text, const struct explanation *explanation,
 		return;
 	}
 	if (kin_ns > stems.total_ns / 3 * 2) {
+		/* Threads that wake each other always wait a little for each other. */
+		if (text->len && stems.total_ns < totals_wall_ns(&subject->totals) / 4)
+			return;
 		begin_sentence(text, "Short of CPU: ");
 		strbuf_printf(text, "the %s has more threads ready to run than it gets CPUs.",
 			      model->info->command_pid ? "command" : "process");
@@ -75,88 +81,117 @@ static void say_cpu_wait(strbuf *text, const struct explanation *explanation,
 
 static bool is_member(const struct subject *subject, const struct party *party)
 {
-	char ours[COMM_SIZE], theirs[COMM_SIZE];
-
-	name_stem(ours, subject->who.comm);
-	name_stem(theirs, party->comm);
 	return party->kind == PARTY_NAME && subject->members.len > 1 &&
-	       party->pid == subject->who.pid && !strcmp(ours, theirs);
+	       party->pid == subject->who.pid && names_are_alike(subject->who.comm, party->comm);
 }
 
-static bool is_python(const struct model *model, const struct party *who)
+/* Who ends most of the subject's main kind of block, and where that time goes. */
+struct hindrance {
+	struct party waker;	  /* PARTY_UNKNOWN if nobody stands out */
+	struct tally_item holder; /* the largest item of the path; its time is 0 if there is none */
+	u64 held_ns;
+	bool turns; /* its threads hand a futex to each other */
+};
+
+static struct hindrance hindrance_of(const struct subject *subject)
 {
+	struct hindrance hindrance = { .held_ns = subject->path.others.total_ns };
+	const struct blocked_on *block = subject->reasons.at;
+
+	if (!subject->reasons.len || block->time_ns < totals_wall_ns(&subject->totals) / 5 ||
+	    block->reason == REASON_TIMED_SLEEP)
+		return hindrance;
+
+	AUTO_TALLY struct tally wakers = wakers_for(subject, block->reason);
+	AUTO_TALLY struct tally holders = tally_by_stem(&subject->path.others);
+
+	if (!wakers.len || wakers.at[0].time_ns < block->time_ns / 3)
+		return hindrance;
+	hindrance.waker = wakers.at[0].party;
+	/* The path does not keep reasons apart, so it speaks for this one only if that dominates.
+	 */
+	if (holders.total_ns <= wakers.total_ns / 2 ||
+	    wakers.total_ns < totals_blocked_ns(&subject->totals) / 3 * 2)
+		return hindrance;
+	hindrance.holder = holders.at[0];
+	hindrance.turns = block->reason == REASON_FUTEX && is_member(subject, &hindrance.waker);
+	return hindrance;
+}
+
+static double running_at_once(const struct subject *subject)
+{
+	return (double)subject->totals.state_ns[STATE_RUNNING] /
+	       (double)max_u64(subject->life.to_ns - subject->life.from_ns, 1);
+}
+
+static void say_if_gil(strbuf *text, const struct model *model, const struct subject *subject,
+		       const struct hindrance *hindrance)
+{
+	const struct party *who = &subject->who;
 	const struct thread *leader = who->pid ? model_find(model, who->pid) : NULL;
+	bool python =
+		!strncmp(who->comm, "python", 6) || (leader && !strncmp(leader->comm, "python", 6));
 
-	return !strncmp(who->comm, "python", 6) || (leader && !strncmp(leader->comm, "python", 6));
-}
-
-static void say_turns(strbuf *text, const struct model *model, const struct subject *subject,
-		      const struct tally *holders)
-{
-	const struct tally_item *holder = holders->at;
-	u8 state = activity_of_tag(holder->party.tag).state;
-	double running = (double)subject->totals.state_ns[STATE_RUNNING] /
-			 (double)max_u64(subject->life.to_ns - subject->life.from_ns, 1);
-
-	begin_sentence(text, "They take turns on a lock or condition");
-	if (state == STATE_RUNNING)
-		strbuf_printf(text, ", so on average only %.1f of the %zu ran at once", running,
-			      subject->members.len);
-	if (is_member(subject, &holder->party)) {
-		strbuf_printf(text, ". While they wait, the one whose turn it is is");
-	} else {
-		strbuf_printf(text, ". While they wait, ");
-		say_party(text, model, &holder->party);
-		strbuf_printf(text, " is");
-	}
-	strbuf_printf(text, " %s %s of the time.", activity_phrase(holder->party.tag),
-		      text_share(holder->time_ns, holders->total_ns).s);
-	if (!state_is_blocked(state) && running < 1.2 && is_python(model, &subject->who))
+	/* A thread gives up the GIL before it blocks. */
+	if (python && !state_is_blocked(activity_of_tag(hindrance->holder.party.tag).state) &&
+	    running_at_once(subject) < 1.2)
 		strbuf_printf(text, " In Python, that lock is usually the GIL.");
 }
 
-static void say_meanwhile(strbuf *text, const struct model *model, const struct party *waker,
-			  const struct tally *holders)
+static void say_turns(strbuf *text, const struct model *model, const struct subject *subject,
+		      const struct hindrance *hindrance)
 {
-	const struct party *holder = &holders->at[0].party;
+	const struct tally_item *holder = &hindrance->holder;
 
-	if (holder->id == waker->id) {
+	begin_sentence(text, "They take turns on a lock or condition");
+	if (holder->party.tag == STATE_RUNNING) {
+		strbuf_printf(text, ": on average %.1f of the %zu ran at a time.",
+			      running_at_once(subject), subject->members.len);
+	} else {
+		strbuf_printf(text, ", and ");
+		if (is_member(subject, &holder->party))
+			strbuf_printf(text, "the thread that has its turn");
+		else
+			say_party(text, model, &holder->party);
+		strbuf_printf(text, " is %s for %s of the time that the others wait.",
+			      activity_phrase(holder->party.tag),
+			      text_share(holder->time_ns, hindrance->held_ns).s);
+	}
+	say_if_gil(text, model, subject, hindrance);
+}
+
+static void say_meanwhile(strbuf *text, const struct model *model,
+			  const struct hindrance *hindrance)
+{
+	const struct tally_item *holder = &hindrance->holder;
+
+	if (holder->party.id == hindrance->waker.id) {
 		strbuf_printf(text, ", which is");
 	} else {
 		strbuf_printf(text, "; behind that, ");
-		say_party(text, model, holder);
+		say_party(text, model, &holder->party);
 		strbuf_printf(text, " is");
 	}
-	strbuf_printf(text, " %s for %s of that time", activity_phrase(holder->tag),
-		      text_share(holders->at[0].time_ns, holders->total_ns).s);
+	strbuf_printf(text, " %s for %s of that time", activity_phrase(holder->party.tag),
+		      text_share(holder->time_ns, hindrance->held_ns).s);
 }
 
-static void say_block(strbuf *text, const struct model *model, const struct subject *subject)
+static void say_block(strbuf *text, const struct model *model, const struct subject *subject,
+		      const struct hindrance *hindrance)
 {
 	const struct blocked_on *block = subject->reasons.at;
-	AUTO_TALLY struct tally wakers = wakers_for(subject, block->reason);
-	AUTO_TALLY struct tally holders = tally_by_stem(&subject->path.others);
-	bool woken = wakers.len && wakers.at[0].time_ns > block->time_ns / 3;
-	const struct party *waker = woken ? &wakers.at[0].party : NULL;
-	/* The path does not keep reasons apart, so it speaks for this one only if that dominates.
-	 */
-	bool followed = woken && holders.len && holders.total_ns > wakers.total_ns / 2 &&
-			holders.total_ns < wakers.total_ns / 2 * 3;
 
-	if (block->reason == REASON_UNKNOWN && !woken)
+	if (block->reason == REASON_UNKNOWN && !hindrance->waker.kind)
 		return;
-	if (followed && block->reason == REASON_FUTEX && is_member(subject, waker)) {
-		say_turns(text, model, subject, &holders);
-		return;
-	}
-	begin_sentence(text, "Mostly ");
+	begin_sentence(text, block->time_ns > totals_wall_ns(&subject->totals) / 2 ? "Mostly "
+										   : "Often ");
 	strbuf_printf(text, "%s", reason_phrase(block->reason));
-	if (woken && block->reason != REASON_TIMED_SLEEP) {
+	if (hindrance->waker.kind) {
 		strbuf_printf(text, ", until woken by ");
-		say_party(text, model, waker);
+		say_party(text, model, &hindrance->waker);
 	}
-	if (followed && block->reason != REASON_TIMED_SLEEP)
-		say_meanwhile(text, model, waker, &holders);
+	if (hindrance->holder.time_ns)
+		say_meanwhile(text, model, hindrance);
 	strbuf_printf(text, ".");
 }
 
@@ -172,54 +207,118 @@ static void say_running(strbuf *text, const struct model *model, const struct su
 		strbuf_printf(text, ": its own work takes the time.");
 }
 
+/* A thread that seldom waits may still have missed a deadline. */
+static void say_if_outlier(strbuf *text, const struct model *model, const struct subject *subject)
+{
+	const struct stall *worst = subject->waits.at[0];
+	AUTO_TALLY struct tally stems = tally_by_stem(&worst->behind);
+
+	if (stall_length_ns(worst) < max_u64(OUTLIER_NS, subject->behind.total_ns / 3))
+		return;
+	begin_sentence(text, "One wait for a CPU stands out: ");
+	strbuf_printf(text, "%s", text_time(stall_length_ns(worst)).s);
+	if (stems.at[0].party.kind != PARTY_UNKNOWN && stems.at[0].time_ns > stems.total_ns / 2) {
+		strbuf_printf(text, ", behind ");
+		say_party(text, model, &stems.at[0].party);
+	}
+	strbuf_printf(text, ".");
+}
+
 void say_verdict(strbuf *text, const struct explanation *explanation, const struct subject *subject)
 {
 	u64 wall_ns = totals_wall_ns(&subject->totals);
 	u64 running_ns = subject->totals.state_ns[STATE_RUNNING];
 	u64 runnable_ns = subject->behind.total_ns;
 	u64 blocked_ns = subject->reasons.len ? subject->reasons.at[0].time_ns : 0;
+	struct hindrance hindrance = hindrance_of(subject);
 
-	if (running_ns > wall_ns / 2)
+	if (hindrance.turns)
+		say_turns(text, explanation->model, subject, &hindrance);
+	else if (running_ns > wall_ns / 2)
 		say_running(text, explanation->model, subject);
 	else if (blocked_ns > wall_ns / 3 && blocked_ns >= runnable_ns)
-		say_block(text, explanation->model, subject);
+		say_block(text, explanation->model, subject, &hindrance);
 	if (runnable_ns > wall_ns / 10)
 		say_cpu_wait(text, explanation, subject);
+	else if (subject->waits.len)
+		say_if_outlier(text, explanation->model, subject);
 }
 
+static void say_cpu_remedy(strbuf *text, const struct explanation *explanation)
+{
+	AUTO_TALLY struct tally outsiders = { 0 };
+	u64 kin_ns = 0;
+
+	vec_each(subject, &explanation->subjects)
+		vec_each(item, &subject->behind) {
+			if (item->party.selected)
+				kin_ns += item->time_ns;
+			else if (item->party.kind != PARTY_QUOTA)
+				tally_add(&outsiders, &item->party, item->time_ns, item->count);
+		}
+
+	AUTO_TALLY struct tally stems = tally_by_stem(&outsiders);
+
+	if (kin_ns > outsiders.total_ns) {
+		strbuf_printf(text, " More CPUs would help; more jobs or threads would not.");
+	} else if (stems.len && stems.at[0].party.comm[0]) {
+		strbuf_printf(text, " Other processes had the CPU, above all ");
+		say_party(text, explanation->model, &stems.at[0].party);
+		strbuf_printf(text, ".");
+	}
+}
+
+static void say_if_turns(strbuf *text, const struct explanation *explanation,
+			 const struct party *party)
+{
+
+	vec_each(subject, &explanation->subjects) {
+		struct hindrance hindrance = { 0 };
+
+		if (is_member(subject, party))
+			hindrance = hindrance_of(subject);
+		if (!hindrance.turns)
+			continue;
+		strbuf_printf(text, " They take turns on a lock or condition.");
+		say_if_gil(text, explanation->model, subject, &hindrance);
+		break;
+	}
+}
+
+/* What lies behind one of the bottleneck's activities. */
 static void say_remedy(strbuf *text, const struct explanation *explanation,
 		       const struct party *party)
 {
 	struct party quota = party_of_kind(PARTY_QUOTA, 0);
-	u64 waited_ns = 0, kin_ns = 0;
 
-	vec_each(subject, &explanation->subjects)
-		vec_each(item, &subject->behind) {
-			waited_ns += item->time_ns;
-			kin_ns += item->party.selected ? item->time_ns : 0;
-		}
-	if (party->tag == STATE_THROTTLED) {
-		quota.attrs = party->attrs;
-		strbuf_printf(text, " The limit is ");
-		say_party(text, explanation->model, &quota);
-		strbuf_printf(text, ".");
-	} else if (party->tag == STATE_RUNNABLE && kin_ns > waited_ns / 2) {
-		strbuf_printf(text, " More CPUs would help; more jobs or threads would not.");
-	}
+	if (party->tag == STATE_RUNNABLE)
+		say_cpu_remedy(text, explanation);
+	if (party->tag != STATE_THROTTLED)
+		return;
+	quota.attrs = party->attrs;
+	strbuf_printf(text, " The limit is ");
+	say_party(text, explanation->model, &quota);
+	strbuf_printf(text, ".");
 }
 
 void say_bottleneck(strbuf *text, const struct explanation *explanation,
 		    const struct bottleneck *bottleneck)
 {
-	const struct tally_item *item = &bottleneck->item;
+	const struct tally_item *doing = bottleneck->doing;
 
-	say_stem(text, explanation->model, item);
-	strbuf_printf(text, ", %s for %s", activity_phrase(item->party.tag),
-		      text_time(item->time_ns).s);
+	say_stem(text, explanation->model, &bottleneck->who);
+	strbuf_printf(text, ", %s for %s", activity_phrase(doing[0].party.tag),
+		      text_time(doing[0].time_ns).s);
+	if (doing[1].time_ns > doing[0].time_ns / 5)
+		strbuf_printf(text, " and %s for %s", activity_phrase(doing[1].party.tag),
+			      text_time(doing[1].time_ns).s);
 	if (bottleneck->followed)
-		strbuf_printf(text, ": %s of the critical path.",
-			      text_share(item->time_ns, bottleneck->whole_ns).s);
+		strbuf_printf(text, " of the %s on the critical path.",
+			      text_time(bottleneck->whole_ns).s);
 	else
 		strbuf_printf(text, ". This is judged from totals, without wakeups to follow.");
-	say_remedy(text, explanation, &item->party);
+	say_if_turns(text, explanation, &doing[0].party);
+	say_remedy(text, explanation, &doing[0].party);
+	if (doing[1].time_ns > doing[0].time_ns / 2)
+		say_remedy(text, explanation, &doing[1].party);
 }

@@ -1,13 +1,6 @@
 /* A random scheduler whose every tick is known, against the blame, the paths and the tallies. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <string.h>
-
-#include <cmocka.h>
-
 #include "analysis/stalls.h"
+#include "unit.h"
 
 enum { CPUS = 3, THREADS = 12, IRQ = THREADS + 1, TICKS = 60000, TICK_NS = 1000, START_NS = 1000 };
 
@@ -21,12 +14,12 @@ struct machine {
 	u8 state[THREADS + 1];
 	u16 queue[THREADS + 1];
 	u64 truth_ns[THREADS + 1][IRQ + 1]; /* by waiter, then by tid, idle or IRQ */
-	unsigned seed;
+	u64 seed;
 };
 
 static u32 pick(struct machine *machine, u32 below)
 {
-	return (u32)rand_r(&machine->seed) % below;
+	return (u32)draw(&machine->seed, below);
 }
 
 static void send(struct machine *machine, struct event event)
@@ -136,7 +129,7 @@ static void run(struct machine *machine, u32 switch_odds)
 
 static void blame_is_what_each_tick_was(void **unused)
 {
-	for (unsigned seed = 0; seed < 8; seed++) {
+	for (u64 seed = 1; seed <= 8; seed++) {
 		struct machine machine = { .seed = seed };
 
 		machine_start(&machine, 1 << 20);
@@ -165,7 +158,7 @@ static void blame_is_what_each_tick_was(void **unused)
 
 static void a_path_is_as_long_as_the_time_remembered(void **unused)
 {
-	for (unsigned seed = 0; seed < 4; seed++) {
+	for (u64 seed = 1; seed <= 4; seed++) {
 		struct machine machine = { .seed = seed };
 
 		machine_start(&machine, seed % 2 ? 1 << 22 : 1 << 14);

@@ -4,6 +4,7 @@
  */
 #define _GNU_SOURCE
 #include <arpa/inet.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
@@ -213,7 +214,8 @@ static pthread_t start(const struct role *role)
 		pthread_attr_setschedpolicy(&attributes, SCHED_FIFO);
 		pthread_attr_setschedparam(&attributes, &priority);
 	}
-	check(pthread_create(&thread, &attributes, play, (void *)role), role->name);
+	errno = pthread_create(&thread, &attributes, play, (void *)role);
+	check(errno, role->name);
 	return thread;
 }
 

@@ -1,0 +1,68 @@
+"""`watch` on the running kernel."""
+
+import json
+import signal
+import subprocess
+
+from explaining import explain, total
+from harness import MS, SCHEDWHY, lines, named, run, wait_until, workload
+
+
+class Watch:
+    """A `watch --json` that is tracing by the time this returns."""
+
+    def __init__(self, spawn, tmp_path, *args):
+        self.log = tmp_path / "log"
+        self.process = spawn(SCHEDWHY, "watch", "--json", "-o", self.log, *args, stderr=subprocess.PIPE)
+        assert self.process.stderr.readline().startswith(b"Watching")
+
+    def wait_for(self, **wanted):
+        def found():
+            whole_lines = self.log.read_text().split("\n")[:-1]
+            return [e for e in map(json.loads, whole_lines) if wanted.items() <= e.items()]
+
+        return wait_until(found)[0]
+
+    def end(self):
+        self.process.terminate()
+        assert self.process.wait(30) == 0
+        return self.wait_for(event="end")
+
+
+def test_a_stall_is_told_and_saved(bpf, two_cpus, tmp_path):
+    options = ("-n", "audio", "--over", "12ms", "--save", tmp_path, "--before", "100ms", "--after", "100ms")
+    told = lines("watch", *options, "--cooldown", 0, "--", workload("causes"), "stall")
+    (stall,) = [e for e in told if total(e.get("waited_behind", []), comm="indexer")]
+    saved = next(e for e in told[told.index(stall) :] if e["event"] == "saved")
+    audio = named(explain("-i", saved["path"]), "audio")
+    assert stall["waited_behind"] in [wait["waited_behind"] for wait in audio["worst_waits"]]
+    assert audio["unknown_ns"] == 0 and audio["wall_ns"] > 100 * MS
+    assert "FIFO 50, pinned to CPU 1" in run("explain", "-i", saved["path"]).stdout
+
+
+def test_a_wait_is_told_while_it_goes_on(bpf, two_cpus, cgroup, spawn, tmp_path):
+    # Priorities compare only within one cgroup or session.
+    spin = (*cgroup().enter(), "taskset", "-c", "1", "sh", "-c", "while :; do :; done")
+    starved = spawn("chrt", "--idle", 0, *spin)
+    watch = Watch(spawn, tmp_path, "-p", starved.pid, "--over", "300ms")
+    hog = spawn("nice", "-n", "-10", *spin)
+    stall = watch.wait_for(event="stall", ongoing=True)
+    assert total(stall["waited_behind"], tid=hog.pid) > 0
+    assert total(stall["waited_behind"], kind="unknown") < 0.1 * stall["duration_ns"]
+    hog.kill()
+    ended = watch.wait_for(event="stall", ongoing=False, offset_ns=stall["offset_ns"])
+    assert ended["duration_ns"] > stall["duration_ns"]
+    assert watch.end()["stalls"] >= 1
+
+
+def test_sigusr1_saves_a_thread_that_never_woke(bpf, spawn, tmp_path):
+    sleeper = spawn("sleep", 60)
+    options = ("--blocked", "--over", "1s", "--save", tmp_path / "kept", "--after", "1m")
+    watch = Watch(spawn, tmp_path, "-p", sleeper.pid, *options, "--before", "300ms")
+    stall = watch.wait_for(event="stall", ongoing=True)
+    assert (stall["tid"], stall["state"]) == (sleeper.pid, "sleep")
+    watch.process.send_signal(signal.SIGUSR1)
+    result = explain("-i", watch.wait_for(event="saved")["path"])
+    assert named(result, "sleep")["sleep_ns"] > 1000 * MS
+    assert any("SIGUSR1" in note for note in result["notes"])
+    assert watch.end()["stalls"] == 1
