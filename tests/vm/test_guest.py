@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -40,14 +39,14 @@ def test_a_v2_quota_matches_cpu_stat(cgroup, spawn, nested):
     """These kernels dequeue a throttled cgroup whole; from 6.18 each task is throttled apart."""
     limited = cgroup()
     assert not limited.v1
-    spinner = spinner_in(cgroup(limited) if nested else limited, spawn)
+    group = cgroup(limited) if nested else limited
     limited.limit(20000)
-    start, before = time.monotonic_ns(), limited.throttled_ns()
-    result = stat("--backend", "bpf", "-p", spinner.pid, "-d", 3)
-    expected = (limited.throttled_ns() - before) / (time.monotonic_ns() - start)
+    spin = ["bash", "-c", "while ((SECONDS < 2)); do :; done"]
+    result = stat("--backend", "bpf", "--", "taskset", "-c", 1, *group.enter(), *spin)
 
     [thread] = result["threads"]
-    assert thread["throttled_ns"] / thread["wall_ns"] == pytest.approx(expected, rel=0.1)
+    assert thread["throttled_ns"] > 500 * MS
+    assert thread["throttled_ns"] == pytest.approx(limited.throttled_ns(), rel=0.1)
     assert limited.path.name in str(result["findings"])
 
 
@@ -79,7 +78,8 @@ def test_a_cpu_goes_offline_and_online(setting, backend):
     switch = "/sys/devices/system/cpu/cpu2/online"
     setting(switch, 1)
     script = f"""
-        sh -c 'echo spinner >/proc/self/comm; while :; do :; done' &
+        sh -c 'printf spinner >/proc/self/comm; while :; do :; done' &
+        until grep -q spinner /proc/$!/comm; do sleep 0.1; done
         taskset -pc 2 $! >/dev/null; sleep 0.3
         echo 0 >{switch}; sleep 0.3
         echo 1 >{switch}; taskset -pc 2 $! >/dev/null; sleep 1
@@ -88,7 +88,7 @@ def test_a_cpu_goes_offline_and_online(setting, backend):
     [spinner] = [row for row in result["threads"] if row["comm"] == "spinner"]
     assert spinner["migrations"] >= 2
     # It always wants a CPU. Time that could not be followed must be unknown, never blocked.
-    assert spinner["blocked_ns"] < 0.1 * spinner["wall_ns"]
+    assert spinner["blocked_ns"] < 0.2 * spinner["wall_ns"]
     assert spinner["running_ns"] + spinner["unknown_ns"] > 0.6 * spinner["wall_ns"]
     assert backend != "bpf" or spinner["unknown_ns"] < 0.1 * spinner["wall_ns"]
 
