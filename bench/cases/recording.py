@@ -94,8 +94,9 @@ def run(bench: Bench) -> Iterator[Row]:
         if what == "pipes":
             yield from reading(bench, ours, record(PERF, bench.scratch / "perf.data", load), what)
 
-    long = record(OURS, bench.scratch / "long.swy", pipes(10 * switches))
-    paths = (long.path, bench.scratch / "pipes.swy")
-    more, less = (measure([SCHEDWHY, "stat", "-i", path]).peak for path in paths)
+    # Without -a both have the same threads, whatever else the machine does meanwhile.
+    short = record([SCHEDWHY, "record"], bench.scratch / "short.swy", pipes(switches))
+    long = record([SCHEDWHY, "record"], bench.scratch / "long.swy", pipes(10 * switches))
+    less, more = (measure([SCHEDWHY, "stat", "-i", trace.path]).peak for trace in (short, long))
     what = f"memory of stat -i at {long.switches:,} switches"
     yield at_most(what, more, less, 1.25, megabytes, peer="ours, at a tenth of them")

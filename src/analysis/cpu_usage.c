@@ -131,7 +131,7 @@ static void track_irq(struct cpu_usage *usage, struct place *place, const struct
 	u64 now_ns = window_clamp(window, event->time_ns);
 
 	if (!(event->flags & EVF_EXIT)) {
-		u64 key = (u64)event->cpu << 32 | (u64)soft << 16 | event->irq.number;
+		u64 key = (u64)event->cpu << 32 | (soft ? BIT(16) : 0) | event->irq.number;
 
 		*handler = (struct handler){ map_slot(&usage->irqs, key, sizeof(struct irq_share)),
 					     now_ns };
@@ -257,10 +257,10 @@ static u32_vec make_rows(struct cpu_usage_result *result, size_t count, const u3
 	for (size_t i = 0; i < cpus->len; i++)
 		if (cpus->at[i] < count)
 			numbers.at[cpus->at[i]] = 1;
-	for (u16 cpu = 0; cpu < count; cpu++) {
+	for (size_t cpu = 0; cpu < count; cpu++) {
 		if (cpus->len && !numbers.at[cpu])
 			continue;
-		vec_push(&result->cpus, (struct cpu_row){ .cpu = cpu });
+		vec_push(&result->cpus, (struct cpu_row){ .cpu = (u16)cpu });
 		numbers.at[cpu] = (u32)result->cpus.len;
 	}
 	return numbers;

@@ -11,14 +11,14 @@ static void cover(struct distribution *distribution, u32 bucket)
 	u32 first = bucket / GROWTH * GROWTH;
 	u32 end = first + GROWTH;
 
-	if (distribution->buckets) {
+	if (distribution->counts) {
 		first = (u32)min_u64(first, distribution->first_bucket);
 		end = (u32)max_u64(end, distribution->first_bucket + distribution->buckets);
 	}
 
 	u64 *counts = xcalloc(end - first, sizeof(*counts));
 
-	if (distribution->buckets)
+	if (distribution->counts)
 		memcpy(counts + (distribution->first_bucket - first), distribution->counts,
 		       distribution->buckets * sizeof(*counts));
 	free(distribution->counts);

@@ -31,6 +31,11 @@ struct recorder {
 	u64 progress_due_ns; /* NEVER if there is no progress line */
 };
 
+static const char *path_of(const struct settings *settings)
+{
+	return settings->output ? settings->output : DEFAULT_PATH;
+}
+
 /* The model gets only what the closing words need, so that memory stays flat for days. */
 static struct error *copy_events(struct sink *sink, const struct event *events, size_t count)
 {
@@ -127,8 +132,7 @@ static struct error *capture(struct recorder *recorder)
 
 static void conclude(struct recorder *recorder, const struct record_config *config)
 {
-	const char *output = recorder->session->settings->output;
-	AUTO_FREE char *path = text_clean(output ? output : DEFAULT_PATH);
+	AUTO_FREE char *path = text_clean(path_of(recorder->session->settings));
 	struct model *model = recorder->model;
 
 	model_finish(model);
@@ -158,15 +162,20 @@ static struct error *record(struct recorder *recorder, const struct record_confi
 {
 	struct session *session = recorder->session;
 	const struct settings *settings = session->settings;
+	const char *path = path_of(settings);
 	struct session_plan plan = {
 		.want = WANT_EVENTS | WANT_CAUSES | (config->irq ? WANT_IRQS : 0) |
 			(config->stacks ? WANT_STACKS : 0),
 		.own_output = true,
 	};
 
-	TRY(destination_open(&recorder->destination,
-			     settings->output ? settings->output : DEFAULT_PATH, settings->input));
+	/* A command must not inherit the pipe, and a slow open must leave no file if interrupted.
+	 */
+	if (destination_is_stdout(path))
+		TRY(destination_open(&recorder->destination, path, NULL));
 	TRY(session_open(session, &plan));
+	if (!destination_is_stdout(path))
+		TRY(destination_open(&recorder->destination, path, settings->input));
 	session->quiet = config->quiet;
 	recorder->progress_due_ns = shows_progress(settings, config) ? 0 : NEVER;
 	recorder->model = TAKE(session->model);
@@ -183,7 +192,9 @@ static struct error *record(struct recorder *recorder, const struct record_confi
 
 static struct error *run_record(struct session *session, const void *config)
 {
-	struct recorder recorder = { .sink.put = copy_events, .session = session };
+	struct recorder recorder = { .sink.put = copy_events,
+				     .session = session,
+				     .destination.fd = -1 };
 	struct error *error = record(&recorder, config);
 
 	recording_writer_free(recorder.writer);

@@ -14,6 +14,11 @@ static struct error *cannot_write(const char *path)
 			 "choose another path with -o");
 }
 
+bool destination_is_stdout(const char *path)
+{
+	return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0;
+}
+
 static struct error *take_standard_output(int *fd)
 {
 	*fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
@@ -28,7 +33,8 @@ static bool is_special(const char *path)
 {
 	struct stat status;
 
-	return strncmp(path, "/dev/fd/", 8) == 0 || strncmp(path, "/proc/", 6) == 0 ||
+	return strncmp(path, "/dev/fd/", 8) == 0 || strncmp(path, "/dev/std", 8) == 0 ||
+	       strncmp(path, "/proc/", 6) == 0 ||
 	       (!stat(path, &status) && !S_ISREG(status.st_mode));
 }
 
@@ -55,7 +61,7 @@ static struct error *open_file(struct destination *destination, const char *path
 struct error *destination_open(struct destination *destination, const char *path, const char *input)
 {
 	*destination = (struct destination){ .fd = -1 };
-	if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+	if (destination_is_stdout(path))
 		TRY(take_standard_output(&destination->fd));
 	else if (is_special(path))
 		TRY(file_open_output(path, 0600, &destination->fd));

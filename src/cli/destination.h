@@ -9,6 +9,8 @@ struct destination {
 	char *temporary; /* the file's name until it is published */
 };
 
+bool destination_is_stdout(const char *path);
+
 /*
  * "-" takes over standard output, and sends what a command prints there to standard error. `input`,
  * which may be NULL, is a file that must not be replaced. Close the destination even on failure.

@@ -110,7 +110,7 @@ static const struct column stretch_columns[] = {
 /* A histogram has one bar for each power of two; the first also takes zero. */
 static u64 bar_start(u32 power)
 {
-	return power == POWERS ? NEVER : power ? 1ULL << power : 0;
+	return power >= POWERS ? NEVER : power ? 1ULL << power : 0;
 }
 
 static u64 bar_count(const struct distribution *lengths, u32 power)
