@@ -93,6 +93,13 @@ def settled(process, name, threads=1):
     return process.pid
 
 
+def spinning(process):
+    """Waits until the programs that lead up to SPIN are out of the way."""
+    wait_until(lambda: Path(f"/proc/{process.pid}/cmdline").read_text().split("\0")[:-1] == SPIN)
+    time.sleep(0.2 * SLACK)
+    return process.pid
+
+
 def notes(result):
     return " ".join(result["notes"])
 
@@ -176,7 +183,7 @@ def test_a_stopped_process(user, spawn, backend):
 @both
 def test_spinners_on_one_cpu_are_never_blocked(user, spawn, backend):
     cpu = min(os.sched_getaffinity(0))
-    pids = [settled(spawn("taskset", "-c", cpu, *user.command(*SPIN)), "sh") for _ in range(2)]
+    pids = [spinning(spawn("taskset", "-c", cpu, *user.command(*SPIN))) for _ in range(2)]
     result = user.stat(backend, "-p", ",".join(map(str, pids)), "-d", 0.5 * SLACK)
     assert len(result["threads"]) == 2
     for row in result["threads"]:
@@ -188,9 +195,9 @@ def test_spinners_on_one_cpu_are_never_blocked(user, spawn, backend):
 @both
 def test_a_thread_that_is_starved_throughout_waits(user, cgroup, spawn, backend):
     group = cgroup()
-    pid = settled(spawn(*group.enter(), *user.command(*SPIN)), "sh")
+    pid = spinning(spawn(*group.enter(), *user.command(*SPIN)))
     group.limit(1000, 1000000)
-    time.sleep(0.05)
+    time.sleep(0.05 * SLACK)
     row = named(user.stat(backend, "-p", pid, "-d", "0.3"), "sh")
     group.limit(1000000, 1000000)
     assert row["runnable_ns"] > 0.9 * row["wall_ns"]
@@ -232,7 +239,7 @@ def test_an_exec_by_another_thread_than_the_leader(user, backend):
     result = user.stat(backend, "--", "./antics", "usurp", "sleep", "0.3")
     row = named(result, "sleep")
     assert row["tid"] == row["pid"] and row["blocked_ns"] > 250 * MS
-    assert sum(row["running_ns"] for row in result["threads"]) < 100 * MS * SLACK
+    assert sum(row["running_ns"] for row in result["threads"]) < result["window_ns"] - 250 * MS
 
 
 @both
