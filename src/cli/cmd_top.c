@@ -127,8 +127,10 @@ static struct error *on_keys(void *context)
 	run->session->stop |= run->top.quit || !isatty(STDIN_FILENO);
 	if (run->top.list.threads)
 		run->session->interval_ns = run->top.interval_ns;
-	aim_probe(run);
+	/* Attaching and detaching take a moment, so answer the key first. */
 	top_draw(&run->top);
+	if (!run->session->stop)
+		aim_probe(run);
 	return NULL;
 }
 

@@ -5,8 +5,10 @@
 #include "report/phrases.h"
 #include "report/top/parts.h"
 
+#define NOT_KNOWN "Unknown to this backend."
+
 enum { GAP = 2, SHARE_WIDTH = 6, TIME_WIDTH = 8, GAUGE_WIDTH = 10, WIDE_WINDOW = 110 };
-enum { LEAST_PANEL_LINES = 2, BOUND_WIDTH = 9, COUNT_WIDTH = 8 };
+enum { LEAST_PANEL_LINES = 2, LEAST_HISTOGRAM_WIDTH = 28, BOUND_WIDTH = 10, COUNT_WIDTH = 8 };
 
 /* A ranked list in words. */
 struct panel {
@@ -155,16 +157,16 @@ static struct label bound_label(u32 start, u32 end)
 	bool endless = end >= COARSE_BUCKETS;
 	u64 bound_ns = hist_bucket_start(endless ? start : end, COARSE_BITS) * NS_PER_US;
 
-	return text_label("%c %s", endless ? '>' : '<', text_time(bound_ns).s);
+	return text_label("%c %7s", endless ? '>' : '<', text_time(bound_ns).s);
 }
 
 static void draw_histogram(const struct top *top, struct pen pen, int end)
 {
 	const struct thread *thread = &top->detail.kept.thread;
 
-	draw_title(&pen, "Waits for a CPU since top began");
+	draw_title(&pen, "CPU waits since top began");
 	if (!thread->delays) {
-		pen_paragraph(pen, INK_DIM, "Not known from this source.", end - pen.y);
+		pen_write(&pen, INK_DIM, " " NOT_KNOWN);
 		return;
 	}
 
@@ -195,7 +197,7 @@ static void add_item(struct panel *panel, char *text, u64 time_ns)
 
 static const char *absence(const struct closeup *closeup, u32 needed, const char *none)
 {
-	return closeup->sees & needed ? none : "Not known from this source.";
+	return closeup->sees & needed ? none : NOT_KNOWN;
 }
 
 static void fill_panels(const struct detail *detail, struct panel panels[PANEL_COUNT])
@@ -322,7 +324,7 @@ static void draw_causes(const struct detail *detail, struct pen pen, int end)
 void detail_draw(const struct top *top, int y, int end)
 {
 	struct pen right = pen_at(top->screen, y + 4, 0);
-	struct pen left = pen_take(&right, right.end * 2 / 5);
+	struct pen left = pen_take(&right, (int)max_u64((u64)right.end / 3, LEAST_HISTOGRAM_WIDTH));
 
 	right.x += GAP;
 	draw_identity(top, y);

@@ -1,20 +1,31 @@
 /* Everything above the rows. */
+#include <math.h>
+
 #include "report/top/parts.h"
+
+#define NOTABLE_THREADS 0.05
 
 /* In a window lower than this, the rows get the room of the meters and the finding. */
 enum { ROOMY_HEIGHT = 16, FINDING_LINES = 2 };
 
 struct label heading_load(const struct summary *threads)
 {
-	double window_ns = (double)max_u64(threads->window_ns, 1), running_ns = 0, waiting_ns = 0;
+	double running = 0, waiting = 0, throttled = 0;
+	double per_ns = 1.0 / (double)max_u64(threads->window_ns, 1);
 
 	vec_each(row, &threads->rows) {
-		running_ns += (double)row->totals.state_ns[STATE_RUNNING];
-		waiting_ns += (double)totals_runnable_ns(&row->totals);
+		running += (double)row->totals.state_ns[STATE_RUNNING] * per_ns;
+		waiting += (double)totals_runnable_ns(&row->totals) * per_ns;
+		throttled += (double)row->totals.state_ns[STATE_THROTTLED] * per_ns;
 	}
-	return text_label("%s, %.1f running, %.1f waiting for a CPU",
-			  text_count(threads->rows.len, "thread").s, running_ns / window_ns,
-			  waiting_ns / window_ns);
+
+	struct label start =
+		text_label("%s, %.1f running", text_count(threads->rows.len, "thread").s, running);
+
+	if (throttled < NOTABLE_THREADS)
+		return text_label("%s, %.1f waiting for a CPU", start.s, waiting);
+	return text_label("%s, %.1f waiting, %.1f throttled", start.s, fabs(waiting - throttled),
+			  throttled);
 }
 
 void legend_draw(struct pen *pen, u32 known)

@@ -3,7 +3,7 @@
 
 #include "report/top/top.h"
 
-/* "312 threads: 1.9 running, 3.2 waiting for a CPU", as averages over the interval. */
+/* "312 threads, 1.9 running, 3.2 waiting for a CPU", as averages over the interval. */
 struct label heading_load(const struct summary *threads);
 int heading_draw(const struct top *top);
 int meters_draw(const struct screen *screen, const struct summary *threads, int y);
