@@ -57,7 +57,7 @@ static void expire(struct series_set *set)
 void series_set_add(struct series_set *set, const struct summary *groups)
 {
 	set->now_ns += groups->window_ns;
-	set->lost_events = groups->model->lost_events;
+	set->lost_events += groups->lost_events;
 	set->overflowing = 0;
 	map_each(struct series, series, &set->series)
 		series->threads = 0;

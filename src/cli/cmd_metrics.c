@@ -56,7 +56,6 @@ static struct error *start_serving(void *context)
 	struct exporter *exporter = context;
 	const struct duties duties = {
 		.backend = exporter->session->source->info.kind,
-		.command = exporter->session->settings->command,
 		.textfile = exporter->textfile,
 	};
 	AUTO_FREE char *privileges = NULL;

@@ -65,8 +65,6 @@ static u64 caps_needed(const struct duties *duties, u64 held)
 	} else if (access("/proc/1/stat", R_OK)) {
 		needed |= CAP(SYS_PTRACE); /* /proc is mounted with hidepid */
 	}
-	if (duties->command)
-		needed |= CAP(KILL);
 	if (duties->textfile && !textfile_is_writable(duties->textfile))
 		needed |= CAP(DAC_OVERRIDE);
 	return needed & held;
@@ -90,13 +88,9 @@ static struct error *leave_root(void)
 static char *describe(u64 kept)
 {
 	static const char *const names[CAP_BITS] = {
-		[CAP_DAC_OVERRIDE] = "CAP_DAC_OVERRIDE",
-		[CAP_KILL] = "CAP_KILL",
-		[CAP_IPC_LOCK] = "CAP_IPC_LOCK",
-		[CAP_SYS_PTRACE] = "CAP_SYS_PTRACE",
-		[CAP_SYS_ADMIN] = "CAP_SYS_ADMIN",
-		[CAP_PERFMON] = "CAP_PERFMON",
-		[CAP_BPF] = "CAP_BPF",
+		[CAP_DAC_OVERRIDE] = "CAP_DAC_OVERRIDE", [CAP_IPC_LOCK] = "CAP_IPC_LOCK",
+		[CAP_SYS_PTRACE] = "CAP_SYS_PTRACE",	 [CAP_SYS_ADMIN] = "CAP_SYS_ADMIN",
+		[CAP_PERFMON] = "CAP_PERFMON",		 [CAP_BPF] = "CAP_BPF",
 	};
 	const struct passwd *user = getpwuid(geteuid());
 	strbuf text = { 0 };

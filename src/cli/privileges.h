@@ -6,7 +6,6 @@
 /* What the process still has to do. */
 struct duties {
 	const char *backend;		 /* keep this capture going */
-	bool command;			 /* pass signals on to a command */
 	const struct textfile *textfile; /* replace this file, or NULL */
 };
 

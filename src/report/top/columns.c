@@ -122,7 +122,7 @@ const struct column top_columns[TOP_COLUMN_COUNT] = {
 	[TOP_STATES] = { NULL, "STATES", get_bar, .left = true, .spare = 1 },
 	[TOP_RUNNING] = { NULL, "RUNNING", get_share, STATE_RUNNING },
 	[TOP_WAIT] = { NULL, "CPU WAIT", get_share, STATE_RUNNABLE },
-	[TOP_THROTTLED] = { NULL, "THROT", get_share, STATE_THROTTLED, .width = 5, .spare = 2 },
+	[TOP_THROTTLED] = { NULL, "THROT", get_share, STATE_THROTTLED, .width = 6, .spare = 2 },
 	[TOP_IO] = { NULL, "IO", get_share, STATE_IOWAIT, .width = 5, .spare = 7 },
 	[TOP_UNINTERRUPTIBLE] = { NULL, "UNINTR", get_share, STATE_UNINTERRUPTIBLE, .spare = 10 },
 	[TOP_P99] = { "p99_delay_ns", "P99", get_p99, .width = 7, .spare = 2 },

@@ -168,6 +168,9 @@ void grid_draw(struct top *top, int y, int end)
 	scroll_to_cursor(list, (size_t)top->page_rows);
 	grid.shown = min_u64((u64)top->page_rows, list->rows.len - list->first_shown);
 	fit(&grid, screen_width(top->screen));
+	top->hidden_columns = 0;
+	for (size_t i = 0; i < list->table.count; i++)
+		top->hidden_columns |= grid.widths[i] ? 0 : BIT(i);
 	draw_titles(&grid, pen_at(top->screen, y++, 0));
 	for (size_t i = list->first_shown; i < list->first_shown + grid.shown; i++)
 		draw_row(&grid, list->rows.at[i], pen_at(top->screen, y++, 0), i == list->cursor);

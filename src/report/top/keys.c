@@ -43,6 +43,15 @@ static void sort_by(struct top *top, int column)
 	rearrange(&top->list);
 }
 
+/* A figure that did not fit is brought into view, but that is not worth it for a further name. */
+static bool is_sortable(const struct top *top, size_t index)
+{
+	const struct column *column = top->list.table.columns[index];
+
+	return column != &top_columns[TOP_STATES] &&
+	       !(top_column_is_identity(column) && (top->hidden_columns & BIT(index)));
+}
+
 static void sort_by_neighbour(struct top *top, int step)
 {
 	struct list *list = &top->list;
@@ -52,7 +61,7 @@ static void sort_by_neighbour(struct top *top, int step)
 		index++;
 	do
 		index = (index + (step > 0 ? 1 : count - 1)) % count;
-	while (list->table.columns[index] == &top_columns[TOP_STATES]);
+	while (!is_sortable(top, index));
 	list->sort = list->table.columns[index];
 	list->reversed = false;
 	rearrange(list);

@@ -30,11 +30,11 @@ static const struct look {
 	[INK_CURSOR] = { COLOR_BLACK, COLOR_CYAN, A_NORMAL, A_REVERSE },
 	[INK_KEY] = { COLOR_CYAN, DEFAULT_COLOR, A_BOLD, A_BOLD },
 	[INK_ALERT] = { COLOR_YELLOW, DEFAULT_COLOR, A_BOLD, A_BOLD },
-	[INK_RUNNING] = { COLOR_GREEN, DEFAULT_COLOR, A_NORMAL, A_NORMAL, "█" },
-	[INK_WAITING] = { COLOR_RED, DEFAULT_COLOR, A_NORMAL, A_NORMAL, "▒" },
-	[INK_THROTTLED] = { COLOR_MAGENTA, DEFAULT_COLOR, A_NORMAL, A_NORMAL, "▚" },
-	[INK_IOWAIT] = { COLOR_BLUE, DEFAULT_COLOR, A_NORMAL, A_NORMAL, "▄" },
-	[INK_UNINTERRUPTIBLE] = { COLOR_YELLOW, DEFAULT_COLOR, A_NORMAL, A_NORMAL, "▀" },
+	[INK_RUNNING] = { COLOR_GREEN, DEFAULT_COLOR, A_NORMAL, A_NORMAL, "■" },
+	[INK_WAITING] = { COLOR_RED, DEFAULT_COLOR, A_NORMAL, A_NORMAL, "□" },
+	[INK_THROTTLED] = { COLOR_MAGENTA, DEFAULT_COLOR, A_NORMAL, A_NORMAL, "×" },
+	[INK_IOWAIT] = { COLOR_BLUE, DEFAULT_COLOR, A_NORMAL, A_NORMAL, "○" },
+	[INK_UNINTERRUPTIBLE] = { COLOR_YELLOW, DEFAULT_COLOR, A_NORMAL, A_NORMAL, "◊" },
 	[INK_ASLEEP] = { DEFAULT_COLOR, DEFAULT_COLOR, A_DIM, A_DIM, "·" },
 	[INK_UNKNOWN] = { DEFAULT_COLOR, DEFAULT_COLOR, A_DIM, A_DIM, "?" },
 };
@@ -282,9 +282,9 @@ void pen_gauge(struct pen *pen, enum ink ink, u64 part, u64 whole)
 	size_t filled = whole ? (size_t)((double)part / (double)whole * (double)width + 0.5) : 0;
 
 	for (size_t i = 0; i < filled; i++)
-		pen_write(pen, ink, pen_glyph(pen, "▇", "#"));
+		pen_write(pen, ink, pen_glyph(pen, "■", "#"));
 	if (part && !filled)
-		pen_write(pen, ink, pen_glyph(pen, "▏", "|"));
+		pen_write(pen, ink, pen_glyph(pen, "·", "."));
 }
 
 int pen_paragraph(struct pen pen, enum ink ink, const char *text, int lines)

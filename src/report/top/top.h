@@ -35,7 +35,8 @@ struct top {
 	bool typing; /* keys go to the filter */
 	bool helping;
 	int help_scroll;
-	int page_rows; /* as last drawn */
+	int page_rows;	    /* these two as last drawn */
+	u32 hidden_columns; /* BIT(index in the list's table) */
 };
 
 /* Takes over `threads`, which has one row per thread. While paused, it is dropped. */
