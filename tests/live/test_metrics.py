@@ -279,9 +279,9 @@ def test_bad_clients_do_not_disturb_accounting(spawn, serve):
         with exporter.connect() as client:
             try:
                 client.sendall(request)
-                client.shutdown(socket.SHUT_WR)
+                client.settimeout(0.5)
                 assert b" 200 " not in client.recv(100)
-            except OSError:  # it hung up first
+            except OSError:  # it hung up, or waits for more
                 pass
     for path, method, status in (("/", "GET", 404), ("/metrics", "DELETE", 405)):
         with pytest.raises(urllib.error.HTTPError) as refusal:

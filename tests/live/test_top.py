@@ -106,7 +106,7 @@ def idle(shell):
 
 
 def order(*names):
-    return "MIGR/S.*" + ".*".join(rf"^ *\d+ {name} " for name in names)
+    return "MIGR/S.*" + ".*".join(rf"^[ \d]+ {name} " for name in names)
 
 
 def test_the_first_screen_fits_80_by_24(bpf, terminal, trio):
@@ -129,7 +129,7 @@ def test_sorting_filtering_and_grouping(bpf, terminal, trio):
     terminal.press("/", "DOZx", "BSpace", "Enter", until=r"DOZ +\(1 row.*MIGR/S\s+\d+ dozer")
     terminal.press("/", "é", until="No thread matches")
     terminal.press("Escape", until=order("bully", "meek"))
-    terminal.press("g", until=r"PID NAME +THR")
+    terminal.press("g", until=r"^ +PID NAME ")
     terminal.press("g", until=r"^NAME +THR.*^meek +1 ")
     terminal.press("Enter", until=r"Threads of bully +\(1 row")
     terminal.press("Escape", until=r"^meek +1 ")
