@@ -1,6 +1,6 @@
 #include "import/formats.h"
 
-#include "base/cursor.h"
+#include "import/load.h"
 
 #define MAX_PAYLOAD 0xffff
 
@@ -45,16 +45,30 @@ enum encoding format_encoding(const char *text, size_t size)
 	return memmem(text, size, "\"x\"", 3) ? ENCODING_OLD : ENCODING_UNSURE;
 }
 
-static inline u32 number_at(const u8 *payload, struct format_field field, bool big_endian)
+CORE_INLINE u32 number_at(const u8 *payload, struct format_field field, bool big_endian)
 {
-	struct cursor cursor = { payload + field.offset, payload + field.offset + field.size,
-				 big_endian };
+	const u8 *at = payload + field.offset;
 
-	if (field.size == 4)
-		return cursor_u32(&cursor);
-	if (field.size == 8)
-		return cursor_u64(&cursor);
-	return field.size == 2 ? (u32)(s16)cursor_u16(&cursor) : cursor_u8(&cursor);
+	/* Of a long, only the low half matters. */
+	if (field.size >= 4)
+		return load_u32(big_endian ? at + field.size - 4 : at, big_endian);
+	return field.size == 2 ? (u32)(s16)load_u16(at, big_endian) : *at;
+}
+
+/* What follows the NUL of a name can be left over from an earlier one. */
+static inline void copy_comm(char *comm, const u8 *bytes)
+{
+	const u64 ones = 0x0101010101010101;
+	u64 words[] = { load_u64(bytes, false), load_u64(bytes + 8, false) << 8 >> 8 };
+	u64 keep = ~0ULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		u64 nuls = (words[i] - ones) & ~words[i] & ones << 7;
+		u64 word = htole64(words[i] & keep & (nuls ^ (nuls - 1)));
+
+		memcpy(comm + i * sizeof(word), &word, sizeof(word));
+		keep = nuls ? 0 : keep;
+	}
 }
 
 /* Narrows a dynamic field to the text that it points at. */
@@ -88,6 +102,8 @@ bool format_decode(const struct format *format, const u8 *payload, size_t size,
 	for (int role = ROLE_COMM; role < ROLE_COUNT; role++) {
 		struct format_field field = format->fields[role];
 
+		if (!field.size)
+			continue;
 		if (field.dynamic)
 			field = text_at(payload, size, field, big_endian);
 
@@ -95,6 +111,8 @@ bool format_decode(const struct format *format, const u8 *payload, size_t size,
 
 		if (format->kind == TP_IRQ_ENTRY)
 			trace_name_irq(trace, tp->value, text, field.size);
+		else if (field.size >= COMM_SIZE)
+			copy_comm(tp->names[role - ROLE_COMM], payload + field.offset);
 		else
 			tracepoint_set_name(tp, role, text, field.size);
 	}

@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 
-#define CHUNK (128U << 10)
+#define CHUNK (64U << 10)
 /* Traces shrink about twentyfold. Far more than that is a file made to waste time or disk. */
 #define MAX_RATIO 500
 #define RATIO_FREE_BYTES (128U << 20)

@@ -3,17 +3,23 @@
 #define DAY_NS (86400 * NS_PER_S)
 #define LATEST_NS (1ULL << 62)
 
-/* The sorter carries a slot's number where an event has its tid. */
+/* The sorter carries a ticket: `tid` is a slot's number, and the first word the time it came with.
+ */
 static struct error *take_sorted(struct sink *sink, const struct event *events, size_t count)
 {
 	struct queue *queue = container_of(sink, struct queue, sink);
 
 	vec_reserve(&queue->ready, queue->ready.len + count);
+
+	u32 *ready = queue->ready.at + queue->ready.len;
+
 	for (size_t i = 0; i < count; i++) {
-		queue->released_ns = events[i].time_ns;
-		queue->slots.at[events[i].tid].time_ns = events[i].time_ns;
-		queue->ready.at[queue->ready.len++] = events[i].tid;
+		if (events[i].time_ns != events[i].words[0])
+			queue->slots.at[events[i].tid].time_ns = events[i].time_ns;
+		ready[i] = events[i].tid;
 	}
+	queue->ready.len += count;
+	queue->released_ns = events[count - 1].time_ns;
 	return NULL;
 }
 
@@ -21,6 +27,7 @@ void queue_init(struct queue *queue, size_t limit)
 {
 	*queue = (struct queue){ .sink.put = take_sorted,
 				 .sorter = sorter_new(limit),
+				 .vacancy = NO_VACANCY,
 				 .first_ns = NEVER };
 }
 
@@ -28,7 +35,8 @@ void queue_free(struct queue *queue)
 {
 	sorter_free(queue->sorter);
 	vec_free(&queue->slots);
-	vec_free(&queue->free_slots);
+	vec_free(&queue->unfinished);
+	vec_free(&queue->free_blocks);
 	vec_free(&queue->ready);
 	vec_free(&queue->lanes);
 }
@@ -38,7 +46,7 @@ static bool within_a_day(u64 time_ns, u64 from_ns, u64 to_ns)
 	return time_ns + DAY_NS >= from_ns && time_ns <= to_ns + DAY_NS;
 }
 
-bool queue_add_time(struct queue *queue, u64 time_ns)
+bool queue_add_far_time(struct queue *queue, u64 time_ns)
 {
 	u64 suspect_ns = queue->suspect_ns;
 
@@ -60,14 +68,30 @@ static u32 lane_of(u16 cpu)
 	return cpu == CPU_NONE ? 0 : cpu + 1U;
 }
 
-static void enqueue(struct queue *queue, u32 lane, const struct tracepoint *tp)
+void queue_open_block(struct queue *queue)
 {
-	struct event ticket = { .time_ns = tp->time_ns, .tid = queue->slots.len };
+	u32_vec *unused = &queue->free_blocks;
+	u32 block = unused->len ? unused->at[--unused->len] : queue->unfinished.len;
 
-	if (queue->free_slots.len)
-		ticket.tid = queue->free_slots.at[--queue->free_slots.len];
-	*vec_slot(&queue->slots, ticket.tid) = *tp;
-	sorter_add(queue->sorter, lane, &ticket);
+	*vec_slot(&queue->unfinished, block) = QUEUE_BLOCK;
+	queue->vacancy = block * QUEUE_BLOCK;
+	vec_slot(&queue->slots, queue->vacancy + QUEUE_BLOCK - 1);
+}
+
+static inline void enqueue(struct queue *queue, u32 lane, u32 slot, u64 time_ns)
+{
+	sorter_add(queue->sorter, lane,
+		   &(struct event){ .time_ns = time_ns, .tid = slot, .words = { time_ns } });
+}
+
+static inline u32 occupy(struct queue *queue)
+{
+	u32 slot = queue->vacancy;
+
+	queue->vacancy = (slot + 1) % QUEUE_BLOCK ? slot + 1 : NO_VACANCY;
+	if (slot % QUEUE_BLOCK < QUEUE_BLOCK - 4)
+		queue_prefetch(&queue->slots.at[slot + 4]);
+	return slot;
 }
 
 static void close_loss(struct queue *queue, u32 index, u64 until_ns)
@@ -80,21 +104,23 @@ static void close_loss(struct queue *queue, u32 index, u64 until_ns)
 	tp.lost.until_ns = until_ns;
 	tp.lost.count = lane->lost;
 	tp.time_ns = max_u64(tp.lost.from_ns, queue->released_ns);
-	enqueue(queue, index, &tp);
+	*queue_vacancy(queue) = tp;
+	enqueue(queue, index, occupy(queue), tp.time_ns);
 	*lane = (struct queue_lane){ .last_ns = until_ns };
 }
 
-void queue_add(struct queue *queue, const struct tracepoint *tp)
+void queue_add(struct queue *queue)
 {
-	u32 index = lane_of(tp->cpu);
+	u32 slot = occupy(queue), index = lane_of(queue->slots.at[slot].cpu);
+	u64 time_ns = queue->slots.at[slot].time_ns;
 	struct queue_lane *lane = vec_slot(&queue->lanes, index);
 
-	if (tp->time_ns >= queue->first_ns && tp->time_ns <= queue->last_ns) {
+	if (time_ns >= queue->first_ns && time_ns <= queue->last_ns) {
 		if (lane->losing)
-			close_loss(queue, index, tp->time_ns);
-		lane->last_ns = max_u64(lane->last_ns, tp->time_ns);
+			close_loss(queue, index, time_ns);
+		lane->last_ns = max_u64(lane->last_ns, time_ns);
 	}
-	enqueue(queue, index, tp);
+	enqueue(queue, index, slot, time_ns);
 }
 
 void queue_add_loss(struct queue *queue, u16 cpu, u64 until_ns, u64 count)
@@ -118,13 +144,12 @@ void queue_release(struct queue *queue, u64 until_ns)
 
 void queue_drop(struct queue *queue, size_t count)
 {
-	u32_vec *unused = &queue->free_slots;
+	for (size_t i = 0; i < count; i++) {
+		u32 block = queue->ready.at[queue->head + i] / QUEUE_BLOCK;
 
-	if (!count)
-		return;
-	vec_reserve(unused, unused->len + count);
-	memcpy(unused->at + unused->len, queue->ready.at + queue->head, count * sizeof(u32));
-	unused->len += count;
+		if (!--queue->unfinished.at[block])
+			vec_push(&queue->free_blocks, block);
+	}
 	queue->head += count;
 	if (queue->head == queue->ready.len)
 		queue->head = queue->ready.len = 0;

@@ -81,11 +81,12 @@ static u32 choose_kinds(const struct survey *survey, const struct tally *tally, 
 		used &= ~BIT(TP_WAKEUP);
 	else
 		used &= ~BIT(TP_WAKING);
-	if (survey->foreign_ids)
-		used &= ~PERF_TASKS;
 	/* There, only the wakeups and moves that the traced tasks made themselves are recorded. */
 	if (survey->scope == SCOPE_PER_TASK)
-		used = (used & ~(QUEUEING | IRQS | SOFTIRQS)) | (tally->seen & BIT(TP_PERF_IN));
+		used = (used & ~(QUEUEING | IRQS | SOFTIRQS)) |
+		       (recorded & (BIT(TP_PERF_IN) | BIT(TP_PERF_EXIT)));
+	if (survey->foreign_ids)
+		used &= ~PERF_TASKS;
 	return used;
 }
 
@@ -125,7 +126,6 @@ void survey_take(struct survey *survey, const struct queue *queue, const struct 
 
 	survey->sees = SEES_SWITCHES | (tally.has_cpus ? SEES_CPUS : 0);
 	survey->foreign_ids = hints->foreign_ids || tally.mismatches * 10 > tally.kinds[TP_SWITCH];
-	survey->perf_exits = recorded & BIT(TP_PERF_EXIT);
 	survey->encoding = states_choose(&tally.evidence, hints->encoding, release);
 	scope_find(survey, queue, hints);
 	/* The two kinds of record cannot be joined if their ids differ. */
@@ -134,6 +134,7 @@ void survey_take(struct survey *survey, const struct queue *queue, const struct 
 		plan_records(survey, &tally, release);
 	else
 		plan_tracepoints(survey, &tally, recorded);
+	survey->perf_exits = recorded & survey->used & BIT(TP_PERF_EXIT);
 	vec_free(&tally.cpus);
 }
 
@@ -165,7 +166,7 @@ static void explain_scope(const struct survey *survey, struct trace *trace)
 				  "matched are complete, so only they are shown.");
 	if (survey->scope == SCOPE_PER_TASK && !survey_uses(survey, TP_PERF_IN))
 		trace_note(trace,
-			   "This per-task trace has switch-outs only, so most time is unknown. "
+			   "This per-task trace has switch-outs only, so much time is unknown. "
 			   "To record both sides, give perf record -a or --switch-events.");
 	explain_absent(survey, trace);
 }

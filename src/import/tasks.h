@@ -49,10 +49,14 @@ static inline struct task *tasks_get(struct tasks *tasks, u32 tid)
 static inline struct event *tasks_emit(struct tasks *tasks, enum event_kind kind, u64 time_ns,
 				       u32 tid, u16 cpu)
 {
-	vec_push(&tasks->events,
-		 (struct event){
-			 .time_ns = time_ns, .tid = tid, .cpu = cpu, .kind = kind, .words = {} });
-	return &tasks->events.at[tasks->events.len - 1];
+	vec_reserve(&tasks->events, tasks->events.len + 1);
+
+	struct event *event = &tasks->events.at[tasks->events.len++];
+
+	*event = (struct event){
+		.time_ns = time_ns, .tid = tid, .cpu = cpu, .kind = kind, .words = {}
+	};
+	return event;
 }
 
 /* Takes a name (padded with NULs) and a pid, where they are known. */

@@ -3,9 +3,10 @@
 #include "base/text.h"
 #include "import/translate.h"
 
-#define SURVEYED 65536	    /* tracepoints */
-#define SEARCHED (1U << 20) /* for the first switch */
-#define BATCH 512
+#define SURVEYED 65536	     /* tracepoints */
+#define SEARCHED (1U << 20)  /* for the first switch */
+#define TID_LIMIT (1U << 22) /* the kernel's PID_MAX_LIMIT */
+#define BATCH 256
 #define BATCHES_PER_PUMP 32
 #define MAX_STACK_BYTES (256U << 20)
 
@@ -45,19 +46,50 @@ bool trace_add_time(struct trace *trace, u64 time_ns)
 	return queue_add_time(&trace->queue, time_ns);
 }
 
+static bool cpu_is_sound(u32 cpu)
+{
+	return cpu < MAX_CPUS || cpu == CPU_NONE;
+}
+
+static bool tid_is_sound(u32 tid)
+{
+	return tid + 1 <= TID_LIMIT; /* TID_NONE wraps around */
+}
+
+/* Whether the numbers that its kind needs are there and possible. */
+static bool is_sound(const struct tracepoint *tp)
+{
+	if (tp->kind == TP_SWITCH && (tp->tid == TID_NONE || tp->other_tid == TID_NONE))
+		return false;
+	if (tp->kind == TP_MIGRATE && (tp->from_cpu == CPU_NONE || tp->to_cpu == CPU_NONE))
+		return false;
+	return cpu_is_sound(tp->cpu) && cpu_is_sound(tp->from_cpu) && cpu_is_sound(tp->to_cpu) &&
+	       tid_is_sound(tp->tid) && tid_is_sound(tp->other_tid) && tid_is_sound(tp->current);
+}
+
+struct tracepoint *trace_draft(struct trace *trace)
+{
+	return queue_vacancy(&trace->queue);
+}
+
 bool trace_add(struct trace *trace, const struct tracepoint *tp)
 {
-	/* perf describes threads before it starts to trace them, even without a time. */
-	bool timeless = tp->kind == TP_PERF_COMM || tp->kind == TP_NONE;
+	*trace_draft(trace) = *tp;
+	return trace_add_draft(trace, trace_draft(trace));
+}
 
-	if (!tracepoint_is_sound(tp) ||
-	    (!timeless && !queue_add_time(&trace->queue, tp->time_ns))) {
+bool trace_add_draft(struct trace *trace, const struct tracepoint *tp)
+{
+	/* perf describes threads before it starts to trace them, even without a time. */
+	bool timeless = tp->kind == TP_PERF_COMM || tp->kind == TP_PERF_FORK || tp->kind == TP_NONE;
+
+	if (!is_sound(tp) || (!timeless && !queue_add_time(&trace->queue, tp->time_ns))) {
 		trace->damaged++;
 		return false;
 	}
 	if (tp->kind == TP_SWITCH || tp->kind == TP_PERF_IN || tp->kind == TP_PERF_OUT)
 		trace->has_switches = true;
-	queue_add(&trace->queue, tp);
+	queue_add(&trace->queue);
 	return true;
 }
 
@@ -154,14 +186,15 @@ static struct error *send_batch(struct trace *trace, struct sink *sink)
 	size_t count = min_u64(queue_ready(&trace->queue), BATCH);
 
 	for (size_t i = 0; i < count; i++) {
-		if (i + 8 < count) {
-			__builtin_prefetch(queue_peek(&trace->queue, i + 8));
-			__builtin_prefetch(queue_peek(&trace->queue, i + 8)->other_comm);
-		}
+		if (i + 8 < count)
+			queue_prefetch(queue_peek(&trace->queue, i + 8));
 
 		struct tracepoint *tp = queue_peek(&trace->queue, i);
 
-		tp->time_ns = min_u64(tp->time_ns, trace->queue.last_ns);
+		if (tp->time_ns > trace->queue.last_ns)
+			tp->time_ns = trace->queue.last_ns;
+		if (tp->kind == TP_PERF_FORK && tp->time_ns < trace->queue.first_ns)
+			tp->kind = TP_PERF_COMM; /* born before the window: only its ids matter */
 		if (tp->stack && trace->reader->redeem)
 			tp->stack = trace->reader->redeem(trace->reader, trace, tp->stack);
 		translate(&trace->translator, tp);

@@ -46,6 +46,9 @@ MUST_USE struct error *trace_open(struct reader *reader, struct source **out);
 
 /* False if it is damaged, which is counted. */
 bool trace_add(struct trace *trace, const struct tracepoint *tp);
+/* The same without a copy: fill in the draft, then add it or leave it. */
+RETURNS_NONNULL struct tracepoint *trace_draft(struct trace *trace);
+bool trace_add_draft(struct trace *trace, const struct tracepoint *draft);
 /* Lets an event of no other interest widen the window. False if the time cannot be right. */
 bool trace_add_time(struct trace *trace, u64 time_ns);
 /* Events of `cpu` were dropped between its last tracepoint and `until_ns` (NEVER: its next). */

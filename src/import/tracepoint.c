@@ -1,7 +1,5 @@
 #include "import/tracepoint.h"
 
-#define TID_LIMIT (1U << 22) /* the kernel's PID_MAX_LIMIT */
-
 #define NAMED(name, kind)                    \
 	{                                    \
 		name, sizeof(name) - 1, kind \
@@ -98,24 +96,4 @@ enum role tracepoint_role_of(enum tracepoint_kind kind, const char *field)
 			return fields[i].role;
 	}
 	return ROLE_COUNT;
-}
-
-static bool cpu_is_sound(u32 cpu)
-{
-	return cpu < MAX_CPUS || cpu == CPU_NONE;
-}
-
-static bool tid_is_sound(u32 tid)
-{
-	return tid <= TID_LIMIT || tid == TID_NONE;
-}
-
-bool tracepoint_is_sound(const struct tracepoint *tp)
-{
-	if (tp->kind == TP_SWITCH && (tp->tid == TID_NONE || tp->other_tid == TID_NONE))
-		return false;
-	if (tp->kind == TP_MIGRATE && (tp->from_cpu == CPU_NONE || tp->to_cpu == CPU_NONE))
-		return false;
-	return cpu_is_sound(tp->cpu) && cpu_is_sound(tp->from_cpu) && cpu_is_sound(tp->to_cpu) &&
-	       tid_is_sound(tp->tid) && tid_is_sound(tp->other_tid) && tid_is_sound(tp->current);
 }

@@ -120,5 +120,3 @@ static inline enum context tracepoint_context(u64 flags)
 enum tracepoint_kind tracepoint_kind_of(const char *name, size_t length);
 /* What a field of such an event holds, by the kernel's or LTTng's name; ROLE_COUNT if nothing. */
 enum role tracepoint_role_of(enum tracepoint_kind kind, const char *field);
-/* Whether the numbers that its kind needs are there and possible. */
-bool tracepoint_is_sound(const struct tracepoint *tp);

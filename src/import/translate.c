@@ -13,7 +13,7 @@ void translator_free(struct translator *translator)
 	vec_free(&translator->cpus);
 }
 
-static struct cpu_context *cpu_of(struct translator *translator, u16 cpu)
+static struct cpu_context *add_cpu(struct translator *translator, u16 cpu)
 {
 	if (cpu == CPU_NONE) {
 		wakers_reset(&translator->nowhere, TID_NONE);
@@ -24,8 +24,13 @@ static struct cpu_context *cpu_of(struct translator *translator, u16 cpu)
 	return &translator->cpus.at[cpu];
 }
 
-static struct event *emit(struct translator *translator, enum event_kind kind,
-			  const struct tracepoint *tp, u32 tid)
+static inline struct cpu_context *cpu_of(struct translator *translator, u16 cpu)
+{
+	return cpu < translator->cpus.len ? &translator->cpus.at[cpu] : add_cpu(translator, cpu);
+}
+
+CORE_INLINE struct event *emit(struct translator *translator, enum event_kind kind,
+			       const struct tracepoint *tp, u32 tid)
 {
 	return tasks_emit(&translator->tasks, kind, tp->time_ns, tid, tp->cpu);
 }
@@ -64,15 +69,9 @@ static void cover(struct translator *translator, const struct tracepoint *tp, st
 	task->traced = traced;
 }
 
-/* The task, made known to the sink; NULL for the idle task. */
-static inline struct task *mention(struct translator *translator, const struct tracepoint *tp,
-				   u32 tid, const char *comm, u32 pid, bool proven)
+static void introduce(struct translator *translator, const struct tracepoint *tp, struct task *task,
+		      bool proven)
 {
-	struct task *task = tasks_get(&translator->tasks, tid);
-
-	if (!task)
-		return NULL;
-	tasks_learn(task, comm, pid);
 	if (translator->survey->scope == SCOPE_ALL)
 		task->traced = true;
 	else
@@ -83,6 +82,19 @@ static inline struct task *mention(struct translator *translator, const struct t
 								      : STATE_WAKEUP);
 	task->unborn = false;
 	tasks_announce(&translator->tasks, task, tp->time_ns);
+}
+
+/* The task, made known to the sink; NULL for the idle task. */
+CORE_INLINE struct task *mention(struct translator *translator, const struct tracepoint *tp,
+				 u32 tid, const char *comm, u32 pid, bool proven)
+{
+	struct task *task = tasks_get(&translator->tasks, tid);
+
+	if (!task)
+		return NULL;
+	tasks_learn(task, comm, pid);
+	if (!task->announced || !task->traced)
+		introduce(translator, tp, task, proven);
 	return task;
 }
 
@@ -369,7 +381,7 @@ static void on_perf_exit(struct translator *translator, const struct tracepoint 
 	task->exiting = true;
 	last.other_tid = TID_NONE;
 	/* Per-task records end here, without a last switch. */
-	if (survey_uses(translator->survey, TP_PERF_IN))
+	if (!(translator->survey->sees & SEES_ALL_TASKS) && task->traced)
 		emit_switch(translator, &last, task, NULL, STATE_DEAD);
 }
 
@@ -406,23 +418,31 @@ void translate(struct translator *translator, const struct tracepoint *tp)
 		translator->ignored |= BIT(tp->kind);
 }
 
+/* Where a thread's last switch may be missing, its open interval must not count as it stands. */
+static void doubt_open_intervals(struct translator *translator, struct tracepoint *tp)
+{
+	bool arrivals = survey_uses(translator->survey, TP_PERF_IN);
+
+	map_each(struct task, task, &translator->tasks.by_tid) {
+		tp->tid = task->tid;
+		/* It has more likely ended than run all along. A second arrival undoes the first.
+		 */
+		if (arrivals && task->state == STATE_RUNNING && !translator->survey->perf_exits)
+			on_perf_in(translator, tp);
+		if (!arrivals && task->traced) {
+			emit(translator, EV_LOST, tp, TID_NONE)->lost.until_ns = tp->time_ns;
+			return;
+		}
+	}
+}
+
 void translate_end(struct translator *translator, u64 time_ns)
 {
-	const struct survey *survey = translator->survey;
 	struct tracepoint tp = tracepoint_blank(TP_PERF_IN);
 
 	tp.time_ns = time_ns;
-	/*
-	 * Without exit records, a thread that never left its CPU has more likely ended than run all
-	 * along. A second arrival makes that time unknown.
-	 */
-	if (!survey_uses(survey, TP_SWITCH) && survey_uses(survey, TP_PERF_IN) &&
-	    !survey->perf_exits) {
-		map_each(struct task, task, &translator->tasks.by_tid) {
-			tp.tid = task->tid;
-			if (task->state == STATE_RUNNING)
-				on_perf_in(translator, &tp);
-		}
-	}
+	if (translator->survey->scope == SCOPE_PER_TASK ||
+	    survey_uses(translator->survey, TP_PERF_IN))
+		doubt_open_intervals(translator, &tp);
 	emit(translator, EV_CLOCK, &tp, TID_NONE);
 }

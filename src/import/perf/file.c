@@ -160,6 +160,7 @@ void perf_file_link(struct perf_file *file)
 		    !(attr->sample_type & PERF_SAMPLE_RAW))
 			continue;
 		attr->format = *format;
+		attr->blank = tracepoint_blank(format->kind);
 		file->reader->hints.recorded |= BIT(format->kind);
 	}
 }

@@ -24,6 +24,7 @@ struct perf_attr {
 	struct id_layout sample;  /* from the start of a sample */
 	struct id_layout trailer; /* from the start of what ends other records */
 	struct format format;
+	struct tracepoint blank; /* of its kind */
 };
 
 #define ID_CACHE_SIZE 1024

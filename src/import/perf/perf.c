@@ -5,6 +5,7 @@
 #include <zstd.h>
 
 #include "base/clock.h"
+#include "import/load.h"
 #include "import/perf/records.h"
 
 /* The records that perf adds to the kernel's. */
@@ -44,14 +45,13 @@ struct perf {
 	u64 unpacked_total;
 };
 
-static inline struct perf_event_header header_at(const struct perf *perf, const u8 *bytes)
+CORE_INLINE struct perf_event_header header_at(const struct perf *perf, const u8 *bytes)
 {
-	struct cursor cursor = { bytes, bytes + HEADER_SIZE, perf->file.big_endian };
-	struct perf_event_header header = { .type = cursor_u32(&cursor) };
+	bool big_endian = perf->file.big_endian;
 
-	header.misc = cursor_u16(&cursor);
-	header.size = cursor_u16(&cursor);
-	return header;
+	return (struct perf_event_header){ load_u32(bytes, big_endian),
+					   load_u16(bytes + 4, big_endian),
+					   load_u16(bytes + 6, big_endian) };
 }
 
 static inline struct cursor body_at(const struct perf *perf, const u8 *bytes, size_t size)
@@ -65,7 +65,8 @@ static inline void read_kernel_record(struct perf *perf, struct perf_event_heade
 	/* By now pipe mode has described the machine too. */
 	if (perf->file.has_callchains && !perf->records.chains)
 		perf->records.chains = chains_new(&perf->file, perf->recorded_unix_ns);
-	records_read(&perf->records, header.type, header.misc, body_at(perf, bytes, header.size));
+	records_read(&perf->records, header.type, header.misc, bytes + HEADER_SIZE,
+		     header.size - HEADER_SIZE);
 }
 
 static bool read_unpacked(struct perf *perf)
@@ -204,6 +205,10 @@ static struct error *read_records(struct perf *perf)
 
 		const u8 *bytes = input->at;
 
+		/* Each size leads to the next record, so the processor cannot look ahead by itself.
+		 */
+		__builtin_prefetch(bytes + 512);
+		__builtin_prefetch(bytes + 576);
 		input_consume(input, header.size);
 		if (header.type >= RECORD_ATTR)
 			return read_own_record(perf, header, body_at(perf, bytes, header.size));

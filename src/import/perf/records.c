@@ -3,6 +3,8 @@
 #include <linux/perf_event.h>
 #include <stdint.h>
 
+#include "import/load.h"
+
 #define FORMAT_LOST (1U << 4)
 
 /* What every record can say about where it came from. */
@@ -13,53 +15,41 @@ struct origin {
 	u32 cpu;
 };
 
-static inline struct cursor field_at(struct cursor record, size_t offset)
-{
-	return (struct cursor){ record.at + offset, record.at + offset + sizeof(u64),
-				record.big_endian };
-}
-
 /* `record` holds at least the layout's size. */
-static inline struct origin origin_of(struct records *records, struct cursor record,
-				      const struct id_layout *layout)
+CORE_INLINE struct origin origin_of(const struct perf_file *file, const u8 *record,
+				    const struct id_layout *layout)
 {
 	struct origin origin = { .tid = TID_NONE, .cpu = CPU_NONE };
-	struct cursor field;
 
 	if (layout->tid >= 0) {
-		field = field_at(record, layout->tid);
-		origin.pid = cursor_u32(&field);
-		origin.tid = cursor_u32(&field);
+		origin.pid = load_u32(record + layout->tid, file->big_endian);
+		origin.tid = load_u32(record + layout->tid + sizeof(u32), file->big_endian);
 	}
-	if (layout->time >= 0) {
-		field = field_at(record, layout->time);
-		origin.time_ns = cursor_u64(&field);
-	}
+	if (layout->time >= 0)
+		origin.time_ns = load_u64(record + layout->time, file->big_endian);
 	if (layout->cpu >= 0) {
-		field = field_at(record, layout->cpu);
-		origin.cpu = cursor_u32(&field);
-		if (origin.cpu >= (records->file->cpu_count ?: MAX_CPUS))
+		origin.cpu = load_u32(record + layout->cpu, file->big_endian);
+		if (origin.cpu >= (file->cpu_count ?: MAX_CPUS))
 			origin.cpu = origin.cpu == (u32)-1 ? CPU_NONE : MAX_CPUS;
 	}
 	return origin;
 }
 
 /* The id is in the same place for all of a file's events. `offset` is -1 if there is none. */
-static inline const struct perf_attr *attr_at(struct perf_file *file, struct cursor record,
-					      ptrdiff_t offset)
+CORE_INLINE const struct perf_attr *attr_at(struct perf_file *file, const u8 *record, size_t size,
+					    ptrdiff_t offset)
 {
 	if (file->attrs.len == 1 || offset < 0)
 		return file->attrs.at;
-	if (offset + sizeof(u64) > cursor_left(&record))
+	if (offset + sizeof(u64) > size)
 		return NULL;
 
-	struct cursor field = field_at(record, offset);
-	u64 id = cursor_u64(&field);
+	u64 id = load_u64(record + offset, file->big_endian);
 
 	return id ? perf_file_find(file, id) : file->attrs.at; /* 0 is for perf's own records */
 }
 
-static void skip_counters(struct cursor *body, u64 format)
+CORE_INLINE void skip_counters(struct cursor *body, u64 format)
 {
 	u64 times = __builtin_popcountll(
 		format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
@@ -69,7 +59,7 @@ static void skip_counters(struct cursor *body, u64 format)
 	cursor_take(body, (times + count * each) * sizeof(u64));
 }
 
-static struct cursor take_chain(struct cursor *body)
+CORE_INLINE struct cursor take_chain(struct cursor *body)
 {
 	u64 size = min_u64(cursor_u64(body), UINT16_MAX) * sizeof(u64);
 	const u8 *addresses = cursor_take(body, size);
@@ -77,22 +67,25 @@ static struct cursor take_chain(struct cursor *body)
 	return cursor_over(addresses, addresses ? size : 0, body->big_endian);
 }
 
-static void add(struct records *records, struct tracepoint *tp, const struct origin *origin)
+/* `tp` is the trace's draft. */
+CORE_INLINE void add(struct records *records, struct tracepoint *tp, const struct origin *origin)
 {
 	tp->time_ns = origin->time_ns;
 	tp->cpu = origin->cpu;
-	if (trace_add(records->trace, tp))
+	if (trace_add_draft(records->trace, tp))
 		records->newest_ns = max_u64(records->newest_ns, origin->time_ns);
 }
 
-static void read_tracepoint(struct records *records, const struct perf_attr *attr,
-			    struct cursor body)
+static void read_tracepoint(struct records *records, const struct perf_attr *attr, const u8 *sample,
+			    size_t sample_size)
 {
-	struct origin origin = origin_of(records, body, &attr->sample);
-	struct tracepoint tp = tracepoint_blank(attr->format.kind);
-	struct cursor chain = cursor_over(NULL, 0, false);
+	struct cursor body = { sample + attr->sample.size, sample + sample_size,
+			       records->file->big_endian };
+	struct origin origin = origin_of(records->file, sample, &attr->sample);
+	struct tracepoint *tp = trace_draft(records->trace);
+	struct cursor chain = {};
 
-	cursor_take(&body, attr->sample.size);
+	*tp = attr->blank;
 	if (attr->sample_type & PERF_SAMPLE_READ)
 		skip_counters(&body, attr->read_format);
 	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
@@ -102,33 +95,32 @@ static void read_tracepoint(struct records *records, const struct perf_attr *att
 	const u8 *payload = cursor_take(&body, size);
 
 	if (body.overrun || !origin.time_ns ||
-	    !format_decode(&attr->format, payload, size, &tp, records->trace)) {
+	    !format_decode(&attr->format, payload, size, tp, records->trace)) {
 		trace_add_damaged(records->trace);
 		return;
 	}
-	if (origin.tid == tp.current)
-		tp.current_pid = origin.pid;
-	else if (tp.kind == TP_SWITCH && origin.tid != TID_NONE && origin.tid != tp.tid)
+	if (origin.tid == tp->current)
+		tp->current_pid = origin.pid;
+	else if (tp->kind == TP_SWITCH && origin.tid != TID_NONE && origin.tid != tp->tid)
 		records->file->reader->hints.foreign_ids = true;
-	if (tp.kind == TP_SWITCH && tp.tid != TID_IDLE && cursor_left(&chain) && records->chains)
-		tp.stack = chains_keep_chain(records->chains, origin.pid, chain);
-	add(records, &tp, &origin);
+	if (chain.at != chain.end && tp->kind == TP_SWITCH && tp->tid != TID_IDLE &&
+	    records->chains)
+		tp->stack = chains_keep_chain(records->chains, origin.pid, chain);
+	add(records, tp, &origin);
 }
 
-static void read_sample(struct records *records, struct cursor body)
+static inline void read_sample(struct records *records, const u8 *sample, size_t size)
 {
 	struct perf_file *file = records->file;
-	const struct perf_attr *attr = attr_at(file, body, file->attrs.at->sample.id);
+	const struct perf_attr *attr = attr_at(file, sample, size, file->attrs.at->sample.id);
 
-	if (!attr || cursor_left(&body) < (size_t)attr->sample.size) {
+	if (!attr || size < (size_t)attr->sample.size)
 		trace_add_damaged(records->trace);
-	} else if (attr->format.kind != TP_NONE) {
-		read_tracepoint(records, attr, body);
-	} else if (attr->sample.time >= 0) {
-		struct cursor field = field_at(body, attr->sample.time);
-
-		trace_add_time(records->trace, cursor_u64(&field));
-	}
+	else if (attr->format.kind != TP_NONE)
+		read_tracepoint(records, attr, sample, size);
+	else if (attr->sample.time >= 0)
+		trace_add_time(records->trace,
+			       load_u64(sample + attr->sample.time, file->big_endian));
 }
 
 /* Cuts the trailer off `body`. */
@@ -136,14 +128,13 @@ static bool read_trailer(struct records *records, struct cursor *body, struct or
 {
 	const struct id_layout *first = &records->file->attrs.at->trailer;
 	ptrdiff_t size = cursor_left(body);
-	const struct perf_attr *attr =
-		attr_at(records->file, *body, first->id < 0 ? -1 : size - first->size + first->id);
+	const struct perf_attr *attr = attr_at(records->file, body->at, size,
+					       first->id < 0 ? -1 : size - first->size + first->id);
 
 	if (!attr || size < attr->trailer.size)
 		return false;
 	body->end -= attr->trailer.size;
-	*origin = origin_of(records, cursor_over(body->end, attr->trailer.size, body->big_endian),
-			    &attr->trailer);
+	*origin = origin_of(records->file, body->end, &attr->trailer);
 	return true;
 }
 
@@ -197,7 +188,8 @@ static void read_lost(struct records *records, struct cursor *body, const struct
 	trace_add_loss(records->trace, origin->cpu, origin->time_ns ?: NEVER, count);
 }
 
-static void read_side_band(struct records *records, u32 type, u16 misc, struct cursor body)
+__attribute__((noinline)) static void read_side_band(struct records *records, u32 type, u16 misc,
+						     struct cursor body)
 {
 	struct tracepoint tp = tracepoint_blank(TP_NONE);
 	struct origin origin;
@@ -217,14 +209,17 @@ static void read_side_band(struct records *records, u32 type, u16 misc, struct c
 	else if (records->chains)
 		tp.stack =
 			chains_keep_mapping(records->chains, type == PERF_RECORD_MMAP2, misc, body);
-	if (body.overrun)
+	if (body.overrun) {
 		trace_add_damaged(records->trace);
-	else if (tp.kind != TP_NONE || tp.stack)
-		add(records, &tp, &origin);
+	} else if (tp.kind != TP_NONE || tp.stack) {
+		*trace_draft(records->trace) = tp;
+		add(records, trace_draft(records->trace), &origin);
+	}
 }
 
-void records_read(struct records *records, u32 type, u16 misc, struct cursor body)
+void records_read(struct records *records, u32 type, u16 misc, const u8 *body, size_t size)
 {
+	bool big_endian = records->file->big_endian;
 	const u32 side_band = BIT(PERF_RECORD_MMAP) | BIT(PERF_RECORD_LOST) |
 			      BIT(PERF_RECORD_COMM) | BIT(PERF_RECORD_EXIT) |
 			      BIT(PERF_RECORD_FORK) | BIT(PERF_RECORD_MMAP2) |
@@ -233,9 +228,9 @@ void records_read(struct records *records, u32 type, u16 misc, struct cursor bod
 	if (!records->file->attrs.len)
 		trace_add_damaged(records->trace);
 	else if (type == PERF_RECORD_SAMPLE)
-		read_sample(records, body);
-	else if (type == PERF_RECORD_LOST_SAMPLES)
-		records->lost_samples += min_u64(cursor_u64(&body), UINT32_MAX);
+		read_sample(records, body, size);
+	else if (type == PERF_RECORD_LOST_SAMPLES && size >= sizeof(u64))
+		records->lost_samples += min_u64(load_u64(body, big_endian), UINT32_MAX);
 	else if (type < 32 && (side_band & BIT(type)))
-		read_side_band(records, type, misc, body);
+		read_side_band(records, type, misc, cursor_over(body, size, big_endian));
 }

@@ -12,4 +12,4 @@ struct records {
 	u64 lost_samples; /* perf's totals of the same drops */
 };
 
-void records_read(struct records *records, u32 type, u16 misc, struct cursor body);
+void records_read(struct records *records, u32 type, u16 misc, const u8 *body, size_t size);

@@ -91,7 +91,7 @@ static void add_event(struct text *text, const struct line *line, struct tracepo
 		trace_add_loss(text->trace, tp->cpu, tp->time_ns, tp->value);
 	else if (tp->kind == TP_SWITCH)
 		text->held = *tp;
-	else if (tp->time_ns || tp->kind != TP_PERF_FORK)
+	else
 		trace_add(text->trace, tp);
 }
 
