@@ -1,0 +1,44 @@
+"""Files that this machine's perf records now."""
+
+import subprocess
+
+import pytest
+
+from conftest import unavailable
+from harness import named, run, stat, truth_counters, workload
+
+
+@pytest.fixture
+def perf(root, two_cpus, tool, tmp_path):
+    def record(*options):
+        command = [tool("perf"), *options, "-o", tmp_path / "perf.data", "--", workload("truth")]
+        done = subprocess.run([*command, tmp_path / "counters", tmp_path], capture_output=True)
+        if done.returncode:
+            unavailable(f"perf cannot record here: {done.stderr[-200:]}")
+        return tmp_path / "perf.data", truth_counters(tmp_path / "counters")
+
+    return record
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "sched record -z",
+        "record -a --switch-events -e dummy",
+        "record --switch-events --sample-cpu -e sched:sched_switch",
+    ],
+)
+def test_slices_match_the_kernel(perf, options):
+    path, counters = perf(*options.split())
+    result = stat("-i", path)
+    for kernel in counters:
+        (row,) = [row for row in result["threads"] if row["tid"] == kernel["tid"] and row["slices"] > 1]
+        assert row["comm"] == kernel["comm"]
+        assert abs(row["slices"] - kernel["slices"]) <= 10 + kernel["slices"] / 10
+    assert named(result, "holder")["blocked_ns"] > 10**8
+
+
+def test_call_chains_are_named(perf):
+    path, _ = perf("sched", "record", "-g")
+    stacks = run("stacks", "-i", path, "-n", "napper").stdout
+    assert "do_nanosleep" in stacks and "clock_nanosleep" in stacks
