@@ -11,7 +11,7 @@ def perf_overhead(bench: Bench) -> Row:
     peer = ["perf", "record", "--switch-events", "-e", "dummy"]
     tracers = {
         "ours": Tracer([SCHEDWHY, "--backend", "perf", "-o", os.devnull, "--"]),
-        "peer": Tracer([*peer, "-q", "-N", "-B", "--no-bpf-event", "-o", "perf.data", "--"]),
+        "peer": Tracer([*peer, "-q", "-N", "-o", "perf.data", "--"]),
     }
     cost = overheads(tracers, bench.rounds(11))
     what = "perf backend: overhead"
@@ -20,7 +20,7 @@ def perf_overhead(bench: Bench) -> Row:
 
 def polling_cost(bench: Bench, what: str, load: Command, threads: int, peer: str) -> Row:
     """The CPU time for a report each second on every thread of one process."""
-    reports = bench.size(3, 1)
+    reports = bench.size(2, 1)
     with background(load) as process:
         pid = process.pid
         wait_until(lambda: len(os.listdir(f"/proc/{pid}/task")) > threads, "the threads to start")

@@ -1,12 +1,6 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
 #include "capture/proc/blocked.h"
 #include "capture/proc/ledger.h"
+#include "unit.h"
 
 #define MS NS_PER_MS
 

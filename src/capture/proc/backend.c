@@ -88,7 +88,7 @@ static struct error *proc_finish(struct source *source, struct sink *sink)
 
 	TRY(run_poll(proc, (struct poll){ .sink = sink,
 					  .report = true,
-					  .last = true,
+					  .thorough = !proc->pace.snapshot_ns,
 					  .command_ended = proc->backend.command_ended }));
 	if (!procfs->has_schedstat)
 		TRY(sink_note(sink, "This kernel does not count waits for a CPU: the time that a "

@@ -203,8 +203,8 @@ static struct error *update(struct roster *roster, struct watched *thread)
 
 	bool ran = memcmp(&reading.times, &thread->ledger.last.times, sizeof(reading.times)) != 0;
 
-	if (ran || thread->block.look_again || roster->poll.last || !roster->procfs.has_schedstat ||
-	    is_turn(roster, thread, QUIET_POLLS))
+	if (ran || thread->block.look_again || roster->poll.thorough ||
+	    !roster->procfs.has_schedstat || is_turn(roster, thread, QUIET_POLLS))
 		return update_fully(roster, thread, &reading, ran);
 	book(roster, thread, &reading, roster->poll.length_ns);
 	thread->block.weight_ns += roster->poll.length_ns;

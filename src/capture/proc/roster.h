@@ -5,10 +5,10 @@
 
 struct poll {
 	u64 time_ns;
-	u64 length_ns;	   /* since the last one */
-	struct sink *sink; /* NULL for the first, which only takes the counters as they stand */
-	bool report;	   /* send every thread's totals */
-	bool last;
+	u64 length_ns;	    /* since the last one */
+	struct sink *sink;  /* NULL for the first, which only takes the counters as they stand */
+	bool report;	    /* send every thread's totals */
+	bool thorough;	    /* look at the state of those that did not run, too */
 	bool command_ended; /* at `time_ns` */
 	bool overdue;	    /* the counters have run on for long after `time_ns` */
 };
