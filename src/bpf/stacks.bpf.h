@@ -28,7 +28,24 @@ enum {
 	STACK_CHAIN_BYTES = STACK_KERNEL_FRAMES * sizeof(u64),
 };
 
+/*
+ * A thread at a switch. It is kept in a map, where the verifier does not follow its values: so
+ * pointers become plain numbers, and the paths through a loop soon look alike.
+ */
+struct stack_place {
+	u64 now_ns;
+	u64 key;
+	u64 kernel_base; /* the tracepoint's arguments, which lie on the thread's kernel stack */
+	u64 kernel_top;
+	u64 user_base;
+	u64 user_size;
+	u32 fallback;  /* the site to take if there can be no copy, or 0 */
+	bool certain;  /* of that */
+	bool ordinary; /* a user thread that sleeps or is preempted */
+};
+
 struct stack_scratch {
+	struct stack_place place;
 	u64 copies;
 	struct known_stack fresh;
 	struct stack_copy copy;
@@ -64,26 +81,6 @@ struct {
 
 u64 stack_budget_ns;
 
-/* A thread at a switch. */
-struct stack_place {
-	void *ctx; /* the tracepoint's arguments, which lie on the thread's kernel stack */
-	struct task_struct *task;
-	u64 now_ns;
-	u64 key;
-	u64 user_base;
-	u32 index;
-	bool ordinary; /* a user thread that sleeps or is preempted */
-	struct stack_scratch *scratch;
-};
-
-#define STACK_COUNT(counter)                                                                     \
-	do {                                                                                     \
-		u32 zero_ = 0;                                                                   \
-		struct stack_counters *counters_ = bpf_map_lookup_elem(&stack_counters, &zero_); \
-		if (counters_)                                                                   \
-			counters_->counter++;                                                    \
-	} while (0)
-
 CORE_INLINE u64 stack_mix(u64 hash, u64 value)
 {
 	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
@@ -96,9 +93,10 @@ CORE_INLINE const u64 *stack_registers(struct task_struct *task)
 }
 
 /* Whether the thread has this stack. If not, the key moves on by the first word that differs. */
-CORE_INLINE bool stack_matches(struct stack_place *place, struct known_stack *known)
+CORE_INLINE bool stack_matches(struct stack_scratch *scratch, struct known_stack *known)
 {
-	u64 *words = (u64 *)place->scratch->data;
+	struct stack_place *place = &scratch->place;
+	u64 *words = (u64 *)scratch->data;
 	bool lately = place->ordinary && place->now_ns - known->checked_ns < KERNEL_TRUSTED_NS;
 	u64 i = lately ? known->kernel_slots : 0;
 
@@ -109,7 +107,7 @@ CORE_INLINE bool stack_matches(struct stack_place *place, struct known_stack *kn
 		u64 offset = slot->word * sizeof(u64), bytes = slot->fetch * sizeof(u64);
 
 		if (bytes && i < known->kernel_slots)
-			bpf_probe_read_kernel(words, bytes, place->ctx + offset);
+			bpf_probe_read_kernel(words, bytes, (void *)(place->kernel_base + offset));
 		else if (bytes)
 			bpf_probe_read_user(words, bytes, (void *)(place->user_base + offset));
 
@@ -139,23 +137,27 @@ CORE_INLINE u64 stack_height(struct task_struct *task, u64 sp)
 }
 
 /* Page by page: an untouched page in the middle reads as zeroes, and must not end the copy. */
-CORE_INLINE u64 stack_copy_user(struct stack_scratch *scratch, u64 at, u64 sp, u64 height)
+CORE_INLINE void stack_copy_user(struct stack_scratch *scratch, u64 height)
 {
-	u64 size = height ? min_u64(height, STACK_USER_BYTES) : STACK_BYTES_IF_UNBOUNDED;
-	u64 done = 0;
+	struct stack_place *place = &scratch->place;
+	struct stack_copy *copy = &scratch->copy;
 
-	for (int i = 0; i <= STACK_USER_BYTES / STACK_CHUNK && done < size; i++) {
-		u64 chunk = min_u64(STACK_CHUNK - (sp + done) % STACK_CHUNK, size - done);
-		u64 to = at + done;
+	place->user_size = height ? min_u64(height, STACK_USER_BYTES) : STACK_BYTES_IF_UNBOUNDED;
+	for (int i = 0; i <= STACK_USER_BYTES / STACK_CHUNK; i++) {
+		barrier();
+
+		u64 from = place->user_base + copy->user_bytes;
+		u64 chunk = min_u64(STACK_CHUNK - from % STACK_CHUNK,
+				    place->user_size - copy->user_bytes);
+		u64 to = (u64)copy->chain_bytes + copy->kernel_bytes + copy->user_bytes;
 
 		__asm__ volatile("" : "+r"(chunk), "+r"(to)); /* keeps the checks below */
-		if (chunk > STACK_CHUNK || to > sizeof(scratch->data) - STACK_CHUNK)
+		if (!chunk || chunk > STACK_CHUNK || to > sizeof(scratch->data) - STACK_CHUNK)
 			break;
-		if (bpf_probe_read_user(scratch->data + to, chunk, (void *)(sp + done)) && !height)
+		if (bpf_probe_read_user(scratch->data + to, chunk, (void *)from) && !height)
 			break;
-		done += chunk;
+		copy->user_bytes += chunk;
 	}
-	return done;
 }
 
 /* `index` is that of `scratch`, and keeps its numbers apart from the others'. */
@@ -196,112 +198,144 @@ CORE_INLINE bool stack_send(struct stack_scratch *scratch, bool urgent)
 	return true;
 }
 
-CORE_INLINE void stack_copy_all(struct stack_scratch *scratch, const struct stack_place *place)
+/* The kernel's return addresses are in `scratch` already. */
+CORE_INLINE void stack_copy_rest(struct stack_scratch *scratch, u32 index)
 {
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct stack_place *place = &scratch->place;
 	struct stack_copy *copy = &scratch->copy;
-	const void *ends[] = { place->ctx, stack_registers(place->task) };
-	u64 chain = bpf_get_stack(place->ctx, scratch->data, STACK_CHAIN_BYTES, 0), at[2];
 
-	/* Makes plain numbers of the two pointers. */
-	bpf_probe_read_kernel(at, sizeof(at), ends);
+	stack_describe(scratch, index, task, place->now_ns);
+	copy->key = place->key;
+	place->kernel_top = (u64)stack_registers(task);
+	barrier();
 
-	u64 kernel = min_u64(at[1] - at[0], STACK_KERNEL_BYTES) & ~7ULL;
+	u64 kernel = min_u64(place->kernel_top - place->kernel_base, STACK_KERNEL_BYTES) & ~7ULL;
+	u64 chain = copy->chain_bytes;
 
 	__asm__ volatile("" : "+r"(chain), "+r"(kernel));
-	if (chain > STACK_CHAIN_BYTES)
-		chain = 0;
-	if (kernel > STACK_KERNEL_BYTES)
-		kernel = 0;
-	bpf_probe_read_kernel(scratch->data + chain, kernel, place->ctx);
-	stack_describe(scratch, place->index, place->task, place->now_ns);
-	copy->key = place->key;
-	copy->chain_bytes = chain;
-	copy->kernel_bytes = kernel;
+	if (chain <= STACK_CHAIN_BYTES && kernel <= STACK_KERNEL_BYTES &&
+	    !bpf_probe_read_kernel(scratch->data + chain, kernel, (void *)place->kernel_base))
+		copy->kernel_bytes = kernel;
 	if (copy->has_user)
-		copy->user_bytes = stack_copy_user(scratch, chain + kernel, place->user_base,
-						   stack_height(place->task, place->user_base));
+		stack_copy_user(scratch, stack_height(task, place->user_base));
 }
 
-/* Returns the site of a new copy, or the reason why there is none. */
-CORE_INLINE u32 stack_take(const struct stack_place *place, struct known_stack *known)
+/* The site of a wait that gets no copy, for `reason`. */
+CORE_INLINE u32 stack_do_without(const struct stack_place *place, u32 reason)
 {
-	struct stack_scratch *scratch = place->scratch;
-	u64 now_ns = place->now_ns, budget_ns = max_u64(stack_budget_ns, now_ns);
-	u64 next_ns = max_u64(known ? known->next_copy_ns : 0, now_ns) + UNCERTAIN_PERIOD_NS;
+	u32 zero = 0;
+	struct stack_counters *counters = bpf_map_lookup_elem(&stack_counters, &zero);
 
-	/* Places that have no stack at all come first. */
-	if (budget_ns - now_ns > (known ? ALL_COPIES_AHEAD_NS / 2 : ALL_COPIES_AHEAD_NS))
-		return SITE_OVER_BUDGET;
-	stack_budget_ns = budget_ns + ALL_COPIES_PERIOD_NS;
-	stack_copy_all(scratch, place);
-	scratch->copy.next_copy_ns = next_ns;
-	if (known)
-		known->next_copy_ns = next_ns;
-	/* A busy place should be learnt before it runs out of copies. */
-	if (!stack_send(scratch,
-			known && !known->slots && next_ns - now_ns > 3 * UNCERTAIN_PERIOD_NS))
-		return SITE_BUFFER_FULL;
-	if (known) {
-		known->site = scratch->copy.site;
-	} else {
-		scratch->fresh.next_copy_ns = next_ns;
-		scratch->fresh.site = scratch->copy.site;
-		bpf_map_update_elem(&stack_known, &place->key, &scratch->fresh, BPF_ANY);
-	}
-	return scratch->copy.site;
+	if (counters && place->fallback)
+		counters->borrowed += !place->certain;
+	else if (counters && reason == SITE_OVER_BUDGET)
+		counters->over_budget++;
+	else if (counters)
+		counters->buffer_full++;
+	return place->fallback ?: reason;
 }
 
-/* The site at which `task` leaves the CPU in the switch `event`. */
-COLD u32 stack_site(void *ctx, struct task_struct *task, const struct event *event)
+/*
+ * This and the next are global, so that the verifier walks them once, and not once for each path
+ * through their caller. Returns the site of the current thread, or 0 if a copy should be taken.
+ */
+__attribute__((noinline)) int stack_recognise(u32 index, u32 how)
 {
-	const u64 *registers = stack_registers(task);
-	u64 now_ns = event->time_ns;
-	u32 index = event->cpu + 1;
-	struct stack_place place = { .ctx = ctx,
-				     .task = task,
-				     .now_ns = now_ns,
-				     .user_base = registers[REGISTER_SP],
-				     .index = index,
-				     .scratch = bpf_map_lookup_elem(&stack_scratch, &index) };
+	struct stack_scratch *scratch =
+		setup.stacks ? bpf_map_lookup_elem(&stack_scratch, &index) : NULL;
 	struct known_stack *known = NULL;
 	bool same = false;
 
-	if (!place.scratch)
-		return 0;
-	place.ordinary =
-		event->sw.state <= STATE_SLEEP && !(task->flags & (PF_KTHREAD | PF_IO_WORKER));
-	place.key = stack_mix(task->start_time + task->self_exec_id,
-			      (u64)task->pid << 16 | event->sw.reason << 8 | event->sw.state);
-	place.key = stack_mix(stack_mix(place.key, registers[REGISTER_IP]), place.user_base);
-	place.key = stack_mix(place.key, registers[REGISTER_CALL]) | 1;
-	for (int i = 0; i <= STACK_BRANCHES && !same; i++) {
-		known = bpf_map_lookup_elem(&stack_known, &place.key);
-		if (!known)
-			break;
-		/* The last one is not believed, and becomes whatever stack is copied next. */
-		if (i == STACK_BRANCHES)
-			break;
-		same = stack_matches(&place, known);
+	if (!scratch)
+		return SITE_BUFFER_FULL;
+
+	struct task_struct *task = bpf_get_current_task_btf();
+	const u64 *registers = stack_registers(task);
+	struct stack_place *place = &scratch->place;
+	u64 key = stack_mix(task->start_time + task->self_exec_id, (u64)task->pid << 16 | how);
+
+	place->user_base = registers[REGISTER_SP];
+	key = stack_mix(stack_mix(key, registers[REGISTER_IP]), place->user_base);
+	place->key = stack_mix(key, registers[REGISTER_CALL]) | 1;
+	/* The last one is not believed, and becomes whatever stack is copied next. */
+	for (int i = 0; !same && (known = bpf_map_lookup_elem(&stack_known, &place->key)) &&
+			i < STACK_BRANCHES;
+	     i++)
+		same = stack_matches(scratch, known);
+
+	u64 now_ns = place->now_ns, budget_ns = max_u64(stack_budget_ns, now_ns);
+
+	place->certain = same && known && known->certain;
+	place->fallback = known ? known->site : 0;
+	scratch->copy.next_copy_ns = known ? known->next_copy_ns : 0;
+	if (place->certain && now_ns < scratch->copy.next_copy_ns + CERTAIN_FOR_NS)
+		return (int)place->fallback;
+	/* Places that have no stack at all come first. */
+	if (scratch->copy.next_copy_ns > now_ns + UNCERTAIN_AHEAD_NS ||
+	    budget_ns - now_ns > (known ? ALL_COPIES_AHEAD_NS / 2 : ALL_COPIES_AHEAD_NS))
+		return (int)stack_do_without(place, SITE_OVER_BUDGET);
+	stack_budget_ns = budget_ns + ALL_COPIES_PERIOD_NS;
+	return 0;
+}
+
+/* Sends a copy of the current thread's stacks, and returns its site. */
+__attribute__((noinline)) int stack_take(u32 index)
+{
+	struct stack_scratch *scratch =
+		setup.stacks ? bpf_map_lookup_elem(&stack_scratch, &index) : NULL;
+
+	if (!scratch)
+		return SITE_BUFFER_FULL;
+
+	struct stack_place *place = &scratch->place;
+	struct stack_copy *copy = &scratch->copy;
+
+	stack_copy_rest(scratch, index);
+	copy->next_copy_ns = max_u64(copy->next_copy_ns, place->now_ns) + UNCERTAIN_PERIOD_NS;
+
+	struct known_stack *known = bpf_map_lookup_elem(&stack_known, &place->key);
+	/* A busy place should be learnt before it runs out of copies. */
+	bool urgent = known && !known->slots &&
+		      copy->next_copy_ns - place->now_ns > 3 * UNCERTAIN_PERIOD_NS;
+
+	if (known)
+		known->next_copy_ns = copy->next_copy_ns;
+	if (!stack_send(scratch, urgent))
+		return (int)stack_do_without(place, SITE_BUFFER_FULL);
+	/* An LRU map reuses entries at once, so by now `known` may be another place's. */
+	if (known && !known->certain)
+		known->site = copy->site;
+	if (!known) {
+		scratch->fresh.next_copy_ns = copy->next_copy_ns;
+		scratch->fresh.site = copy->site;
+		bpf_map_update_elem(&stack_known, &place->key, &scratch->fresh, BPF_ANY);
 	}
+	return (int)copy->site;
+}
 
-	bool certain = same && known->certain;
+/* The site at which `task`, the current one, leaves the CPU in the switch `event`. */
+COLD u32 stack_site(void *ctx, struct task_struct *task, const struct event *event)
+{
+	u32 index = event->cpu + 1;
+	struct stack_scratch *scratch = bpf_map_lookup_elem(&stack_scratch, &index);
 
-	if (certain && now_ns < known->next_copy_ns + CERTAIN_FOR_NS)
-		return known->site;
+	if (!scratch)
+		return 0;
+	scratch->place.now_ns = event->time_ns;
+	scratch->place.kernel_base = (u64)ctx;
+	scratch->place.ordinary =
+		event->sw.state <= STATE_SLEEP && !(task->flags & (PF_KTHREAD | PF_IO_WORKER));
 
-	u32 site = SITE_OVER_BUDGET;
+	u32 site = (u32)stack_recognise(index, (u32)event->sw.reason << 8 | event->sw.state);
 
-	if (!known || known->next_copy_ns < now_ns + UNCERTAIN_AHEAD_NS)
-		site = stack_take(&place, known);
-	if (site >= SITE_FIRST_COPY)
+	if (site)
 		return site;
-	if (known && !certain)
-		STACK_COUNT(borrowed);
-	else if (!known && site == SITE_OVER_BUDGET)
-		STACK_COUNT(over_budget);
-	else if (!known)
-		STACK_COUNT(buffer_full);
-	return known ? known->site : site;
+
+	long chain = bpf_get_stack(ctx, scratch->data, STACK_CHAIN_BYTES, 0);
+
+	scratch->copy.chain_bytes = chain > 0 ? chain : 0;
+	return (u32)stack_take(index);
 }
 
 /* The site of a thread that the task iterator found off the CPU. */
@@ -317,8 +351,6 @@ CORE_INLINE u32 stack_site_of_sleeper(struct task_struct *task, u64 now_ns)
 
 	stack_describe(scratch, 0, task, now_ns);
 	scratch->copy.chain_bytes = chain > 0 ? chain : 0;
-	if (stack_send(scratch, false))
-		return scratch->copy.site;
-	STACK_COUNT(buffer_full);
-	return SITE_BUFFER_FULL;
+	return stack_send(scratch, false) ? scratch->copy.site
+					  : stack_do_without(&scratch->place, SITE_BUFFER_FULL);
 }

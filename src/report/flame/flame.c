@@ -167,7 +167,7 @@ static void print_header(const struct graph *graph, const struct summary *thread
 	AUTO_FREE char *subject = text_clean(info->title ?: "schedwhy");
 	FILE *file = graph->file;
 
-	subject[text_fit(subject, 60)] = '\0';
+	subject[text_fit(subject, 44)] = '\0';
 
 	AUTO_FREE char *title = xasprintf("Off-CPU time: %s", subject);
 	AUTO_FREE char *about =
