@@ -1,13 +1,16 @@
 /* Reads a kernel trace in CTF, from LTTng or from `perf data convert`, through libbabeltrace2. */
 #include <errno.h>
+#include <fcntl.h>
 #include <fts.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "convert/convert.h"
 #include "convert/ctf_events.h"
 
+#define ROOT "/proc/self/cwd" /* a path that needs no rights to the folders above */
 #define MAX_DEPTH 5
 #define MAX_ENTRIES 50000 /* that are looked at in search of a trace */
 #define RUNS_PER_READ 128
@@ -35,8 +38,12 @@ static struct error *take_error(const char *what)
 	if (error && bt_error_get_cause_count(error))
 		cause = bt_error_cause_get_message(bt_error_borrow_cause_by_index(error, 0));
 
-	struct error *result =
-		error_new("%s (%.*s)", what, (int)min_u64(strcspn(cause, "\n"), 240), cause);
+	AUTO_FREE char *line = xstrndup(cause, min_u64(strcspn(cause, "\n"), 240));
+
+	for (char *root; (root = strstr(line, ROOT "/"));)
+		memmove(root, root + strlen(ROOT "/"), strlen(root + strlen(ROOT)));
+
+	struct error *result = error_new("%s (%s)", what, line);
 
 	if (error)
 		bt_error_release(error);
@@ -70,8 +77,7 @@ static int by_name(const FTSENT **a, const FTSENT **b)
 
 static struct error *search(struct finds *finds)
 {
-	/* This path needs no rights to the folders above. */
-	char *roots[] = { "/proc/self/cwd", NULL };
+	char *roots[] = { ROOT, NULL };
 	FTS *walk = fchdir(STDIN_FILENO)
 			    ? NULL
 			    : fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, by_name);
@@ -116,6 +122,16 @@ static bt_graph_simple_sink_component_consume_func_status consume(bt_message_ite
 	return BT_GRAPH_SIMPLE_SINK_COMPONENT_CONSUME_FUNC_STATUS_OK;
 }
 
+/* Its metadata is a sequence of JSON texts, of which the first is the preamble. */
+static bool is_ctf_2(const char *folder)
+{
+	AUTO_FREE char *path = xasprintf("%s/metadata", folder);
+	char head[256];
+	ssize_t size = file_read_at(AT_FDCWD, path, head, sizeof(head));
+
+	return size > 0 && memmem(head, size, "\"preamble\"", strlen("\"preamble\""));
+}
+
 static struct error *add_source(bt_graph *graph, const bt_plugin *plugin, const string_vec *traces,
 				const bt_component_source **source)
 {
@@ -132,14 +148,16 @@ static struct error *add_source(bt_graph *graph, const bt_plugin *plugin, const 
 	bt_value_put_ref(parameters);
 	if (!failed)
 		return NULL;
-	if (traces->len > 1)
-		return error_fix(take_error("cannot read the traces in this folder as one"),
-				 "pass one of them, such as its subfolder .%s",
-				 traces->at[0] + strlen("/proc/self/cwd"));
-	return take_error(
-		bt_version_get_minor()
-			? "the CTF trace is damaged"
-			: "the CTF trace is damaged, or is CTF 2, which needs babeltrace 2.1");
+	if (traces->len > 1) {
+		bt_current_thread_clear_error();
+		return error_new("cannot read the %zu traces in this folder as one; pass one of "
+				 "them, such as its subfolder .%s",
+				 traces->len, traces->at[0] + strlen(ROOT));
+	}
+	if (!bt_version_get_minor() && is_ctf_2(traces->at[0]))
+		return error_new(
+			"this trace is in CTF 2; build the converter with babeltrace 2.1 or later");
+	return take_error("the CTF trace is cut short or damaged");
 }
 
 /* The streams go through a muxer, which has a free input after each connection, to our sink. */

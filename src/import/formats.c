@@ -23,17 +23,36 @@ static struct format_field field_of(struct format *format, const struct tep_form
 	return result;
 }
 
+static void add_number(struct format *format, const struct tep_format_field *source, size_t place)
+{
+	struct format_field field = field_of(format, source, false);
+
+	if (!field.size || format->number_count == ARRAY_SIZE(format->numbers))
+		return;
+	if (field.size == 8 && format->big_endian)
+		field.offset += 4;
+	format->plain &= field.size >= 4;
+	format->numbers[format->number_count++] =
+		(struct format_number){ field.offset, min_u64(field.size, 4), place };
+}
+
 struct format format_of(struct tep_event *event, bool big_endian)
 {
-	struct format format = { tracepoint_kind_of(event->name, strlen(event->name)), big_endian };
+	struct format format = { .kind = tracepoint_kind_of(event->name, strlen(event->name)),
+				 .big_endian = big_endian,
+				 .plain = !big_endian };
 
 	format.flags = field_of(&format, tep_find_common_field(event, "common_flags"), false);
-	format.current = field_of(&format, tep_find_common_field(event, "common_pid"), false);
+	add_number(&format, tep_find_common_field(event, "common_pid"),
+		   offsetof(struct tracepoint, current));
 	for (struct tep_format_field *field = event->format.fields; field; field = field->next) {
 		enum role role = tracepoint_role_of(format.kind, field->name);
 
-		if (role != ROLE_COUNT)
-			format.fields[role] = field_of(&format, field, role >= ROLE_COMM);
+		if (role < ROLE_COMM)
+			add_number(&format, field,
+				   offsetof(struct tracepoint, numbers) + role * sizeof(u32));
+		else if (role < ROLE_COUNT)
+			format.names[role - ROLE_COMM] = field_of(&format, field, true);
 	}
 	return format;
 }
@@ -45,14 +64,11 @@ enum encoding format_encoding(const char *text, size_t size)
 	return memmem(text, size, "\"x\"", 3) ? ENCODING_OLD : ENCODING_UNSURE;
 }
 
-CORE_INLINE u32 number_at(const u8 *payload, struct format_field field, bool big_endian)
+static u32 number_at(const u8 *at, size_t size, bool big_endian)
 {
-	const u8 *at = payload + field.offset;
-
-	/* Of a long, only the low half matters. */
-	if (field.size >= 4)
-		return load_u32(big_endian ? at + field.size - 4 : at, big_endian);
-	return field.size == 2 ? (u32)(s16)load_u16(at, big_endian) : *at;
+	if (size == 4)
+		return load_u32(at, big_endian);
+	return size == 2 ? (u32)(s16)load_u16(at, big_endian) : *at;
 }
 
 /* What follows the NUL of a name can be left over from an earlier one. */
@@ -75,7 +91,7 @@ static inline void copy_comm(char *comm, const u8 *bytes)
 static struct format_field text_at(const u8 *payload, size_t size, struct format_field field,
 				   bool big_endian)
 {
-	u32 word = number_at(payload, field, big_endian);
+	u32 word = load_u32(payload + field.offset, big_endian);
 	u32 offset = (word & 0xffff) + (field.relative ? field.offset + field.size : 0);
 
 	if (offset + (word >> 16) > min_u64(size, MAX_PAYLOAD))
@@ -83,38 +99,54 @@ static struct format_field text_at(const u8 *payload, size_t size, struct format
 	return (struct format_field){ .offset = offset, .size = word >> 16 };
 }
 
+CORE_INLINE void decode_numbers(const struct format *format, const u8 *payload,
+				struct tracepoint *tp, bool plain)
+{
+	const struct format_number *end = format->numbers + format->number_count;
+
+	for (const struct format_number *number = format->numbers; number < end; number++) {
+		const u8 *at = payload + number->offset;
+
+		*(u32 *)((u8 *)tp + number->place) =
+			plain ? load_u32(at, false)
+			      : number_at(at, number->size, format->big_endian);
+	}
+}
+
+static __attribute__((noinline)) void decode_text(const struct format *format, enum role role,
+						  const u8 *payload, size_t size,
+						  struct tracepoint *tp, struct trace *trace)
+{
+	struct format_field field = format->names[role - ROLE_COMM];
+
+	if (field.dynamic)
+		field = text_at(payload, size, field, format->big_endian);
+
+	const char *text = (const char *)payload + field.offset;
+
+	if (format->kind == TP_IRQ_ENTRY)
+		trace_name_irq(trace, tp->value, text, field.size);
+	else
+		tracepoint_set_name(tp, role, text, field.size);
+}
+
 bool format_decode(const struct format *format, const u8 *payload, size_t size,
 		   struct tracepoint *tp, struct trace *trace)
 {
-	bool big_endian = format->big_endian;
-
 	if (size < format->min_size)
 		return false;
-	if (format->flags.size)
-		tp->context = tracepoint_context(number_at(payload, format->flags, big_endian));
-	if (format->current.size)
-		tp->current = number_at(payload, format->current, big_endian);
-#pragma GCC unroll 8
-	for (int role = 0; role < ROLE_COMM; role++) {
-		if (format->fields[role].size)
-			tp->numbers[role] = number_at(payload, format->fields[role], big_endian);
-	}
-	for (int role = ROLE_COMM; role < ROLE_COUNT; role++) {
-		struct format_field field = format->fields[role];
-
-		if (!field.size)
-			continue;
-		if (field.dynamic)
-			field = text_at(payload, size, field, big_endian);
-
-		const char *text = (const char *)payload + field.offset;
-
-		if (format->kind == TP_IRQ_ENTRY)
-			trace_name_irq(trace, tp->value, text, field.size);
-		else if (field.size >= COMM_SIZE)
-			copy_comm(tp->names[role - ROLE_COMM], payload + field.offset);
-		else
-			tracepoint_set_name(tp, role, text, field.size);
+	if (format->flags.size == 1)
+		tp->context = tracepoint_context(payload[format->flags.offset]);
+	if (format->plain)
+		decode_numbers(format, payload, tp, true);
+	else
+		decode_numbers(format, payload, tp, false);
+#pragma GCC unroll 2
+	for (size_t i = 0; i < ARRAY_SIZE(format->names); i++) {
+		if (format->names[i].size == COMM_SIZE)
+			copy_comm(tp->names[i], payload + format->names[i].offset);
+		else if (format->names[i].size)
+			decode_text(format, ROLE_COMM + i, payload, size, tp, trace);
 	}
 	return true;
 }

@@ -12,13 +12,22 @@ struct format_field {
 	bool relative; /* that offset counts from the end of the word */
 };
 
+/* A number, and where in a tracepoint it goes. */
+struct format_number {
+	u16 offset;
+	u8 size; /* at most 4: of a long, only the low half matters */
+	u8 place;
+};
+
 struct format {
 	enum tracepoint_kind kind;
 	bool big_endian;
+	bool plain; /* all numbers are 4 bytes, little-endian */
 	u32 min_size;
 	struct format_field flags;
-	struct format_field current;
-	struct format_field fields[ROLE_COUNT];
+	u32 number_count;
+	struct format_number numbers[ROLE_COMM + 1];
+	struct format_field names[ROLE_COUNT - ROLE_COMM];
 };
 
 /* The kind is TP_NONE for an event of no interest. */

@@ -7,6 +7,7 @@
 #include <spawn.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -31,8 +32,20 @@ struct native {
 	FILE *file;
 	struct input *input; /* owned by `file` */
 	pid_t converter;     /* 0 if there is none, or no longer */
+	int trace;	     /* its standard input, whose offset we share */
 	int complaints;	     /* its standard error */
 };
+
+static struct error *blame_trace(const struct native *native, const char *symptom)
+{
+	struct stat status;
+
+	if (fstat(native->trace, &status) || !S_ISREG(status.st_mode))
+		return error_new("the trace is cut short or damaged (decoder: %s)", symptom);
+	return error_new("the trace is cut short or damaged near byte %llu of %llu (decoder: %s)",
+			 min_u64(lseek(native->trace, 0, SEEK_CUR), status.st_size),
+			 (u64)status.st_size, symptom);
+}
 
 /* Why the converter failed, or NULL. */
 static struct error *reap(struct native *native)
@@ -50,14 +63,12 @@ static struct error *reap(struct native *native)
 	native->converter = 0;
 	if (!status || stopped)
 		return NULL;
-	if (WIFSIGNALED(status) && WTERMSIG(status) == SIGPROF)
-		return error_new("the trace is damaged: its decoder made no progress");
 	if (WIFSIGNALED(status))
-		return error_new("the trace is damaged: its decoder ended with \"%s\"",
-				 strsignal(WTERMSIG(status)));
+		return blame_trace(native, WTERMSIG(status) == SIGPROF
+						   ? "no progress"
+						   : strsignal(WTERMSIG(status)));
 	if (pread(native->complaints, message, sizeof(message) - 1, 0) <= 0)
-		return error_new("the trace is damaged: its decoder ended with status %d",
-				 WEXITSTATUS(status));
+		return blame_trace(native, text_label("exit status %d", WEXITSTATUS(status)).s);
 	message[strcspn(message, "\n")] = 0;
 
 	AUTO_FREE char *clean = text_clean(message);
@@ -103,12 +114,13 @@ static void native_close(struct source *source)
 	if (native->inner)
 		native->inner->close(native->inner);
 	fclose(native->file);
+	cleanup_fd(&native->trace);
 	cleanup_fd(&native->complaints);
 	source_info_free(&source->info);
 	free(native);
 }
 
-static struct error *open_stream(struct input *input, pid_t converter, int complaints,
+static struct error *open_stream(struct input *input, pid_t converter, int trace, int complaints,
 				 struct source **out)
 {
 	struct native *native = NEW(struct native);
@@ -121,6 +133,7 @@ static struct error *open_stream(struct input *input, pid_t converter, int compl
 		.file = input_as_stream(input),
 		.input = input,
 		.converter = converter,
+		.trace = trace,
 		.complaints = complaints,
 	};
 
@@ -140,7 +153,7 @@ static struct error *open_stream(struct input *input, pid_t converter, int compl
 
 struct error *native_open(struct input *input, struct source **out)
 {
-	return open_stream(input, 0, -1, out);
+	return open_stream(input, 0, -1, -1, out);
 }
 
 /* Beside the running program, installed or in its build tree. NULL if it is not there. */
@@ -204,7 +217,8 @@ struct error *native_convert(enum converter converter, int fd, struct source **o
 
 	close(ends[1]);
 	if (!status)
-		return open_stream(input_open(ends[0]), pid, complaints, out);
+		return open_stream(input_open(ends[0]), pid, fcntl(fd, F_DUPFD_CLOEXEC, 0),
+				   complaints, out);
 	close(ends[0]);
 	cleanup_fd(&complaints);
 	return error_errno(status, "cannot run %s", path);

@@ -94,7 +94,7 @@ static inline u32 occupy(struct queue *queue)
 	return slot;
 }
 
-static void close_loss(struct queue *queue, u32 index, u64 until_ns)
+__attribute__((noinline)) static void close_loss(struct queue *queue, u32 index, u64 until_ns)
 {
 	struct queue_lane *lane = &queue->lanes.at[index];
 	struct tracepoint tp = tracepoint_blank(TP_LOST);
@@ -131,6 +131,16 @@ void queue_add_loss(struct queue *queue, u16 cpu, u64 until_ns, u64 count)
 	lane->lost += count;
 	if (until_ns != NEVER)
 		close_loss(queue, lane_of(cpu), until_ns);
+}
+
+void queue_cut(struct queue *queue)
+{
+	vec_each(lane, &queue->lanes) {
+		if (!lane->last_ns || lane->last_ns == queue->last_ns)
+			continue;
+		lane->last_ns = max_u64(lane->last_ns, queue->released_ns);
+		lane->losing = true;
+	}
 }
 
 void queue_release(struct queue *queue, u64 until_ns)

@@ -38,6 +38,8 @@ bool queue_add_far_time(struct queue *queue, u64 time_ns);
 /* Takes the tracepoint that was put in the vacancy. */
 void queue_add(struct queue *queue);
 void queue_add_loss(struct queue *queue, u16 cpu, u64 until_ns, u64 count);
+/* The input ends early: after the last release, each CPU may lack what follows its last event. */
+void queue_cut(struct queue *queue);
 /* Makes ready the tracepoints up to `until_ns`, and those beyond the limit. NEVER ends the input.
  */
 void queue_release(struct queue *queue, u64 until_ns);

@@ -128,6 +128,8 @@ enum state states_decode(enum encoding encoding, const struct tracepoint *tp)
 {
 	u32 value = tp->value;
 
+	if (value <= BIT_SLEEP && encoding != ENCODING_SHIFTED)
+		return value ? STATE_SLEEP : STATE_PREEMPTED;
 	if (encoding == ENCODING_INDEX && value >= 1 && value <= 8)
 		value = 1U << (value - 1);
 	if (encoding == ENCODING_SHIFTED) {

@@ -16,7 +16,7 @@ struct task {
 	bool present;	/* the sink has heard of this life */
 	bool traced;
 	bool unborn;	    /* created, but not yet queued */
-	bool exiting;	    /* its next block is its last */
+	bool exiting;	    /* perf has recorded its exit */
 	bool woken_by_irqs; /* at least once */
 };
 

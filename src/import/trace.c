@@ -145,6 +145,8 @@ static struct error *read_more(struct trace *trace)
 	struct error *error = reader->read(reader, trace);
 
 	reader->done |= error != NULL;
+	if (error && reader->by_cpu)
+		queue_cut(&trace->queue);
 	queue_release(&trace->queue, reader->done ? NEVER : 0);
 	trace->source.bytes_read = reader->bytes_read;
 	trace->source.bytes_total = reader->bytes_total;

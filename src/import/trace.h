@@ -34,6 +34,7 @@ struct reader {
 	void (*finish)(struct reader *reader, struct trace *trace);
 	void (*close)(struct reader *reader);
 	size_t disorder; /* how many tracepoints may wait to be sorted */
+	bool by_cpu;	 /* it reads the CPUs in turns, so an early end takes more from some */
 	bool done;
 	u64 bytes_read;
 	u64 bytes_total;

@@ -120,8 +120,8 @@ static u32 meet_current(struct translator *translator, const struct tracepoint *
 	return tp->current;
 }
 
-static void emit_switch(struct translator *translator, const struct tracepoint *tp,
-			struct task *from, struct task *to, enum state state)
+CORE_INLINE void emit_switch(struct translator *translator, const struct tracepoint *tp,
+			     struct task *from, struct task *to, enum state state)
 {
 	struct cpu_context *cpu = cpu_of(translator, tp->cpu);
 	struct event *event = emit(translator, EV_SWITCH, tp, tp->tid);
@@ -359,16 +359,25 @@ static void on_perf_out(struct translator *translator, const struct tracepoint *
 			   : translator->survey->sees & SEES_PREEMPTED ? STATE_BLOCKED
 								       : STATE_UNKNOWN;
 
-	/* A thread gives up its tid before its last switches. */
+	/* A thread gives up its tid before its last switch, unless it is its process's first. */
 	if (tp->tid == TID_NONE)
 		whole.tid = cpu_of(translator, tp->cpu)->current;
 
 	struct task *from = mention(translator, tp, whole.tid, tp->comm, tp->pid, true);
 
-	if (from && (tp->tid == TID_NONE || (from->exiting && !tp->value)))
+	if (from &&
+	    (tp->tid == TID_NONE || (from->exiting && !tp->value && from->pid == from->tid)))
 		state = STATE_DEAD;
+
+	struct task before = from ? *from : (struct task){};
+
 	emit_switch(translator, &whole, from, mention(translator, tp, tp->other_tid, NULL, 0, true),
 		    state);
+	/* It may only have blocked on its way out, and no later record would name it. */
+	if (from && state == STATE_DEAD) {
+		tasks_learn(from, before.comm, before.pid);
+		from->exiting = true;
+	}
 }
 
 static void on_perf_exit(struct translator *translator, const struct tracepoint *tp)

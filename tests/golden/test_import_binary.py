@@ -3,6 +3,7 @@
 import lzma
 import random
 import shutil
+import struct
 import subprocess
 import tarfile
 from pathlib import Path
@@ -78,7 +79,10 @@ def test_a_cut_perf_data_says_where():
     done = run("-i", "-", input=PerfData().file(STORY)[:900], status=1)
     assert b"cut short at byte 900" in done.stderr and b"formats" in done.stderr
     data = PerfData().pipe(STORY)[:-30]
-    assert f"cut short at byte {len(data)}" in notes(stat("-i", "-", input=data))
+    result = stat("-i", "-", input=data)
+    assert f"cut short at byte {len(data)}" in notes(result)
+    # The cut took its last switch, on a CPU whose events come second.
+    assert [named(result, "alpha")[key] for key in ("running_ns", "unknown_ns")] == [10 * MS, 65 * MS]
 
 
 def check_same_run(path):
@@ -195,3 +199,14 @@ def test_damaged_ctf_gives_a_report_or_a_message(lttng):
         path.write_bytes(damaged(data, rng))
         check_report_or_message(lttng)
         path.write_bytes(data)
+
+
+def test_events_that_lttng_discarded(lttng):
+    stream = lttng / "kernel" / "channel0_2"
+    shutil.rmtree(lttng / "kernel" / "index")
+    data = stream.read_bytes()
+    _, end, _, _, sequence, _, cpu = struct.unpack_from("<6QI", data, 32)
+    # An empty packet follows, with a higher running total of discarded events.
+    context = struct.pack("<6QI", end, end + MS, 84 * 8, 4096 * 8, sequence + 1, 7, cpu)
+    stream.write_bytes(data + (data[:32] + context).ljust(4096, b"\0"))
+    assert stat("-i", lttng)["lost_events"] == 7

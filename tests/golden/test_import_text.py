@@ -97,6 +97,11 @@ def test_mangled_text_gives_the_clean_result(how):
     assert "Could not read" not in notes(result)
 
 
+def test_any_last_event_ends_the_window_with_or_without_a_newline():
+    last = OTHER_EVENT.replace("100.02", "100.20")
+    assert read(CLEAN + last)["window_ns"] == read(CLEAN + last[:-1])["window_ns"] == 200 * MS
+
+
 def test_unreadable_lines_are_counted_and_the_first_is_shown():
     lines = CLEAN.splitlines(keepends=True)
     lines[6] = lines[6].replace("prev_pid=12", "prev_pid=\x1b[31m")

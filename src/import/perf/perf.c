@@ -59,14 +59,17 @@ static inline struct cursor body_at(const struct perf *perf, const u8 *bytes, si
 	return cursor_over(bytes + HEADER_SIZE, size - HEADER_SIZE, perf->file.big_endian);
 }
 
-static inline void read_kernel_record(struct perf *perf, struct perf_event_header header,
-				      const u8 *bytes)
+CORE_INLINE void read_kernel_record(struct perf *perf, struct perf_event_header header,
+				    const u8 *bytes)
 {
 	/* By now pipe mode has described the machine too. */
 	if (perf->file.has_callchains && !perf->records.chains)
 		perf->records.chains = chains_new(&perf->file, perf->recorded_unix_ns);
-	records_read(&perf->records, header.type, header.misc, bytes + HEADER_SIZE,
-		     header.size - HEADER_SIZE);
+	if (header.type == PERF_RECORD_SAMPLE && perf->file.attrs.len)
+		records_read_sample(&perf->records, bytes + HEADER_SIZE, header.size - HEADER_SIZE);
+	else
+		records_read(&perf->records, header.type, header.misc, bytes + HEADER_SIZE,
+			     header.size - HEADER_SIZE);
 }
 
 static bool read_unpacked(struct perf *perf)
@@ -299,6 +302,7 @@ struct reader *perf_reader_new(struct input *input)
 					.finish = perf_finish,
 					.close = perf_close,
 					.disorder = 2000000,
+					.by_cpu = true,
 					.info.kind = xstrdup("perf.data") };
 	return &perf->reader;
 }

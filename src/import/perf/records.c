@@ -76,8 +76,9 @@ CORE_INLINE void add(struct records *records, struct tracepoint *tp, const struc
 		records->newest_ns = max_u64(records->newest_ns, origin->time_ns);
 }
 
-static void read_tracepoint(struct records *records, const struct perf_attr *attr, const u8 *sample,
-			    size_t sample_size)
+__attribute__((noinline)) static void read_tracepoint(struct records *records,
+						      const struct perf_attr *attr,
+						      const u8 *sample, size_t sample_size)
 {
 	struct cursor body = { sample + attr->sample.size, sample + sample_size,
 			       records->file->big_endian };
@@ -109,7 +110,7 @@ static void read_tracepoint(struct records *records, const struct perf_attr *att
 	add(records, tp, &origin);
 }
 
-static inline void read_sample(struct records *records, const u8 *sample, size_t size)
+void records_read_sample(struct records *records, const u8 *sample, size_t size)
 {
 	struct perf_file *file = records->file;
 	const struct perf_attr *attr = attr_at(file, sample, size, file->attrs.at->sample.id);
@@ -188,8 +189,7 @@ static void read_lost(struct records *records, struct cursor *body, const struct
 	trace_add_loss(records->trace, origin->cpu, origin->time_ns ?: NEVER, count);
 }
 
-__attribute__((noinline)) static void read_side_band(struct records *records, u32 type, u16 misc,
-						     struct cursor body)
+static void read_side_band(struct records *records, u32 type, u16 misc, struct cursor body)
 {
 	struct tracepoint tp = tracepoint_blank(TP_NONE);
 	struct origin origin;
@@ -227,8 +227,6 @@ void records_read(struct records *records, u32 type, u16 misc, const u8 *body, s
 
 	if (!records->file->attrs.len)
 		trace_add_damaged(records->trace);
-	else if (type == PERF_RECORD_SAMPLE)
-		read_sample(records, body, size);
 	else if (type == PERF_RECORD_LOST_SAMPLES && size >= sizeof(u64))
 		records->lost_samples += min_u64(load_u64(body, big_endian), UINT32_MAX);
 	else if (type < 32 && (side_band & BIT(type)))

@@ -12,4 +12,7 @@ struct records {
 	u64 lost_samples; /* perf's totals of the same drops */
 };
 
+/* The file must have an attr. */
+void records_read_sample(struct records *records, const u8 *sample, size_t size);
+/* Any other record. */
 void records_read(struct records *records, u32 type, u16 misc, const u8 *body, size_t size);

@@ -128,7 +128,7 @@ static void read_other_event(struct text *text, struct line *line)
 	if (!stack || !line_read_columns(line) || line->cpu != text->held.cpu)
 		release_held(text);
 	/* systrace ends with a dummy event at time zero. */
-	if (line->time_ns && !text->unfinished)
+	if (line->time_ns)
 		trace_add_time(text->trace, line->time_ns);
 }
 
