@@ -80,22 +80,11 @@ size_t lane_weight(const struct lane *lane)
 	return lane->spans.len + lane->mixes.len * (MIX_WEIGHT - 1);
 }
 
-static bool must_stay(const struct lane *lane, size_t index, u64 grain_ns, struct spared *spared)
+static bool must_stay(const struct lane *lane, size_t index, u64 grain_ns)
 {
-	u8 state = lane->spans.at[index].state;
-	u64 length_ns = lane_span_ns(lane, index);
+	const struct lane_span *span = &lane->spans.at[index];
 
-	if (state == SPAN_MIXED)
-		return false;
-	if (length_ns >= grain_ns)
-		return true;
-	if (!spared || !state_is_runnable(state))
-		return false;
-	if (length_ns == spared->over_ns && spared->ties) {
-		spared->ties--;
-		return true;
-	}
-	return length_ns > spared->over_ns;
+	return span->state != SPAN_MIXED && (span->spared || lane_span_ns(lane, index) >= grain_ns);
 }
 
 static void copy_span(struct lane *to, const struct lane *from, size_t index)
@@ -131,14 +120,14 @@ static void merge_spans(struct lane *to, const struct lane *from, size_t first, 
 	vec_push(&to->spans, merged);
 }
 
-void lane_coarsen(struct lane *lane, u64 grain_ns, struct spared *spared)
+void lane_coarsen(struct lane *lane, u64 grain_ns)
 {
 	struct lane coarse = { .end_ns = lane->end_ns };
 	size_t first = 0;
 
 	for (size_t i = 0; i < lane->spans.len; i++) {
 		u64 run_ns = lane_span_end(lane, i) - lane->spans.at[first].start_ns;
-		bool stays = must_stay(lane, i, grain_ns, spared);
+		bool stays = must_stay(lane, i, grain_ns);
 
 		if (!stays && run_ns / GRAINS_PER_MIX <= grain_ns)
 			continue;

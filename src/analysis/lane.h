@@ -31,6 +31,7 @@ struct lane_span {
 	u8 state;
 	u8 reason;
 	u8 waker_kind;
+	bool spared; /* stays whole, however short */
 };
 
 struct mix {
@@ -41,13 +42,6 @@ struct lane {
 	VEC(struct lane_span) spans;
 	VEC(struct mix) mixes;
 	u64 end_ns;
-};
-
-/* The waits for a CPU that are kept however short: those over `over_ns`, and `ties` of just that.
- */
-struct spared {
-	u64 over_ns;
-	size_t ties;
 };
 
 /* Appends a span. A gap before it becomes unknown time; an overlap is cut from it. */
@@ -73,5 +67,5 @@ struct mix lane_totals(const struct lane *lane, u64 from_ns, u64 to_ns);
 
 /* The lane's size, in plain spans. */
 size_t lane_weight(const struct lane *lane);
-/* Merges runs of spans shorter than `grain_ns`. `spared` is NULL for a CPU's lanes. */
-void lane_coarsen(struct lane *lane, u64 grain_ns, struct spared *spared);
+/* Merges runs of spans shorter than `grain_ns`.  */
+void lane_coarsen(struct lane *lane, u64 grain_ns);

@@ -5,8 +5,11 @@
 #include "analysis/lane.h"
 #include "model/model.h"
 
-/* However far detail is reduced, up to this many of the longest waits for a CPU stay whole. */
-enum { TIMELINE_SPARED_WAITS = 1000 };
+/*
+ * However far detail is reduced, up to this many of the longest waits for a CPU stay whole, and for
+ * the first of them so does who held the CPU.
+ */
+enum { TIMELINE_SPARED_WAITS = 1000, TIMELINE_EXPLAINED_WAITS = 100 };
 
 struct lanes {
 	VEC(struct lane) lanes; /* some may be empty */

@@ -9,19 +9,26 @@ void detail_weigh(struct lanes *lanes)
 		lanes->weight += lane_weight(lane);
 }
 
+struct wait {
+	struct lane_span *span;
+	u64 length_ns;
+};
+
+typedef VEC(struct wait) wait_vec;
+
 static int longer_first(const void *a, const void *b)
 {
-	return COMPARE(*(const u64 *)b, *(const u64 *)a);
+	return COMPARE(((const struct wait *)b)->length_ns, ((const struct wait *)a)->length_ns);
 }
 
-/* Cuts `lengths` down to its `count` longest. Returns what a length must exceed to join them. */
-static u64 keep_longest(u64_vec *lengths, size_t count)
+/* Cuts `waits` down to its `count` longest. Returns what a length must exceed to join them. */
+static u64 keep_longest(wait_vec *waits, size_t count)
 {
-	vec_sort(lengths, longer_first);
-	if (lengths->len < count)
+	vec_sort(waits, longer_first);
+	if (waits->len < count)
 		return 0;
-	lengths->len = count;
-	return lengths->at[count - 1];
+	waits->len = count;
+	return waits->at[count - 1].length_ns;
 }
 
 static bool is_selected(const struct timeline *timeline, size_t index)
@@ -29,27 +36,64 @@ static bool is_selected(const struct timeline *timeline, size_t index)
 	return timeline->model->threads.at[index]->selected;
 }
 
-static struct spared longest_waits(const struct timeline *timeline, size_t count)
+/* Of the selected threads, the longest first. The caller frees them. */
+static wait_vec longest_waits(const struct timeline *timeline, size_t count)
 {
-	AUTO_VEC u64_vec lengths = { 0 };
-	struct spared spared = { 0 };
+	wait_vec waits = { 0 };
+	u64 least_ns = 0;
 
 	for (size_t index = 0; index < timeline->threads.lanes.len; index++) {
 		const struct lane *lane = &timeline->threads.lanes.at[index];
 
 		for (size_t i = 0; i < lane->spans.len && is_selected(timeline, index); i++) {
-			if (!state_is_runnable(lane->spans.at[i].state) ||
-			    lane_span_ns(lane, i) <= spared.over_ns)
-				continue;
-			vec_push(&lengths, lane_span_ns(lane, i));
-			if (lengths.len == 4 * count)
-				spared.over_ns = keep_longest(&lengths, count);
+			struct wait wait = { &lane->spans.at[i], lane_span_ns(lane, i) };
+
+			if (state_is_runnable(wait.span->state) && wait.length_ns > least_ns)
+				vec_push(&waits, wait);
+			if (waits.len == 4 * count)
+				least_ns = keep_longest(&waits, count);
 		}
 	}
-	spared.over_ns = keep_longest(&lengths, count);
-	vec_each(length, &lengths)
-		spared.ties += *length == spared.over_ns;
-	return spared;
+	keep_longest(&waits, count);
+	return waits;
+}
+
+static void spare_waits(struct timeline *timeline, size_t budget)
+{
+	AUTO_VEC wait_vec waits =
+		longest_waits(timeline, min_u64(TIMELINE_SPARED_WAITS, budget + 1));
+
+	vec_each(wait, &waits)
+		wait->span->spared = true;
+}
+
+/* Spares what the CPUs did during the longest waits, as far as `budget` spans go. */
+static void spare_holders(struct timeline *timeline, size_t budget)
+{
+	AUTO_VEC wait_vec waits = longest_waits(timeline, TIMELINE_EXPLAINED_WAITS);
+
+	vec_each(wait, &waits) {
+		const struct lane *cpu = lanes_at(&timeline->cpus, wait->span->cpu);
+		size_t first = lane_find(cpu, wait->span->start_ns);
+		size_t last = lane_find(cpu, wait->span->start_ns + wait->length_ns - 1);
+
+		if (last - first >= budget)
+			continue;
+		budget -= last - first + 1;
+		for (size_t i = first; i <= last && i < cpu->spans.len; i++)
+			cpu->spans.at[i].spared = true;
+	}
+}
+
+static void choose_spared(struct timeline *timeline, struct lanes *lanes, size_t budget)
+{
+	vec_each(lane, &lanes->lanes)
+		vec_each(span, &lane->spans)
+			span->spared = false;
+	if (lanes == &timeline->threads)
+		spare_waits(timeline, budget);
+	else if (lanes == &timeline->cpus)
+		spare_holders(timeline, budget);
 }
 
 /* Threads that are not selected go first. They keep their totals, as a rename may select them. */
@@ -57,27 +101,24 @@ static void collapse_unselected(const struct timeline *timeline, struct lanes *l
 {
 	for (size_t index = 0; index < lanes->lanes.len; index++)
 		if (!is_selected(timeline, index))
-			lane_coarsen(&lanes->lanes.at[index], NEVER, NULL);
+			lane_coarsen(&lanes->lanes.at[index], NEVER);
 	detail_weigh(lanes);
 }
 
-void detail_reduce(const struct timeline *timeline, struct lanes *lanes, size_t max_weight)
+void detail_reduce(struct timeline *timeline, struct lanes *lanes, size_t max_weight)
 {
-	bool threads = lanes == &timeline->threads;
 	u64 grain_ns = max_u64(lanes->grain_ns, FIRST_GRAIN_NS);
-	struct spared longest = { 0 };
 
-	if (threads && lanes->weight > max_weight)
+	if (lanes->weight <= max_weight)
+		return;
+	choose_spared(timeline, lanes, max_weight / 16);
+	if (lanes == &timeline->threads)
 		collapse_unselected(timeline, lanes);
-	if (threads && lanes->weight > max_weight)
-		longest = longest_waits(timeline,
-					min_u64(TIMELINE_SPARED_WAITS, max_weight / 16 + 1));
 	for (; lanes->weight > max_weight; grain_ns *= 2) {
-		struct spared spared = longest;
 		size_t before = lanes->weight;
 
 		vec_each(lane, &lanes->lanes)
-			lane_coarsen(lane, grain_ns, threads ? &spared : NULL);
+			lane_coarsen(lane, grain_ns);
 		detail_weigh(lanes);
 		if (lanes->weight < before)
 			lanes->grain_ns = grain_ns;

@@ -6,7 +6,7 @@
 /* Brings `weight` up to date. */
 void detail_weigh(struct lanes *lanes);
 /* Raises the grain of `lanes` until they weigh at most `max_weight`, or nothing more will merge. */
-void detail_reduce(const struct timeline *timeline, struct lanes *lanes, size_t max_weight);
+void detail_reduce(struct timeline *timeline, struct lanes *lanes, size_t max_weight);
 /*
  * Gives the untraced time of each CPU its holder wherever a traced thread waited there. Such spans
  * carry the holder in `who`, and its `enum cpu_use` in `reason`.

@@ -52,9 +52,10 @@ export class CpuView {
   }
 
   /** @param {Cpu} cpu @param {Strip} strip */
-  #paint({ lane, irqs }, strip) {
+  #paint({ number, lane, irqs }, strip) {
+    const waits = this.#pickedCpus().filter(({ cpu }) => cpu === number);
     const split = strip.bottom - Math.round((strip.bottom - strip.top) * this.irqShare);
-    paintCpu({ ...strip, bottom: split }, lane, this.store.state.selected);
+    paintCpu({ ...strip, bottom: split }, lane, this.store.state.selected, waits);
     if (this.irqShare) paintIrqs({ ...strip, top: split + 1 }, irqs);
   }
 

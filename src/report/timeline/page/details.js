@@ -26,6 +26,7 @@ const link = (label, click) => el("button.link", { click }, label);
 
 /** @param {Store} store @param {Wait[]} waits */
 function waitList(store, waits) {
+  const { from, to } = store.trace;
   const rows = waits.map((wait) =>
     el(
       "tr",
@@ -35,7 +36,7 @@ function waitList(store, waits) {
         {},
         link(taskName(wait.thread.task), () => showStall(store, wait)),
       ),
-      el("td.number.dim", {}, formatMoment(wait.from, wait.from / 300)),
+      el("td.number.dim", {}, `at ${formatMoment(wait.from, (to - from) / 500, to)}`),
       el("td.number", { "data-ns": wait.to - wait.from }, formatTime(wait.to - wait.from)),
     ),
   );

@@ -101,7 +101,7 @@ export function drawStalls(canvas, stalls) {
   const { surface, palette, rowHeight } = canvas;
   for (const { thread, from, to } of stalls.slice(0, MARKED_STALLS)) {
     const middle = canvas.middle(thread.id);
-    if (middle === undefined || to - from < STALL_NS || surface.x(to) - surface.x(from) > 24)
+    if (middle === undefined || to - from < STALL_NS || surface.x(to) - surface.x(from) > 12)
       continue;
     const [x, y] = [surface.x((from + to) / 2), middle - rowHeight / 2];
     polygon(canvas, palette.stall.css, [x - 4.5, y], [x + 4.5, y], [x, y + 7]);

@@ -4,13 +4,12 @@
  */
 import { formatTime } from "./format.js";
 import {
-  BLOCKED,
   BUSY,
   HARDIRQ,
   IDLE,
   MIXED,
   RUNNING,
-  SLEEP,
+  isAsleep,
   SOFTIRQ,
   STACKING,
   STATE_COUNT,
@@ -21,7 +20,7 @@ import {
 } from "./states.js";
 /** @import { Lane } from "./lane.js" */
 /** @import { Label, Palette, Surface } from "./surface.js" */
-/** @import { Trace } from "./types.js" */
+/** @import { Interval, Trace } from "./types.js" */
 
 /** This much of any state shows, however far the view is zoomed out. */
 export const STALL_NS = 1e6;
@@ -77,11 +76,11 @@ function addLabel({ surface, labels, top, bottom }, left, right, color, texts) {
 /** Longer and shorter words for a span of a thread. @param {Trace} trace @param {Lane} lane @param {number} index */
 function spanLabels(trace, lane, index) {
   const state = lane.state[index];
-  const length = formatTime(lane.length(index));
   const reason = isBlocked(state) && trace.facts.reasons[lane.reason[index]];
   const onCpu = state === RUNNING && lane.cpu[index] >= 0 && `CPU ${lane.cpu[index]}`;
   const name = onCpu || reason || THREAD_STATES[state].name;
-  return [`${name} · ${length}`, name];
+  if (state === UNKNOWN || (isAsleep(state) && !reason)) return [];
+  return [`${name} · ${formatTime(lane.length(index))}`, name];
 }
 
 /** How tall the least visible bar is: a lone blip needs more than a run of them. @param {Strip} strip @param {Lane} lane @param {number} first */
@@ -108,12 +107,7 @@ export function paintThread(strip, lane) {
     for (let state = 0; state < STATE_COUNT; state++) {
       const time = totals[state];
       heights[state] = Math.round((time / step) * (bottom - top));
-      if (
-        time > 0 &&
-        state !== SLEEP &&
-        state !== BLOCKED &&
-        (state === RUNNING || time >= STALL_NS)
-      )
+      if (time > 0 && !isAsleep(state) && (state === RUNNING || time >= STALL_NS))
         heights[state] = Math.max(heights[state], least);
       spare -= heights[state];
       if (time > totals[most]) most = state;
@@ -144,8 +138,11 @@ function holderPaint({ trace, palette }, who, selected) {
   return trace.threadOf.has(who) ? palette.tasks[who % palette.tasks.length] : palette.bystander;
 }
 
-/** @param {Strip} strip @param {Lane} lane @param {number} selected a task to light up, or -1 */
-export function paintCpu(strip, lane, selected) {
+/**
+ * A selected task is lit up and the others fade, but for those that ran during its `waits` here.
+ * @param {Strip} strip @param {Lane} lane @param {number} selected @param {Interval[]} waits
+ */
+export function paintCpu(strip, lane, selected, waits) {
   const { trace, surface, palette, top, bottom } = strip;
   const step = (surface.view.to - surface.view.from) / surface.width;
   eachColumn(lane, surface, (left, right, totals, first, last) => {
@@ -154,7 +151,14 @@ export function paintCpu(strip, lane, selected) {
     const share = Math.round((totals[BUSY] / step) * (bottom - top));
     const y = bottom - (totals[BUSY] ? Math.max(share, leastHeight(strip, lane, first)) : 0);
     const who = mainHolder(lane, first, last);
-    const paint = holderPaint(strip, first === last || who !== selected ? who : -1, selected);
+    const rival = waits.some(
+      ({ from, to }) => lane.start[first] < to && lane.start[last + 1] > from,
+    );
+    const paint = holderPaint(
+      strip,
+      first === last || who !== selected ? who : -1,
+      rival && who !== selected ? -1 : selected,
+    );
     surface.bar(left, right, top, y, palette.cpu[rest]);
     surface.bar(left, right, y, bottom, paint);
     if (first !== last || who < 0) return;

@@ -66,7 +66,9 @@ export class Panel {
       () => this.#draw(),
     );
     this.list.scroller.addEventListener("scroll", redraw);
-    new ResizeObserver(redraw).observe(this.surface.canvas);
+    const sizes = new ResizeObserver(redraw);
+    sizes.observe(this.surface.canvas);
+    sizes.observe(this.list.body);
   }
 
   /** The height of a row's middle on the canvas, in CSS pixels. @param {number} index */

@@ -32,7 +32,8 @@ export function filterThreads(threads, filter) {
   return threads.filter(({ task }) => {
     const names = `${task.name}\n${task.process}`.toLowerCase();
     return words.some(
-      (word) => names.includes(word) || [task.tid, task.pid || NaN].includes(+word),
+      (word) =>
+        names.includes(word) || word === `${task.tid}` || (task.pid > 0 && word === `${task.pid}`),
     );
   });
 }

@@ -54,6 +54,9 @@ export const isWaiting = (state) => state >= WAKEUP && state <= RUNNABLE;
 /** @param {number} state */
 export const isBlocked = (state) => state >= SLEEP && state <= BLOCKED;
 
+/** Blocked in the ordinary way, which is drawn pale. @param {number} state */
+export const isAsleep = (state) => state === SLEEP || state === BLOCKED;
+
 /** @param {Float64Array} totals @param {number} first @param {number} last */
 function sumStates(totals, first, last) {
   let sum = 0;

@@ -6,6 +6,11 @@ import { CPU_STATES, IDLE, STACKING, THREAD_STATES, UNKNOWN } from "./states.js"
 
 /** The histogram's first bar takes every wait under 2 to the power of this, in ns. */
 const FIRST_POWER = 10;
+const BYSTANDER = {
+  key: "bystander",
+  name: "other threads",
+  help: "A thread without a lane had the CPU",
+};
 
 /** @param {Facts} facts */
 function showHeading({ page, source }) {
@@ -75,7 +80,7 @@ function showHistogram({ counts, p50_ns, p99_ns, max_ns }) {
   }
   fill(byId("histogram-axis"), ...ticks);
   const figures = Object.entries({ median: p50_ns, p99: p99_ns, max: max_ns });
-  fill(byId("histogram-count"), `${formatCount(total, "wait")}, log scale`);
+  fill(byId("histogram-count"), `${total.toLocaleString("en")} ended, log scale`);
   fill(
     byId("quantiles"),
     ...figures.map(([name, time]) =>
@@ -85,7 +90,9 @@ function showHistogram({ counts, p50_ns, p99_ns, max_ns }) {
 }
 
 /** Lists only the states that the trace has. @param {Trace} trace */
-function showLegend({ threads, cpus, from, to }) {
+function showLegend({ threads, threadOf, cpus, from, to }) {
+  /** @param {Trace["cpus"][number]} cpu */
+  const hasBystander = ({ lane }) => lane.who.some((who) => who >= 0 && !threadOf.has(who));
   const cpuTotals = cpus.flatMap(({ lane, irqs }) => [
     lane.totals(from, to),
     irqs.totals(from, to),
@@ -97,6 +104,7 @@ function showLegend({ threads, cpus, from, to }) {
         threads.some(({ totals }) => totals[state] > 0) || (state === UNKNOWN && onCpus(state)),
     ).map((state) => THREAD_STATES[state]),
     ...CPU_STATES.filter((_, state) => state > IDLE && onCpus(state)),
+    ...(cpus.some(hasBystander) ? [BYSTANDER] : []),
   ];
   byId("legend").prepend(
     ...used.map(({ key, name, help }) => el("span", { title: help }, swatch(key), name)),

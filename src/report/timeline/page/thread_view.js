@@ -7,7 +7,7 @@ import { pickedSpan, selectTask } from "./navigate.js";
 import { paintThread } from "./paint.js";
 import { Panel, spanNear } from "./panel.js";
 import { laneRows } from "./rows.js";
-import { BLOCKED, SLEEP } from "./states.js";
+import { isAsleep } from "./states.js";
 /** @import { Spot } from "./panel.js" */
 /** @import { LaneRow } from "./rows.js" */
 /** @import { Store } from "./store.js" */
@@ -15,9 +15,12 @@ import { BLOCKED, SLEEP } from "./states.js";
 export class ThreadView {
   /** The row of each listed task. @type {Map<number, number>} */ #rowOf = new Map();
 
+  #allRows;
+
   /** @param {Store} store */
   constructor(store) {
     this.store = store;
+    this.#allRows = laneRows(store.trace.threads, { ...store.state, folded: new Set() }).length;
     /** @type {Panel<LaneRow>} */
     this.panel = new Panel(store, "threads", {
       name: (row) => this.#name(row),
@@ -30,7 +33,12 @@ export class ThreadView {
     });
     const { list } = this.panel;
     store.watch(["filter", "sort", "reverse"], () => list.scroller.scrollTo(0, 0));
-    store.watch(["filter", "sort", "reverse", "folded", "selected"], () => this.#list());
+    const relist = store.watch(["filter", "sort", "reverse", "folded", "selected"], () =>
+      this.#list(),
+    );
+    new ResizeObserver(() => this.#rowHeight() === list.rowHeight || relist()).observe(
+      list.scroller,
+    );
     store.watch(["selected", "at"], () => list.reveal(this.#rowOf.get(store.state.selected) ?? -1));
     this.panel.start();
   }
@@ -42,13 +50,18 @@ export class ThreadView {
     if (next !== undefined) selectTask(this.store, next, null);
   }
 
+  /** Few threads get taller lanes. */
+  #rowHeight() {
+    return clamp(Math.floor(this.panel.list.scroller.clientHeight / this.#allRows), 19, 32);
+  }
+
   #list() {
     const { listed, state } = this.store;
     const rows = laneRows(listed, state);
     this.#rowOf = new Map(
       rows.flatMap(({ thread }, index) => (thread ? [[thread.id, index]] : [])),
     );
-    this.panel.list.show(rows, this.store.trace.threads.length <= 12 ? 26 : 20);
+    this.panel.list.show(rows, this.#rowHeight());
     byId("threads-none").hidden = rows.length > 0;
   }
 
@@ -97,7 +110,7 @@ export class ThreadView {
   /** @param {Spot<LaneRow>} spot */
   #spanAt(spot) {
     const lane = spot.row.thread?.lane;
-    return lane ? spanNear(lane, spot, (state) => state !== SLEEP && state !== BLOCKED) : -1;
+    return lane ? spanNear(lane, spot, (state) => !isAsleep(state)) : -1;
   }
 
   /** @param {Spot<LaneRow>} spot */

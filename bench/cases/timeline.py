@@ -1,0 +1,63 @@
+"""How large a timeline page is, and how fast Chromium opens, redraws and scrolls it."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness import (
+    MB,
+    ROOT,
+    SCHEDWHY,
+    Bench,
+    Row,
+    Unavailable,
+    measure,
+    megabytes,
+    output,
+    seconds,
+    under,
+    workload,
+)
+
+
+def record(pairs: int, switches: int) -> None:
+    """Records, into load.swy, pairs of threads that pass a byte to and fro."""
+    pair = f"perf bench sched pipe -T -l {switches * 52 // 100 // pairs}"
+    load = f"for i in $(seq {pairs}); do {pair} & done; wait"
+    output([SCHEDWHY, "record", "--buffer", "64M", "-o", "load.swy", "--", "sh", "-c", load])
+
+
+def count_switches() -> int:
+    report = json.loads(output([SCHEDWHY, "stat", "--json", "-i", "load.swy"]))
+    return sum(thread["slices"] for thread in report["threads"])
+
+
+def drive(page: str) -> dict[str, float]:
+    timings: dict[str, float] = json.loads(output(["node", ROOT / "bench" / "page.js", page]))
+    return timings
+
+
+def page_rows(name: str) -> Iterator[Row]:
+    took = measure([SCHEDWHY, "timeline", "-i", "load.swy", "-o", "page.html"])
+    timings = drive("page.html")
+    detail = "reduced" if timings["reduced"] else "full"
+    what = f"page of {count_switches():,} switches ({name}), {detail} detail"
+    yield under(what, Path("page.html").stat().st_size, 10 * MB, megabytes)
+    yield Row("… writing it", seconds(took.wall))
+    yield under("… opening it", timings["open"], 3, seconds)
+    yield under("… a redraw while zooming, 95th percentile", timings["zoom"], 0.05, seconds)
+
+
+def run(bench: Bench) -> Iterator[Row]:
+    bench.need("node", "chromium", "perf", root=True)
+    if not (ROOT / "node_modules" / "playwright-core").exists():
+        raise Unavailable("needs `npm ci`")
+    switches, threads = bench.size((1_000_000, 5000), (20_000, 200))
+
+    for pairs in bench.size([1, 40], [1]):
+        record(pairs, switches)
+        yield from page_rows(f"{2 * pairs} busy threads")
+
+    output([SCHEDWHY, "timeline", "-o", "throng.html", "--", workload("throng"), threads, 100])
+    scroll = drive("throng.html")["scroll"]
+    yield under(f"a frame while scrolling {threads:,} threads, 95th percentile", scroll, 1 / 30, seconds)

@@ -1,0 +1,212 @@
+import assert from "node:assert/strict";
+import { readFileSync, statSync } from "node:fs";
+import { test } from "node:test";
+import { cpu, lane, openPage, scratchFile, statTotals, writePage } from "./driver.js";
+import { MS, SMALL_TRACE, busyTrace, schedwhy, statThreads } from "./traces.js";
+/** @import { Driver } from "./driver.js" */
+
+const [PRODUCER, CONSUMER, DISK, CHILD, HOG, HELPER] = [101, 102, 103, 104, 200, 201];
+const small = writePage("-i", SMALL_TRACE);
+
+/** Checks the bars in sight against `stat`. @param {Driver} ui @param {string[]} args */
+async function assertTableIsStat(ui, ...args) {
+  const [threads, tids] = [statThreads(...args), await ui.tids("#table")];
+  assert.ok(tids.length >= Math.min(5, threads.length));
+  for (const row of threads.filter(({ tid }) => tids.includes(tid)))
+    assert.deepEqual(await ui.totals(`#table [data-tid="${row.tid}"]`), statTotals(row));
+}
+
+/** @param {string} path @returns {number} */
+const windowOf = (path) => JSON.parse(schedwhy("stat", "--json", "-i", path)).window_ns;
+
+test("opens on the table, the histogram and both views", async (t) => {
+  const ui = await openPage(t, small);
+  await assertTableIsStat(ui, "-i", SMALL_TRACE);
+  assert.match(await ui.text("#quantiles"), /max 30.0 ms/);
+  assert.match(await ui.text("#legend"), /running .*preempted .*unknown .*interrupt/);
+  assert.deepEqual(await ui.tids("#threads"), [HOG, HELPER, CONSUMER, PRODUCER, DISK, CHILD]);
+  assert.ok(await ui.shows(lane(CONSUMER), 25 * MS, "wakeup"));
+  assert.ok(await ui.shows(lane(CONSUMER), 48 * MS, "running"));
+  assert.ok(await ui.shows(lane(DISK), 15 * MS, "hatch"));
+  assert.ok(await ui.shows(cpu(1), 95 * MS, "idle"));
+  assert.ok(await ui.shows(lane(CONSUMER), 10 * MS - 1e5, "sleep"));
+});
+
+test("hovering gives state, length and CPU", async (t) => {
+  const ui = await openPage(t, small);
+  assert.match(await ui.hover(lane(CONSUMER), 45 * MS), /consumer 102 running 10.0 ms .* on CPU 1/);
+  assert.match(await ui.hover(lane(CONSUMER), 65 * MS), /on CPU 0 Moved here from CPU 1/);
+  assert.match(
+    await ui.hover(lane(DISK), 30 * MS),
+    /uninterruptible 22.5 ms .* Woken by interrupt 24 \(nvme0q1\)/,
+  );
+  assert.match(await ui.hover(cpu(1), 35 * MS), /CPU 1 helper 201 10.0 ms/);
+  assert.match(await ui.hover(cpu(0), 44.5 * MS, 0.85), /interrupt 24 \(nvme0q1\) 1.00 ms/);
+});
+
+test("wheel, drag, keys and the overview move the view", async (t) => {
+  const ui = await openPage(t, small);
+  await ui.hover(lane(CONSUMER), 40 * MS);
+  await ui.page.mouse.wheel(0, -200);
+  const zoomed = await ui.interval("view");
+  const length = zoomed.to - zoomed.from;
+  assert.ok(length < 70 * MS);
+  assert.ok(
+    Math.abs((40 * MS - zoomed.from) / length - 0.4) < 0.01,
+    "the pointer's time stays put",
+  );
+  await ui.drag(lane(CONSUMER), 50 * MS, 40 * MS);
+  assert.ok(Math.abs((await ui.interval("view")).from - zoomed.from - 10 * MS) < 0.2 * MS);
+  await ui.press("0", ...Array(30).fill("w"));
+  const deepest = await ui.interval("view");
+  assert.ok(deepest.to - deepest.from < 1000);
+  await ui.press("d");
+  assert.ok((await ui.interval("view")).from > deepest.from);
+  await ui.press("0");
+  await ui.drag("#overview", 20 * MS, 30 * MS);
+  assert.match(await ui.text("#axis-length"), /^(9\.\d\d|10\.\d) ms in view/);
+});
+
+test("a click on a wait names the holders, and leads to the waker and back", async (t) => {
+  const ui = await openPage(t, small);
+  await ui.click(lane(CONSUMER), 25 * MS);
+  assert.match(await ui.text(".holders"), /^hog 200 .*20.0 ms 66.7% helper 201 10.0 ms 33.3%$/);
+  assert.ok(await ui.shows(cpu(1), 48 * MS, "running"), "the thread is lit on its CPU");
+  assert.ok(await ui.shows(cpu(1), 80 * MS, "faded"));
+  await ui.page.click(".waker button");
+  await ui.settle();
+  assert.match(await ui.text("#details"), /producer 101 .*running 20.0 ms/);
+  await ui.page.goBack();
+  await ui.click(lane(CONSUMER), 52 * MS);
+  assert.match(await ui.text(".holders"), /^hog 200 .*CPU 1 5.00 ms .* disk 103 CPU 0 3.00 ms/);
+  await ui.click(lane(CONSUMER), 5 * MS);
+  await ui.press("g");
+  await ui.page.goBack();
+  await ui.settle();
+  assert.match(await ui.text("#details"), /consumer 102 .*asleep 10.0 ms/);
+});
+
+test("threads can be filtered, sorted and folded", async (t) => {
+  const ui = await openPage(t, small);
+  await ui.page.click("#table-head >> text=CPU wait");
+  await ui.settle();
+  assert.deepEqual((await ui.tids("#table")).slice(0, 2), [CONSUMER, CHILD]);
+  await ui.page.click("#threads .process >> text=producer");
+  await ui.settle();
+  assert.deepEqual(await ui.tids("#threads"), [CHILD, HOG, HELPER]);
+  await ui.press("/", ..."HELP,103");
+  assert.deepEqual((await ui.tids("#threads")).sort(), [DISK, HELPER]);
+  assert.equal(await ui.text("#listed"), "2 of 6 threads");
+  await ui.press("Enter", "/", ..."nobody");
+  assert.match(await ui.text("#threads"), /No thread matches/);
+});
+
+test("the worst stalls come in order, and the address restores the view", async (t) => {
+  const ui = await openPage(t, small);
+  await ui.press("n", "n", "n", "p");
+  assert.match(await ui.text("#stall-rank"), /Stall 2 of/);
+  const [view, details] = [await ui.interval("view"), await ui.text("#details")];
+  assert.match(details, /child 104 .*woken, waiting 10.0 ms/);
+  await ui.page.reload();
+  await ui.page.waitForSelector("body[data-status=ready]");
+  assert.deepEqual([await ui.interval("view"), await ui.text("#details")], [view, details]);
+});
+
+test("a fragment that makes no sense is ignored", async (t) => {
+  const fragment = "#view=9-1&range=x&thread=7-7&at=-1&sort=constructor&%";
+  const ui = await openPage(t, small, { fragment });
+  assert.equal(await ui.text("#axis-length"), "100 ms in view");
+});
+
+test("the theme follows the system and the switch", async (t) => {
+  const ui = await openPage(t, small, { colorScheme: "dark" });
+  const background = () =>
+    ui.page.evaluate(() => getComputedStyle(document.documentElement).colorScheme);
+  assert.equal(await background(), "dark");
+  await ui.press("t");
+  assert.equal(await background(), "light");
+  assert.ok(await ui.shows(lane(CONSUMER), 90 * MS, "sleep"));
+});
+
+test("a dragged range equals stat --from --to", async (t) => {
+  const trace = scratchFile("txt", busyTrace({ threads: 8, switches: 20000, stallUs: 10 }));
+  const length = windowOf(trace);
+  const ui = await openPage(t, writePage("-i", trace), { length });
+  await ui.drag("#axis", 0.13 * length, 0.71 * length);
+  const options = (await ui.text("#details code")).split(" ");
+  await assertTableIsStat(ui, "-i", trace, ...options);
+  /** @type {Record<string, number>} */
+  const sum = {};
+  for (const row of statThreads("-i", trace, ...options))
+    for (const [state, ns] of Object.entries(statTotals(row))) sum[state] = (sum[state] ?? 0) + ns;
+  assert.deepEqual(await ui.totals("#details table:nth-of-type(1)"), sum);
+  assert.equal((await ui.totals("#details table:nth-of-type(2)")).busy, sum.running);
+});
+
+test("a page of a window keeps the times of the trace", async (t) => {
+  const window = ["-i", SMALL_TRACE, "--from", "15ms", "--to", "52ms"];
+  const ui = await openPage(t, writePage(...window), { fragment: `#thread=102&at=${45 * MS}` });
+  await assertTableIsStat(ui, ...window);
+  assert.match(await ui.text("#details"), /running 10.0 ms from 40.0 ms/);
+});
+
+test("past its size a page keeps its totals and its stalls", async (t) => {
+  const trace = scratchFile("txt", busyTrace({ threads: 8, switches: 100000, stallUs: 3000 }));
+  const path = writePage("-i", trace, "--max-size", "256K");
+  const ui = await openPage(t, path, { length: windowOf(trace) });
+  assert.ok(statSync(path).size < 256 * 1024);
+  assert.match(await ui.text(".reduced"), /merged.*--from and --to/);
+  await assertTableIsStat(ui, "-i", trace);
+  const longest = Math.max(...statThreads("-i", trace).map((row) => row.max_delay_ns));
+  assert.equal(
+    await ui.page.locator(".stalls [data-ns]").first().getAttribute("data-ns"),
+    `${longest}`,
+  );
+  await ui.drag("#axis", 0.3 * ui.length, 0.6 * ui.length);
+  assert.match(await ui.text("#details"), /running ≈/);
+  await ui.press("/", ..."w1000", "Enter", "n");
+  assert.match(await ui.text("#details"), /w1000 .*woken, waiting 3.00 ms/);
+  assert.doesNotMatch(await ui.text(".holders"), /merged/);
+  const { from: at } = await ui.interval("at");
+  await ui.press("Escape", "0");
+  assert.ok(await ui.shows(lane(1000), at, "stall"), "a stall of a sixth of a pixel is marked");
+});
+
+test("many threads scroll, with elements only for those in sight", async (t) => {
+  const trace = scratchFile("txt", busyTrace({ threads: 1000, switches: 12000, stallUs: 10 }));
+  const ui = await openPage(t, writePage("-i", trace), { fragment: "#sort=tid" });
+  await ui.page.hover(lane(1001));
+  await ui.page.mouse.wheel(0, 1e6);
+  await ui.page.waitForSelector(lane(1999));
+  assert.ok((await ui.tids("#threads")).length < 50);
+});
+
+test("names stay text", async (t) => {
+  const text = readFileSync(SMALL_TRACE, "latin1")
+    .replaceAll("consumer", "</script><img>")
+    .replaceAll("helper", "\x1b[31m\xff<!--");
+  const ui = await openPage(
+    t,
+    writePage("-i", scratchFile("<img>.txt", Buffer.from(text, "latin1"))),
+  );
+  assert.equal(await ui.text(lane(CONSUMER)), "</script><img> 102");
+  await ui.click(lane(CONSUMER), 25 * MS);
+  assert.ok((await ui.text(".holders")).includes("\\x1b[31m\\xff<!-- 201"));
+  assert.equal(await ui.page.locator("img").count(), 0);
+});
+
+test("threads outside the selection are still named as holders and wakers", async (t) => {
+  const ui = await openPage(t, writePage("-i", SMALL_TRACE, "-t", `${CONSUMER}`));
+  assert.deepEqual(await ui.tids("#threads"), [CONSUMER]);
+  assert.ok(await ui.shows(cpu(1), 80 * MS, "bystander"));
+  await ui.click(lane(CONSUMER), 25 * MS);
+  await ui.press("g");
+  assert.match(await ui.text("#details"), /producer 101 .*On CPU 0/);
+});
+
+test("an empty selection and a damaged file say so", async (t) => {
+  const empty = await openPage(t, writePage("-i", SMALL_TRACE, "-n", "nobody"));
+  assert.match(await empty.text("#status"), /Nothing to draw/);
+  const cut = await openPage(t, scratchFile("html", readFileSync(small).subarray(0, -200)));
+  assert.match(await cut.text("#status"), /cut short or damaged/);
+});
