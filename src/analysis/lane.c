@@ -25,10 +25,8 @@ void lane_free(struct lane *lane)
 	*lane = (struct lane){ 0 };
 }
 
-size_t lane_find(const struct lane *lane, u64 time_ns)
+static size_t bisect(const struct lane *lane, u64 time_ns, size_t low, size_t high)
 {
-	size_t low = 0, high = lane->spans.len;
-
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
@@ -38,6 +36,23 @@ size_t lane_find(const struct lane *lane, u64 time_ns)
 			low = middle + 1;
 	}
 	return low;
+}
+
+size_t lane_find(const struct lane *lane, u64 time_ns)
+{
+	return bisect(lane, time_ns, 0, lane->spans.len);
+}
+
+size_t lane_find_near(const struct lane *lane, u64 time_ns, size_t hint)
+{
+	size_t step = 4;
+
+	if (hint >= lane->spans.len || lane->spans.at[hint].start_ns > time_ns)
+		return lane_find(lane, time_ns);
+	for (; hint + step < lane->spans.len && lane->spans.at[hint + step].start_ns <= time_ns;
+	     step *= 2)
+		hint += step;
+	return bisect(lane, time_ns, hint, min_u64(hint + step, lane->spans.len));
 }
 
 u64 lane_overlap_ns(const struct lane *lane, size_t index, u64 from_ns, u64 to_ns)

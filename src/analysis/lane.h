@@ -60,6 +60,8 @@ static inline u64 lane_span_ns(const struct lane *lane, size_t index)
 
 /* The first span that ends after `time_ns`, or the number of spans. */
 size_t lane_find(const struct lane *lane, u64 time_ns);
+/* The same, but faster where the answer is `hint` or soon after it. */
+size_t lane_find_near(const struct lane *lane, u64 time_ns, size_t hint);
 /* How much of span `index` lies in a range. */
 u64 lane_overlap_ns(const struct lane *lane, size_t index, u64 from_ns, u64 to_ns);
 /* The time in each state within a range. A mixed span at either end counts in proportion. */

@@ -127,43 +127,51 @@ void detail_reduce(struct timeline *timeline, struct lanes *lanes, size_t max_we
 	}
 }
 
-typedef VEC(struct window) window_vec;
+/* When traced threads waited on one CPU. */
+struct queue {
+	VEC(struct window) waited; /* by the span of its lane in which the waits began */
+	size_t hint;
+};
 
-/* Notes in `known`, by span of the CPU's lane, that a thread waited there during `wait`. */
-static void note_wait(const struct lane *cpu, window_vec *known, struct window wait)
+/* The union of two windows if they meet, or else the one that ends later. */
+static struct window join(struct window a, struct window b)
 {
-	for (size_t i = lane_find(cpu, wait.from_ns);
-	     i < cpu->spans.len && cpu->spans.at[i].start_ns < wait.to_ns; i++) {
-		if (cpu->spans.at[i].state != USE_UNTRACED)
-			continue;
+	struct window later = a.to_ns > b.to_ns ? a : b;
 
-		struct window *had = vec_slot(known, i);
-		struct window part = { max_u64(wait.from_ns, cpu->spans.at[i].start_ns),
-				       min_u64(wait.to_ns, lane_span_end(cpu, i)) };
-
-		if (part.from_ns <= had->to_ns && had->from_ns <= part.to_ns && had->to_ns)
-			*had = (struct window){ min_u64(part.from_ns, had->from_ns),
-						max_u64(part.to_ns, had->to_ns) };
-		else if (part.to_ns - part.from_ns > had->to_ns - had->from_ns)
-			*had = part;
-	}
+	if (a.to_ns && b.to_ns && a.from_ns <= b.to_ns && b.from_ns <= a.to_ns)
+		later.from_ns = min_u64(a.from_ns, b.from_ns);
+	return later;
 }
 
-static void split_untraced(struct lane *cpu, const window_vec *known)
+static void note_wait(struct queue *queue, const struct lane *cpu, struct window wait)
+{
+	queue->hint = lane_find_near(cpu, wait.from_ns, queue->hint);
+
+	struct window *waited = vec_slot(&queue->waited, queue->hint);
+
+	*waited = join(*waited, wait);
+}
+
+static void split_untraced(struct lane *cpu, const struct queue *queue)
 {
 	struct lane split = { 0 };
+	struct window waited = { 0 };
 
 	for (size_t i = 0; i < cpu->spans.len; i++) {
 		struct lane_span span = cpu->spans.at[i], held = span;
+		u64 end_ns = lane_span_end(cpu, i);
 
-		if (i < known->len && known->at[i].to_ns && span.reason != USE_UNKNOWN) {
-			held.start_ns = known->at[i].from_ns;
+		if (i < queue->waited.len)
+			waited = join(waited, queue->waited.at[i]);
+		if (span.state == USE_UNTRACED && span.reason != USE_UNKNOWN &&
+		    waited.to_ns > span.start_ns) {
+			held.start_ns = max_u64(waited.from_ns, span.start_ns);
 			held.state = span.reason;
 			lane_add(&split, span, held.start_ns);
-			lane_add(&split, held, known->at[i].to_ns);
-			span.start_ns = known->at[i].to_ns;
+			span.start_ns = min_u64(waited.to_ns, end_ns);
+			lane_add(&split, held, span.start_ns);
 		}
-		lane_add(&split, span, lane_span_end(cpu, i));
+		lane_add(&split, span, end_ns);
 	}
 	vec_free(&cpu->spans);
 	cpu->spans = split.spans;
@@ -172,21 +180,20 @@ static void split_untraced(struct lane *cpu, const window_vec *known)
 void detail_reveal_rivals(struct timeline *timeline)
 {
 	size_t cpus = timeline->cpus.lanes.len;
-	AUTO_FREE window_vec *known = xcalloc(cpus + 1, sizeof(*known));
+	AUTO_FREE struct queue *queues = xcalloc(cpus + 1, sizeof(*queues));
 
 	vec_each(lane, &timeline->threads.lanes)
 		for (size_t i = 0; i < lane->spans.len; i++) {
 			const struct lane_span *span = &lane->spans.at[i];
+			struct window wait = { span->start_ns, lane_span_end(lane, i) };
 
 			if (state_is_runnable(span->state) && span->state != STATE_THROTTLED &&
 			    span->cpu < cpus)
-				note_wait(
-					&timeline->cpus.lanes.at[span->cpu], &known[span->cpu],
-					(struct window){ span->start_ns, lane_span_end(lane, i) });
+				note_wait(&queues[span->cpu], &timeline->cpus.lanes.at[span->cpu],
+					  wait);
 		}
 	for (size_t cpu = 0; cpu < cpus; cpu++) {
-		if (known[cpu].len)
-			split_untraced(&timeline->cpus.lanes.at[cpu], &known[cpu]);
-		vec_free(&known[cpu]);
+		split_untraced(&timeline->cpus.lanes.at[cpu], &queues[cpu]);
+		vec_free(&queues[cpu].waited);
 	}
 }

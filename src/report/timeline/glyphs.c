@@ -5,6 +5,7 @@ const struct glyph_look glyph_looks[GLYPH_COUNT] = {
 	[GLYPH_RUNNING] = { '#', "1;34", "running" },
 	[GLYPH_TURNS] = { '+', "33", "running and waiting by turns" },
 	[GLYPH_WAITING] = { 'w', "1;33", "waiting for a CPU" },
+	[GLYPH_OFTEN_WAITING] = { '-', "33", "blocked and waiting by turns" },
 	[GLYPH_THROTTLED] = { 't', "1;35", "throttled" },
 	[GLYPH_STALL] = { '!', "1;31", "its longest wait for a CPU" },
 	[GLYPH_STIRRED] = { ':', "34", "ran briefly" },
@@ -58,9 +59,11 @@ enum glyph glyph_of_thread(const struct mix *time)
 	if ((most == GLYPH_RUNNING || most == GLYPH_WAITING) &&
 	    min_u64(ns[GLYPH_RUNNING], ns[GLYPH_WAITING]) > ns[most] / 3)
 		return GLYPH_TURNS;
-	if ((most == GLYPH_SLEEP || most == GLYPH_BLOCKED) && ns[GLYPH_RUNNING])
-		return GLYPH_STIRRED;
-	return most;
+	if (most != GLYPH_SLEEP && most != GLYPH_BLOCKED)
+		return most;
+	if (ns[GLYPH_WAITING] > ns[most] / 3)
+		return GLYPH_OFTEN_WAITING;
+	return ns[GLYPH_RUNNING] ? GLYPH_STIRRED : most;
 }
 
 enum glyph glyph_of_cpu(const struct mix *time)

@@ -29,7 +29,8 @@ struct packer {
 	struct pack *pack;
 	const struct timeline *timeline;
 	u64 start_ns;
-	u8 **shared; /* by thread index and span: whether it is KIND_ON_CPU */
+	u8 **shared;   /* by thread index and span: whether it is KIND_ON_CPU */
+	size_t *hints; /* by thread index: its span that was last looked up */
 };
 
 /* What a thread's earlier spans had. A value that repeats is written as 0. */
@@ -106,8 +107,9 @@ static bool share(struct packer *packer, const struct lane *cpu, size_t index)
 		return false;
 
 	const struct lane *lane = lanes_at(&packer->timeline->threads, held->who);
-	size_t i = lane_find(lane, held->start_ns);
+	size_t i = lane_find_near(lane, held->start_ns, packer->hints[held->who]);
 
+	packer->hints[held->who] = i;
 	if (i == lane->spans.len || lane->spans.at[i].state != STATE_RUNNING ||
 	    lane->spans.at[i].cpu != held->cpu || lane->spans.at[i].start_ns != held->start_ns ||
 	    lane_span_end(lane, i) != lane_span_end(cpu, index))
@@ -140,7 +142,8 @@ void pack_timeline(struct pack *pack, const struct timeline *timeline,
 {
 	size_t threads = timeline->model->threads.len;
 	AUTO_FREE u8 **shared = xcalloc(threads + 1, sizeof(*shared));
-	struct packer packer = { pack, timeline, summary->start_ns, shared };
+	AUTO_FREE size_t *hints = xcalloc(threads + 1, sizeof(*hints));
+	struct packer packer = { pack, timeline, summary->start_ns, shared, hints };
 
 	vec_each(row, &summary->rows) {
 		u32 index = row->thread->index;

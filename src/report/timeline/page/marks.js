@@ -6,7 +6,8 @@ import { firstMove, movesOf } from "./waits.js";
 /** @import { Interval, Thread, Wait } from "./types.js" */
 
 /** Marks are left out where they would be closer than this on average, in CSS pixels. */
-const MARK_SPACING = 14;
+const WAKEUP_SPACING = 14;
+const MOVE_SPACING = 24;
 const MOST_ARROWS = 80;
 const MARKED_STALLS = 20;
 
@@ -39,7 +40,7 @@ function wakeupsOf({ view, width, ratio }, { id, lane }) {
   const wakeups = [];
   const first = lane.find(view.from);
   const end = Math.min(lane.find(view.to) + 1, lane.count);
-  if (end - first > (3 * width) / ratio / MARK_SPACING) return wakeups;
+  if (end - first > (3 * width) / ratio / WAKEUP_SPACING) return wakeups;
   for (let index = first; index < end; index++) {
     const begins = isWaiting(lane.state[index]) && !(index && isWaiting(lane.state[index - 1]));
     if (begins && lane.waker[index] === BY_THREAD && lane.start[index] >= view.from)
@@ -86,7 +87,7 @@ export function drawMoves(canvas, thread) {
   const { surface, palette } = canvas;
   const moves = movesOf(thread);
   const [first, end] = [surface.view.from, surface.view.to].map((time) => firstMove(moves, time));
-  if (end - first > surface.width / surface.ratio / MARK_SPACING) return;
+  if (end - first > surface.width / surface.ratio / MOVE_SPACING) return;
   const y = (canvas.middle(thread.id) ?? 0) - canvas.rowHeight / 2 + 4;
   for (let index = first, last = -Infinity; index < end; index++) {
     const x = surface.x(moves[index].time);

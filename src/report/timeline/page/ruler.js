@@ -27,7 +27,7 @@ function drawTicks(store) {
   const power = 10 ** Math.floor(Math.log10(least));
   const step = power * ([1, 2, 5].find((times) => times * power >= least) ?? 10);
   const ticks = [];
-  for (let time = Math.ceil(from / step) * step; time < to; time += step) {
+  for (let time = Math.ceil(from / step) * step; time < to - least / 3; time += step) {
     const style = `left: ${(100 * (time - from)) / (to - from)}%`;
     ticks.push(el("span", { style }, formatMoment(time, step, to)));
   }
