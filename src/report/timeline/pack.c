@@ -121,11 +121,12 @@ static bool share(struct packer *packer, const struct lane *cpu, size_t index)
 /* Idle time is what the written and the shared spans leave over. */
 static void put_cpu(struct packer *packer, const struct lane *lane)
 {
-	u64 end_ns = packer->start_ns, count = 0;
+	u64 end_ns = packer->start_ns, count = 0, idle = 0;
 
 	for (size_t i = 0; i < lane->spans.len; i++) {
 		const struct lane_span *span = &lane->spans.at[i];
 
+		idle += span->state == USE_IDLE;
 		if (span->state == USE_IDLE || share(packer, lane, i))
 			continue;
 		put(packer, PACK_GAP_NS, span->start_ns - end_ns);
@@ -134,6 +135,7 @@ static void put_cpu(struct packer *packer, const struct lane *lane)
 		end_ns = lane_span_end(lane, i);
 		count++;
 	}
+	put(packer, PACK_LANE, lane->spans.len - idle);
 	put(packer, PACK_LANE, count);
 }
 

@@ -11,68 +11,75 @@ const KIND_WOKEN = 0x20;
 /** The spans of one CPU, gathered in any order from its own column and from threads' lanes. */
 class Pieces {
   count = 0;
-  /** Start, end, holder * 16 + state, and place in `mixes`, for each. */
-  fields = new Float64Array(256);
   /** @type {number[]} */ mixes = [];
 
-  /** @param {number} from @param {number} to @param {number} holder @param {number} mix */
-  add(from, to, holder, mix) {
-    const at = 4 * this.count++;
-    if (at === this.fields.length) {
-      const grown = new Float64Array(2 * at);
-      grown.set(this.fields);
-      this.fields = grown;
-    }
-    this.fields[at] = from;
-    this.fields[at + 1] = to;
-    this.fields[at + 2] = holder;
-    this.fields[at + 3] = mix;
+  /** @param {number} capacity */
+  constructor(capacity) {
+    this.from = new Float64Array(capacity);
+    this.to = new Float64Array(capacity);
+    /** The state, plus 16 times the holder's index + 1, or for a mixed span its place in `mixes`. */
+    this.what = new Uint32Array(capacity);
   }
 
-  /** The pieces' places in `fields` by time: a counting sort on the start, then each bucket. @param {Interval} window */
-  #inOrder({ from, to }) {
-    const { fields, count } = this;
-    const scale = count / (to - from + 1);
-    const ends = new Uint32Array(count + 2);
+  /** @param {number} from @param {number} to @param {number} what */
+  add(from, to, what) {
+    this.from[this.count] = from;
+    this.to[this.count] = to;
+    this.what[this.count++] = what;
+  }
+
+  /** The pieces by time: a counting sort on their start, then each bucket. @param {Interval} window */
+  #inOrder(window) {
+    const { from, count } = this;
+    const buckets = (count >>> 2) + 1;
+    const [origin, scale] = [window.from, buckets / (window.to - window.from + 1)];
+    const ends = new Uint32Array(buckets + 2);
     const order = new Uint32Array(count);
-    const bucketOf = (/** @type {number} */ at) => Math.floor((fields[at] - from) * scale);
-    for (let at = 0; at < 4 * count; at += 4) ends[bucketOf(at) + 1]++;
-    for (let bucket = 0; bucket <= count; bucket++) ends[bucket + 1] += ends[bucket];
-    for (let at = 0; at < 4 * count; at += 4) order[ends[bucketOf(at)]++] = at;
-    for (let bucket = 0, first = 0; bucket <= count; first = ends[bucket++]) {
-      if (ends[bucket] - first > 32)
-        order.subarray(first, ends[bucket]).sort((a, b) => fields[a] - fields[b]);
-      for (let next = first + 1; next < ends[bucket]; next++) {
-        const at = order[next];
-        let place = next;
-        for (; place > first && fields[order[place - 1]] > fields[at]; place--)
-          order[place] = order[place - 1];
-        order[place] = at;
-      }
-    }
+    for (let piece = 0; piece < count; piece++) ends[(((from[piece] - origin) * scale) | 0) + 1]++;
+    for (let bucket = 0; bucket <= buckets; bucket++) ends[bucket + 1] += ends[bucket];
+    for (let piece = 0; piece < count; piece++)
+      order[ends[((from[piece] - origin) * scale) | 0]++] = piece;
+    for (let bucket = 0, first = 0; bucket <= buckets; first = ends[bucket++])
+      sortPart(order, first, ends[bucket], from);
     return order;
   }
 
   /** What no piece covers was idle. @param {Interval} window */
   toLane(window) {
-    const { fields } = this;
+    const { from, to, what } = this;
     const order = this.#inOrder(window);
     const lane = new Lane(2 * this.count + 1);
+    const { start, state } = lane;
     let index = 0;
     lane.mixes = this.mixes;
-    lane.state.fill(IDLE);
-    lane.start[0] = window.from;
-    for (let piece = 0; piece < order.length; piece++) {
-      const at = order[piece];
-      if (fields[at] > lane.start[index]) lane.start[++index] = fields[at];
-      lane.state[index] = fields[at + 2] & 15;
-      lane.who[index] = (fields[at + 2] >>> 4) - 1;
-      lane.stack[index] = fields[at + 3];
-      lane.start[++index] = fields[at + 1];
+    state.fill(IDLE);
+    start[0] = window.from;
+    for (let place = 0; place < order.length; place++) {
+      const piece = order[place];
+      if (from[piece] > start[index]) start[++index] = from[piece];
+      state[index] = what[piece] & 15;
+      if (state[index] === MIXED) lane.stack[index] = what[piece] >>> 4;
+      else lane.who[index] = (what[piece] >>> 4) - 1;
+      start[++index] = to[piece];
     }
-    if (window.to > lane.start[index]) lane.start[++index] = window.to;
+    if (window.to > start[index]) start[++index] = window.to;
     lane.count = index;
     return lane;
+  }
+}
+
+/**
+ * Sorts a part of `order` by `keys`. Most parts are short and nearly in order already.
+ * @param {Uint32Array} order @param {number} first @param {number} end @param {Float64Array} keys
+ */
+function sortPart(order, first, end, keys) {
+  if (end - first > 128) order.subarray(first, end).sort((a, b) => keys[a] - keys[b]);
+  for (let next = first + 1; next < end; next++) {
+    const item = order[next];
+    let place = next;
+    for (; place > first && keys[order[place - 1]] > keys[item]; place--)
+      order[place] = order[place - 1];
+    order[place] = item;
   }
 }
 
@@ -85,13 +92,14 @@ function readMix(column, mixes) {
 
 /** @param {Columns} columns @param {number} time where the window starts */
 function readCpu(columns, time) {
-  const pieces = new Pieces();
+  const pieces = new Pieces(columns.lane.next());
   for (let left = columns.lane.next(); left; left--) {
     const from = time + columns.gap.next();
     const holder = columns.holder.next();
-    const mix = pieces.mixes.length;
-    time = from + (holder % 16 === MIXED ? readMix(columns.mix, pieces.mixes) : columns.run.next());
-    pieces.add(from, time, holder, mix);
+    const mixed = holder % 16 === MIXED;
+    const what = mixed ? pieces.mixes.length * 16 + MIXED : holder;
+    time = from + (mixed ? readMix(columns.mix, pieces.mixes) : columns.run.next());
+    pieces.add(from, time, what);
   }
   return pieces;
 }
@@ -121,8 +129,7 @@ function readThread(columns, from, id, cpus) {
     if (isBlocked(state)) lane.reason[index] = columns.reason.next();
     if (isBlocked(state) || isWaiting(state))
       lane.stack[index] = stack = columns.stack.changed(stack);
-    if (kind & KIND_ON_CPU)
-      cpus[cpu - 1].add(start[index], start[index + 1], (id + 1) * 16 + BUSY, 0);
+    if (kind & KIND_ON_CPU) cpus[cpu - 1].add(start[index], start[index + 1], (id + 1) * 16 + BUSY);
   }
   return lane;
 }

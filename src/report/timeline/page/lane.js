@@ -1,7 +1,7 @@
 import { MIXED, STATE_COUNT } from "./states.js";
 
 /** Running totals are kept at every so many spans, so a range costs about the same at any length. */
-const STRIDE = 16;
+const STRIDE = 32;
 
 /** Spans that follow each other without a gap, as columns. See analysis/lane.h. */
 export class Lane {
@@ -52,10 +52,12 @@ export class Lane {
 
   /** Adds `part` ns of a span. @param {Float64Array} totals @param {number} index @param {number} part */
   addPart(totals, index, part) {
-    if (this.state[index] !== MIXED) {
-      totals[this.state[index]] += part;
-      return;
-    }
+    if (this.state[index] === MIXED) this.#addMix(totals, index, part);
+    else totals[this.state[index]] += part;
+  }
+
+  /** @param {Float64Array} totals @param {number} index @param {number} part */
+  #addMix(totals, index, part) {
     const share = part / this.length(index);
     for (let state = 0; state < STATE_COUNT; state++)
       totals[state] += this.mixes[this.stack[index] + state] * share;

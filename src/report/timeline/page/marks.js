@@ -9,7 +9,7 @@ import { firstMove, movesOf } from "./waits.js";
 const WAKEUP_SPACING = 14;
 const MOVE_SPACING = 24;
 const MOST_ARROWS = 80;
-const MARKED_STALLS = 20;
+const MARKED_STALLS = 10;
 
 /**
  * `middle` gives the height of a task's lane in CSS pixels, in sight or not.
@@ -40,13 +40,13 @@ function wakeupsOf({ view, width, ratio }, { id, lane }) {
   const wakeups = [];
   const first = lane.find(view.from);
   const end = Math.min(lane.find(view.to) + 1, lane.count);
-  if (end - first > (3 * width) / ratio / WAKEUP_SPACING) return wakeups;
+  if (end - first > width) return wakeups;
   for (let index = first; index < end; index++) {
     const begins = isWaiting(lane.state[index]) && !(index && isWaiting(lane.state[index - 1]));
     if (begins && lane.waker[index] === BY_THREAD && lane.start[index] >= view.from)
       wakeups.push({ time: lane.start[index], waker: lane.who[index], woken: id });
   }
-  return wakeups;
+  return wakeups.length > width / ratio / WAKEUP_SPACING ? [] : wakeups;
 }
 
 /** @param {Canvas} canvas @param {Wakeup} wakeup @param {boolean} strong */
@@ -58,7 +58,7 @@ export function drawArrow(canvas, { time, waker, woken }, strong) {
   const x = Math.round(surface.x(time)) + 0.5;
   const way = Math.sign(to - from);
   const tip = to - way * (rowHeight / 2 - 6);
-  context.globalAlpha = strong ? 1 : 0.55;
+  context.globalAlpha = strong ? 1 : 0.4;
   context.fillStyle = palette.text.css;
   context.fillRect(x - 0.5, from, 1, tip - 4 * way - from);
   context.beginPath();

@@ -27,6 +27,7 @@ export const STALL_NS = 1e6;
 const LABEL_PX = 28;
 /** A column of a CPU with more spans than this has no one thread's colour. */
 const CROWD = 16;
+const SEVERAL = -2;
 
 /**
  * Where a lane is drawn, in the device's pixels, and with what.
@@ -92,7 +93,7 @@ function leastHeight({ surface, top, bottom }, lane, first) {
 /** @param {Strip} strip @param {Lane} lane */
 export function paintThread(strip, lane) {
   const { trace, surface, palette, top, bottom } = strip;
-  const step = (surface.view.to - surface.view.from) / surface.width;
+  const scale = ((bottom - top) * surface.width) / (surface.view.to - surface.view.from);
   const heights = new Int32Array(STATE_COUNT);
   eachColumn(lane, surface, (left, right, totals, first, last) => {
     const only = lane.state[first];
@@ -106,8 +107,9 @@ export function paintThread(strip, lane) {
     let most = 0;
     for (let state = 0; state < STATE_COUNT; state++) {
       const time = totals[state];
-      heights[state] = Math.round((time / step) * (bottom - top));
-      if (time > 0 && !isAsleep(state) && (state === RUNNING || time >= STALL_NS))
+      heights[state] = (time * scale + 0.5) | 0;
+      if (time === 0) continue;
+      if (!isAsleep(state) && (state === RUNNING || time >= STALL_NS))
         heights[state] = Math.max(heights[state], least);
       spare -= heights[state];
       if (time > totals[most]) most = state;
@@ -122,19 +124,19 @@ export function paintThread(strip, lane) {
   });
 }
 
-/** The task of the longest busy span among a few, or -1. @param {Lane} lane @param {number} first @param {number} last */
+/** The task of the longest busy span among a few, or SEVERAL. @param {Lane} lane @param {number} first @param {number} last */
 function mainHolder(lane, first, last) {
   let best = -1;
   for (let index = first; index <= last && last - first < CROWD; index++)
     if (lane.state[index] === BUSY && (best < 0 || lane.length(index) > lane.length(best)))
       best = index;
-  return best < 0 ? -1 : lane.who[best];
+  return best < 0 ? SEVERAL : lane.who[best];
 }
 
 /** @param {Strip} strip @param {number} who @param {number} selected */
 function holderPaint({ trace, palette }, who, selected) {
   if (selected >= 0) return who === selected ? palette.thread[RUNNING] : palette.faded;
-  if (who < 0) return palette.cpu[BUSY];
+  if (who === SEVERAL) return palette.cpu[BUSY];
   return trace.threadOf.has(who) ? palette.tasks[who % palette.tasks.length] : palette.bystander;
 }
 
@@ -156,7 +158,7 @@ export function paintCpu(strip, lane, selected, waits) {
     );
     const paint = holderPaint(
       strip,
-      first === last || who !== selected ? who : -1,
+      first === last || who !== selected ? who : SEVERAL,
       rival && who !== selected ? -1 : selected,
     );
     surface.bar(left, right, top, y, palette.cpu[rest]);

@@ -51,6 +51,7 @@ export class Surface {
   /** @type {Interval} */ view = { from: 0, to: 1 };
   #image = new ImageData(1, 1);
   #pixels = new Uint32Array(1);
+  /** @type {Map<string, number>} */ #widths = new Map();
 
   /** @param {HTMLElement} canvas */
   constructor(canvas) {
@@ -120,10 +121,18 @@ export class Surface {
     }
   }
 
+  /** Lengths differ without end, so all digits are measured as zeroes. @param {string} text */
+  #widthOf(text) {
+    const shape = text.replace(/\d/g, "0");
+    const width = this.#widths.get(shape) ?? this.context.measureText(shape).width;
+    this.#widths.set(shape, width);
+    return width;
+  }
+
   /** Writes in a bar the first of `texts` that fits. @param {Label} label */
   label({ left, right, y, color, texts }) {
     const room = (right - left) / this.ratio - 8;
-    const text = texts.find((text) => this.context.measureText(text).width <= room);
+    const text = texts.find((text) => this.#widthOf(text) <= room);
     this.context.fillStyle = color;
     if (text) this.context.fillText(text, left / this.ratio + 4, y / this.ratio + 0.5);
   }

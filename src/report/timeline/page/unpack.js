@@ -28,10 +28,14 @@ export class Column {
   }
 
   next() {
+    const byte = this.bytes[this.at[0]++];
+    return byte > 0x7f ? this.#rest() * 128 + byte - 128 : byte;
+  }
+
+  #rest() {
     const { bytes, at } = this;
-    let byte = bytes[at[0]++];
-    let value = byte & 0x7f;
-    for (let plane = 0, scale = 128; byte > 0x7f; scale *= 128) {
+    let value = 0;
+    for (let plane = 0, scale = 1, byte = 128; byte > 0x7f; scale *= 128) {
       if (plane + 1 < at.length) plane++;
       byte = bytes[at[plane]++];
       value += (byte & 0x7f) * scale;
