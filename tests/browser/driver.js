@@ -119,7 +119,7 @@ export class Driver {
   }
 
   /** Whether the canvas has a colour of the theme near a point. @param {string} row @param {number} time @param {string} color */
-  async shows(row, time, color) {
+  async shows(row, time, color, depth = 0.5) {
     return this.page.evaluate(
       ([[x, y], name]) => {
         const canvas = /** @type {HTMLCanvasElement} */ (document.elementFromPoint(x, y));
@@ -135,7 +135,7 @@ export class Driver {
           (red, at) => at % 4 === 0 && (red << 16) + (data[at + 1] << 8) + data[at + 2] === wanted,
         );
       },
-      /** @type {const} */ ([await this.point(row, time), color]),
+      /** @type {const} */ ([await this.point(row, time, depth), color]),
     );
   }
 }

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { readFileSync, statSync } from "node:fs";
 import { test } from "node:test";
 import { cpu, lane, openPage, scratchFile, statTotals, writePage } from "./driver.js";
-import { MS, SMALL_TRACE, busyTrace, schedwhy, statThreads } from "./traces.js";
+import { MS, SMALL_TRACE, busyTrace, noBpf, schedwhy, statThreads } from "./traces.js";
 /** @import { Driver } from "./driver.js" */
 
 const [PRODUCER, CONSUMER, DISK, CHILD, HOG, HELPER] = [101, 102, 103, 104, 200, 201];
@@ -169,7 +169,8 @@ test("past its size a page keeps its totals and its stalls", async (t) => {
   assert.doesNotMatch(await ui.text(".holders"), /merged/);
   const { from: at } = await ui.interval("at");
   await ui.press("Escape", "0");
-  assert.ok(await ui.shows(lane(1000), at, "stall"), "a stall of a sixth of a pixel is marked");
+  assert.ok(await ui.shows(lane(1000), at, "stall", 0.1), "a stall far under a pixel is marked");
+  assert.ok(await ui.shows(lane(1000), at, "wakeup", 0.8), "and drawn");
 });
 
 test("many threads scroll, with elements only for those in sight", async (t) => {
@@ -202,6 +203,17 @@ test("threads outside the selection are still named as holders and wakers", asyn
   await ui.click(lane(CONSUMER), 25 * MS);
   await ui.press("g");
   assert.match(await ui.text("#details"), /producer 101 .*On CPU 0/);
+});
+
+test("a live block shows its reason and its stack", { skip: noBpf() }, async (t) => {
+  const recording = scratchFile("swy");
+  schedwhy("record", "--stacks", "-o", recording, "--", "sleep", "0.5");
+  const ui = await openPage(t, writePage("-i", recording));
+  const [{ tid, wall_ns }] = statThreads("-i", recording);
+  await ui.page.goto(`${ui.page.url().split("#")[0]}#thread=${tid}&at=${wall_ns - 250 * MS}`);
+  await ui.settle();
+  assert.match(await ui.text("#details"), /asleep: timed sleep/);
+  assert.match(await ui.text(".stack"), /nanosleep/);
 });
 
 test("an empty selection and a damaged file say so", async (t) => {

@@ -1,5 +1,5 @@
 /* Runs the built program, and makes up traces for it. */
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import { join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 
@@ -59,4 +59,10 @@ export function busyTrace({ threads, switches, stallUs }) {
     holders[cpu] = next;
   }
   return `${lines.join("\n")}\n`;
+}
+
+/** Why live tests must be skipped, or false. With SCHEDWHY_NO_SKIP set, they run and fail. */
+export function noBpf() {
+  if (process.env.SCHEDWHY_NO_SKIP) return false;
+  return spawnSync(PROGRAM, ["--backend", "bpf", "--", "true"]).status !== 0 && "needs BPF";
 }

@@ -15,6 +15,14 @@ def test_a_command_is_drawn_on_standard_error(bpf):
     assert re.search(r"(?m)^  CPU 0 +\S{10}", done.stderr)
 
 
+def test_a_cpu_is_not_untraced_while_the_command_waits_there(bpf, spawn):
+    spawn("taskset", "-c", "0", "sh", "-c", "while :; do :; done")
+    spin = ["timeout", "0.3", "sh", "-c", "while :; do :; done"]
+    page = run("timeline", "--", "taskset", "-c", "0", "nice", "-n", "19", *spin, status=124).stderr
+    row = re.search(r"(?m)^  CPU 0 +(\S+)", page)[1]
+    assert row.count("~") < len(row) / 2, page
+
+
 def test_polling_is_refused_because_it_has_no_switches():
     assert "switch" in run("timeline", "--backend", "proc", "--", "true", status=125).stderr
 
