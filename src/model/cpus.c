@@ -18,6 +18,10 @@ static enum cpu_certainty certainty_of(const struct model *model, const struct c
 		return CPU_UNKNOWN;
 	if (!(model->private->sees & SEES_ALL_TASKS))
 		return thread && thread->traced ? CPU_UNKNOWN : CPU_UNTRACED;
+	/* The thread's own time was not seen to be running, so the CPU's cannot be. */
+	if (thread && thread->traced &&
+	    (thread->clock.state != STATE_RUNNING || thread->cpu != cpu - model->cpus.at))
+		return CPU_UNKNOWN;
 	/* A live source watched every CPU from the start, so the first to leave was there all
 	 * along. */
 	if (model->info->start_ns && cpu->since_ns <= model->origin_ns && tid != TID_NONE)

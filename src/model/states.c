@@ -199,6 +199,17 @@ static void mend_hole(struct model *model, struct thread *thread, const struct e
 		     event->cpu);
 }
 
+/* A thread that shows up on `number` has left any other CPU, at a time that nobody knows. */
+static void release_other_cpu(struct model *model, struct thread *thread, u16 number, u64 time_ns)
+{
+	if (!thread || thread->clock.state != STATE_RUNNING || thread->cpu == number ||
+	    thread->cpu >= model->cpus.len || model->cpus.at[thread->cpu].thread != thread ||
+	    (model->private->sees & SEES_REPAIRS))
+		return;
+	cpus_vacate(model, thread->cpu, time_ns, TID_NONE, NULL);
+	cpus_occupy(model, thread->cpu, TID_NONE, NULL);
+}
+
 void states_switch(struct model *model, const struct event *event)
 {
 	struct thread *prev = threads_mentioned(model, event->tid, event->flags & EVF_UNTRACED);
@@ -207,6 +218,8 @@ void states_switch(struct model *model, const struct event *event)
 	struct cpu *cpu = cpus_get(model, event->cpu);
 
 	if (cpu) {
+		release_other_cpu(model, prev, event->cpu, event->time_ns);
+		release_other_cpu(model, next, event->cpu, event->time_ns);
 		if (cpus_vacate(model, event->cpu, event->time_ns, event->tid, prev))
 			mend_hole(model, cpu->thread, event);
 		cpu->switches += window_holds(&model->window, event->time_ns);
