@@ -19,6 +19,7 @@ from harness import at_most, background, is_tracing, megabytes, output, percent,
 from harness import wait_until, words, workload
 
 THREADS = 5000
+WARM_UP = 20000
 PEER = "top -H"
 RATE, BURST = 4000, 500  # processes a second at most, and at a time
 EVERY_SECOND: Command = ["--backend", "bpf", "-I", 1]
@@ -95,6 +96,18 @@ def kernel_memory() -> int:
     return kilobyte_fields("/proc/meminfo", "SUnreclaim", "Percpu", "VmallocUsed")
 
 
+def churn(processes: int) -> int:
+    """Runs short processes. Returns the kernel's least memory over the last of them: a leak raises
+    that, while other programs and frees that are still pending only add passing peaks."""
+    levels = []
+    for _ in range(0, processes, BURST):
+        start = time.monotonic()
+        output([workload("procession"), BURST])
+        time.sleep(max(0, start + BURST / RATE - time.monotonic()))
+        levels.append(kernel_memory())
+    return min(levels[-WARM_UP // BURST // 2 :])
+
+
 def memory_rows(bench: Bench) -> Iterator[Row]:
     """A view holds the threads of two intervals, so its level is set by a warm-up."""
     count = bench.size(200000, 4000)
@@ -102,15 +115,11 @@ def memory_rows(bench: Bench) -> Iterator[Row]:
         pids = {name: running.enter_context(on_terminal(run)) for name, run in VIEWS.items()}
 
         def after(processes: int) -> dict[str, int]:
-            for _ in range(0, processes, BURST):
-                start = time.monotonic()
-                output([workload("procession"), BURST])
-                time.sleep(max(0, start + BURST / RATE - time.monotonic()))
-            sizes = {name: kilobyte_fields(f"/proc/{pid}/status", "VmHWM") for name, pid in pids.items()}
-            time.sleep(2)  # the kernel frees a task's storage after a grace period
-            return {**sizes, "the kernel, under all three": kernel_memory()}
+            kernel = churn(processes)
+            peaks = {name: kilobyte_fields(f"/proc/{pids[name]}/status", "VmHWM") for name in pids}
+            return {**peaks, "the kernel, under all three": kernel}
 
-        before, now = after(bench.size(20000, 12000)), after(count)
+        before, now = after(bench.size(WARM_UP, 12000)), after(count)
     for name in now:
         what = f"{name}: growth of memory over {count:,} processes"
         limit = 4 * MB if name in VIEWS else 8 * MB

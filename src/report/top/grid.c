@@ -1,7 +1,7 @@
 /* Fits the list's columns to the window, and draws the rows that are in view. */
 #include "report/top/parts.h"
 
-enum { WIDE_WINDOW = 110, WIDE_BAR = 20, CGROUP_WIDTH = 19, LONGEST_NAME = 64 };
+enum { WIDE_WINDOW = 110, WIDE_BAR = 20, CGROUP_WIDTH = 18, LONGEST_NAME = 64 };
 
 struct grid {
 	const struct list *list;
