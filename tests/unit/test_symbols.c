@@ -1,10 +1,7 @@
 /* Names and unwinds this very program. */
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "unit.h"
 
-#include <cmocka.h>
+#include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
@@ -12,6 +9,13 @@
 
 #include "sym/binary.h"
 #include "sym/process.h"
+
+/* libelf 0.188 does not free all that it read from a damaged file. */
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+	return "leak:libelf.so";
+}
 
 #define HERE ((u64)(uintptr_t)landmark)
 

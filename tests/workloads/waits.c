@@ -28,6 +28,7 @@ static double now_ms(void)
 
 static FRAME void nap(long us)
 {
+	/* NOLINTNEXTLINE(bugprone-signal-handler,cert-sig30-c): it is a bare system call */
 	nanosleep(&(struct timespec){ us / 1000000, us % 1000000 * 1000 }, NULL);
 	STAY();
 }
