@@ -78,7 +78,8 @@ def cpu_rows(bench: Bench) -> Iterator[Row]:
         before = {name: cpu_seconds(pid) for name, pid in pids.items()}
         time.sleep(span)
         used = {name: (cpu_seconds(pid) - before[name]) / span for name, pid in pids.items()}
-        if not re.search(r'^schedwhy_threads.*"throng"} 5001$', Path("name.prom").read_text(), re.M):
+        counted = re.search(r'schedwhy_threads.*"throng"} (\d+)', Path("name.prom").read_text())
+        if not counted or int(counted[1]) <= THREADS:
             raise RuntimeError("threads are missing from the metrics")
     for name in VIEWS:
         what = f"{name}: share of a CPU with {THREADS:,} threads, each second"

@@ -24,25 +24,21 @@ static char *host_of(const char *address, const char *colon)
 	return memchr(address, ':', length) ? NULL : xstrndup(address, length);
 }
 
-static struct error *resolve(const char *address, struct addrinfo **found)
+/* NULL if `address` is malformed. No name server is asked. */
+static struct addrinfo *resolve(const char *address)
 {
 	const struct addrinfo hints = { .ai_flags = AI_NUMERICHOST | AI_NUMERICSERV,
 					.ai_socktype = SOCK_STREAM };
 	const char *colon = strrchr(address, ':');
-	const char *port = colon ? colon + 1 : address;
 	AUTO_FREE char *host = host_of(address, colon);
-	AUTO_FREE char *shown = text_clean(address);
-	u64 number;
-	struct error *bad_port = parse_count(port, MAX_PORT, &number);
+	struct addrinfo *found;
+	u64 port;
+	struct error *bad_port = parse_count(colon ? colon + 1 : address, MAX_PORT, &port);
 	bool valid = !bad_port && host && *host;
 
 	error_free(bad_port);
-	if (valid && !getaddrinfo(host, text_label("%llu", number).s, &hints, found))
-		return NULL;
-	return error_usage(
-		"cannot listen on '%s'; give a port up to %d, or a numeric address and a "
-		"port, such as 0.0.0.0:9756 or [::1]:9756",
-		shown, MAX_PORT);
+	return valid && !getaddrinfo(host, text_label("%llu", port).s, &hints, &found) ? found
+										       : NULL;
 }
 
 static const char *fix_for(int errnum)
@@ -59,10 +55,13 @@ static const char *fix_for(int errnum)
 
 struct error *listener_open(const char *address, int *fd)
 {
-	struct addrinfo *found = NULL;
+	struct addrinfo *found = resolve(address);
 	const int on = 1;
 
-	TRY(resolve(address, &found));
+	if (!found)
+		return error_usage("cannot listen on '%s'; give a port up to %d, or a numeric "
+				   "address and a port, such as 0.0.0.0:9756 or [::1]:9756",
+				   address, MAX_PORT);
 	*fd = socket(found->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	bool failed = *fd < 0 || setsockopt(*fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) ||
 		      bind(*fd, found->ai_addr, found->ai_addrlen) || listen(*fd, BACKLOG);

@@ -115,7 +115,8 @@ def test_prometheus_finds_the_throttled_share(tool, cgroup, spawn, serve, tmp_pa
     group.limit(5000, 50000)
     spawn(*group.enter(), "nice", "-n", -20, *SPIN)
     exporter = serve()
-    scrape = {"job_name": "schedwhy", "static_configs": [{"targets": [f"127.0.0.1:{exporter.port}"]}]}
+    target = {"targets": [f"127.0.0.1:{exporter.port}"]}
+    scrape = {"job_name": "schedwhy", "static_configs": [target]}
     config = {"global": {"scrape_interval": "500ms"}, "scrape_configs": [scrape]}
     config["rule_files"] = [str(ROOT / "dist" / "alerts.yml")]
     (tmp_path / "config.yml").write_text(json.dumps(config))
@@ -149,7 +150,8 @@ def test_prometheus_finds_the_throttled_share(tool, cgroup, spawn, serve, tmp_pa
     assert by_kernel > 0.5
     assert float(share["value"][1]) == pytest.approx(by_kernel, abs=0.08 * SLACK)
 
-    documented = re.findall(r"```promql\n(.*?)```", (ROOT / "docs" / "metrics.md").read_text(), re.S)
+    manual = (ROOT / "docs" / "metrics.md").read_text()
+    documented = re.findall(r"```promql\n(.*?)```", manual, re.S)
     assert documented
     for text in documented:
         assert query(text), text
@@ -209,7 +211,8 @@ def test_the_groups_are_capped(bpf, lint):
 
 
 def test_odd_names_stay_valid_labels(bpf, cgroup, lint):
-    names = {b'a"b\\c': 'a"b\\c', b"x\n} 1": "x\\x0a} 1", b"\xff\xc3": "\\xff\\xc3", "é猫".encode(): "é猫"}
+    names = {b'a"b\\c': 'a"b\\c', b"x\n} 1": "x\\x0a} 1", b"\xff\xc3": "\\xff\\xc3"}
+    names["é猫".encode()] = "é猫"
     script = 'for name; do (printf %s "$name" >/proc/self/comm); done; true'
     page = printed("--by", "name", "--", "sh", "-c", script, "sh", *map(os.fsdecode, names))
     lint(page)

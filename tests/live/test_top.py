@@ -29,7 +29,8 @@ class Terminal:
         return subprocess.run(command, check=True, capture_output=True, text=True).stdout
 
     def start(self, *args, size=(80, 24), env=(), until=r"threads?, "):
-        top = ["env", "-u", "NO_COLOR", "LC_ALL=C.UTF-8", *env, SCHEDWHY, "top", "-I", "200ms", *args]
+        environment = ["env", "-u", "NO_COLOR", "LC_ALL=C.UTF-8", *env]
+        top = [*environment, SCHEDWHY, "top", "-I", "200ms", *args]
         (self.folder / "run").write_text(
             "ulimit -c 0; trap : INT QUIT HUP; stty -g >before\n"
             f"sh -c 'echo $$ >pid; exec \"$@\"' sh {shlex.join(map(str, top))}\n"
@@ -113,8 +114,10 @@ def test_the_first_screen_fits_80_by_24(bpf, terminal, trio):
     terminal.start(*trio)
     text = terminal.shows(order("meek", "bully", "dozer"))
     assert re.search(r"TID NAME +STATES +RUNNING CPU WAIT▾ ?THROT +P99 +SW/S MIGR/S", text)
-    assert len(re.findall(r"\d+ [■□·]{8,} +\d+%", text)) == os.cpu_count() or os.cpu_count() > 24
-    assert re.search(r"meek +■*□{6,}", text) and re.search(r"dozer +·{10,} +0% +0% +0% +- +0 +0", text)
+    if os.cpu_count() <= 24:
+        assert len(re.findall(r"\d+ [■□·]{8,} +\d+%", text)) == os.cpu_count()
+    assert re.search(r"meek +■*□{6,}", text)
+    assert re.search(r"dozer +·{10,} +0% +0% +0% +- +0 +0", text)
     assert text.splitlines()[23].endswith("+- interval")
     terminal.press("q", until="status")
     terminal.ended(0)
@@ -242,7 +245,7 @@ def test_a_dumb_terminal_gets_reports(terminal, idle):
 
 def test_reports_off_a_terminal(trio):
     text = run("top", *trio, "-I", "400ms", "-d", "1", "--sort", "name", "--top", 2).stdout
-    reports = re.findall(r"^\d\d:\d\d:\d\d, .*: 3 threads.*\n.*STATES.*\n.*bully.*\n.*dozer", text, re.M)
+    reports = re.findall(r"(?m)^[\d:]{8}, .*: 3 threads.*\n.*STATES.*\n.*bully.*\n.*dozer", text)
     assert 2 <= len(reports) <= 3 and "\x1b" not in text
 
 
