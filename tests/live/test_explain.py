@@ -115,8 +115,8 @@ def test_softirq_time_is_shown(bpf, two_cpus):
 def test_a_sleep_that_a_signal_cancels_has_no_waker(bpf, two_cpus):
     cancelled = named(scenario("signal"), "cancelled")
     assert cancelled["involuntary"] > 0
-    # Starting and ending can wait for the process's memory map.
-    assert sum(waker["count"] for waker in cancelled["woken_by"]) <= 2
+    # It waits once for the start, and starting and ending can wait for the process's memory map.
+    assert sum(waker["count"] for waker in cancelled["woken_by"]) <= 3
 
 
 def test_a_quota_is_blamed_and_nobody_else(bpf, two_cpus, cgroup, spawn):

@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -23,6 +24,7 @@
 
 static const char *argument;
 static long long start_ns;
+static sem_t ready, go; /* the clock starts once every thread is there */
 static atomic_int done;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
@@ -193,6 +195,8 @@ static void *play(void *pointer)
 	const struct role *role = pointer;
 
 	prctl(PR_SET_NAME, role->name);
+	sem_post(&ready);
+	sem_wait(&go);
 	role->play();
 	return NULL;
 }
@@ -225,10 +229,16 @@ int main(int argc, char **argv)
 	int count = 0;
 
 	argument = argc > 2 ? argv[2] : "";
-	start_ns = now_ns();
+	sem_init(&ready, 0, 0);
+	sem_init(&go, 0, 0);
 	for (int i = 0; i < ROLES && argc > 1; i++)
 		if (!strcmp(roles[i].scenario, argv[1]))
 			threads[count++] = start(&roles[i]);
+	for (int i = 0; i < count; i++)
+		sem_wait(&ready);
+	start_ns = now_ns();
+	for (int i = 0; i < count; i++)
+		sem_post(&go);
 	for (int i = 0; i < count; i++)
 		pthread_join(threads[i], NULL);
 	return !count;
