@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import DATA, ROOT, adds_up
+from harness import DATA, adds_up
 
 PREFIX = Path(os.environ.get("SCHEDWHY_PREFIX", "/"))
 pytestmark = pytest.mark.skipif("SCHEDWHY_PREFIX" not in os.environ, reason="see tests/package/run")
@@ -50,3 +50,10 @@ def test_man_pages_and_completions_are_there():
         "doc/schedwhy/examples/alerts.yml",
     ):
         assert any(share.glob(pattern)), pattern
+
+
+def test_the_converters_are_found(installed, tmp_path):
+    shutil.unpack_archive(DATA / "imports" / "lttng.tar.xz", tmp_path / "lttng")
+    for trace in (DATA / "imports" / "trace-v7.dat", tmp_path / "lttng"):
+        result = adds_up(json.loads(installed("--json", "-i", trace)))
+        assert "hopper" in {row["comm"] for row in result["threads"]}
