@@ -25,7 +25,7 @@ static int longer_first(const void *a, const void *b)
 static u64 keep_longest(wait_vec *waits, size_t count)
 {
 	vec_sort(waits, longer_first);
-	if (waits->len < count)
+	if (!waits->at || waits->len < count)
 		return 0;
 	waits->len = count;
 	return waits->at[count - 1].length_ns;
