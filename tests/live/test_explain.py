@@ -45,7 +45,8 @@ def test_one_stall_is_found_and_its_culprit_named_after_it_exits(bpf, two_cpus):
     command = ("-n", "audio", "--", workload("causes"), "stall")
     wait = named(explain(*command), "audio")["worst_waits"][0]
     assert wait["duration_ns"] == pytest.approx(20 * MS, abs=6 * MS * SLACK)
-    assert total(wait["waited_behind"], comm="indexer") > 0.9 * wait["duration_ns"]
+    assert wait["waited_behind"][0]["comm"] == "indexer"
+    assert wait["waited_behind"][0]["time_ns"] > 0.9 / SLACK * wait["duration_ns"]
     text = words(run("explain", *command).stderr)
     assert "FIFO 50, pinned to CPU 1" in text and "after a timer woke it" in text
     assert "(FIFO 60, higher priority, same process)" in text
