@@ -27,7 +27,14 @@ STORY = [
     Switch(80, 1, 11, 16, 13),
     Switch(100, 0, 12, 1, 0),
 ]
-COLUMNS = ("running_ns", "wakeup_ns", "preempted_ns", "sleep_ns", "uninterruptible_ns", "unknown_ns")
+COLUMNS = (
+    "running_ns",
+    "wakeup_ns",
+    "preempted_ns",
+    "sleep_ns",
+    "uninterruptible_ns",
+    "unknown_ns",
+)
 STORY_MS = {11: (55, 5, 0, 20, 0, 0), 12: (68, 2, 0, 0, 20, 10), 13: (55, 0, 45, 0, 0, 0)}
 
 

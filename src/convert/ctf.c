@@ -154,7 +154,7 @@ static struct error *add_source(bt_graph *graph, const bt_plugin *plugin, const 
 				 "them, such as its subfolder .%s",
 				 traces->len, traces->at[0] + strlen(ROOT));
 	}
-	if (!bt_version_get_minor() && is_ctf_2(traces->at[0]))
+	if (traces->len && !bt_version_get_minor() && is_ctf_2(traces->at[0]))
 		return error_new(
 			"this trace is in CTF 2; build the converter with babeltrace 2.1 or later");
 	return take_error("the CTF trace is cut short or damaged");

@@ -63,6 +63,8 @@ static struct error *reap(struct native *native)
 	native->converter = 0;
 	if (!status || stopped)
 		return NULL;
+	if (WIFSIGNALED(status) && (WTERMSIG(status) == SIGINT || WTERMSIG(status) == SIGTERM))
+		return error_new("the converter was interrupted");
 	if (WIFSIGNALED(status))
 		return blame_trace(native, WTERMSIG(status) == SIGPROF
 						   ? "no progress"
@@ -202,7 +204,7 @@ struct error *native_convert(enum converter converter, int fd, struct source **o
 {
 	AUTO_FREE char *path = find_converter(converter);
 	int ends[2];
-	pid_t pid;
+	pid_t pid = 0;
 
 	if (!path)
 		return error_new("reading %s needs the program %s; install the package "

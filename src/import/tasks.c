@@ -1,7 +1,5 @@
 #include "import/tasks.h"
 
-#include <string.h>
-
 void tasks_free(struct tasks *tasks)
 {
 	vec_free(&tasks->events);

@@ -1,6 +1,8 @@
 /* What a translation knows of each tid, and what it has told the sink about it. */
 #pragma once
 
+#include <string.h>
+
 #include "base/map.h"
 #include "base/vec.h"
 #include "core/event.h"
@@ -62,8 +64,8 @@ static inline struct event *tasks_emit(struct tasks *tasks, enum event_kind kind
 /* Takes a name (padded with NULs) and a pid, where they are known. */
 static inline void tasks_learn(struct task *task, const char *comm, u32 pid)
 {
-	if (comm && comm[0] && __builtin_memcmp(task->comm, comm, COMM_SIZE)) {
-		__builtin_memcpy(task->comm, comm, COMM_SIZE);
+	if (comm && comm[0] && memcmp(task->comm, comm, COMM_SIZE) != 0) {
+		memcpy(task->comm, comm, COMM_SIZE);
 		task->announced = false;
 	}
 	if (pid != task->pid && tid_is_thread(pid)) {

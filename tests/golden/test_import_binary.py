@@ -45,7 +45,12 @@ def lttng(tmp_path):
 @pytest.mark.parametrize("mode", ["file", "pipe"])
 @pytest.mark.parametrize(
     "shape",
-    [{}, {"order": ">"}, {"order": ">", "long": "i", "attr_size": 64}, {"attr_size": 200, "padding": 2}],
+    [
+        {},
+        {"order": ">"},
+        {"order": ">", "long": "i", "attr_size": 64},
+        {"attr_size": 200, "padding": 2},
+    ],
     ids=str,
 )
 def test_every_shape_of_perf_data_tells_the_same_story(shape, mode, compressed):
@@ -82,7 +87,10 @@ def test_a_cut_perf_data_says_where():
     result = stat("-i", "-", input=data)
     assert f"cut short at byte {len(data)}" in notes(result)
     # The cut took its last switch, on a CPU whose events come second.
-    assert [named(result, "alpha")[key] for key in ("running_ns", "unknown_ns")] == [10 * MS, 65 * MS]
+    assert [named(result, "alpha")[key] for key in ("running_ns", "unknown_ns")] == [
+        10 * MS,
+        65 * MS,
+    ]
 
 
 def check_same_run(path):
@@ -100,7 +108,13 @@ def check_same_run(path):
 
 @pytest.mark.parametrize(
     "name",
-    ["ftrace.txt.xz", "perf-script.txt.xz", "trace-cmd-report.txt.xz", "trace-v6.dat.xz", "trace-v7.dat"],
+    [
+        "ftrace.txt.xz",
+        "perf-script.txt.xz",
+        "trace-cmd-report.txt.xz",
+        "trace-v6.dat.xz",
+        "trace-v7.dat",
+    ],
 )
 def test_one_run_gives_one_answer(name):
     if ".dat" in name:
@@ -139,7 +153,9 @@ def test_conversion_keeps_every_figure(tmp_path):
 
 def test_real_pipe_mode():
     result = stat("-i", FILES / "perf-pipe.data.xz")
-    assert named(result, "hopper")["migrations"] == 50 and named(result, "hopper")["unknown_ns"] == 0
+    assert (
+        named(result, "hopper")["migrations"] == 50 and named(result, "hopper")["unknown_ns"] == 0
+    )
 
 
 def test_a_filtered_trace_shows_only_its_complete_threads():
@@ -184,7 +200,9 @@ def check_report_or_message(path):
     assert len(done.stderr.splitlines()) == done.returncode, done.stderr
 
 
-@pytest.mark.parametrize("name", ["perf-pipe.data.xz", "perf-filtered.data.xz", "ftrace.txt.xz", "trace-v7.dat"])
+@pytest.mark.parametrize(
+    "name", ["perf-pipe.data.xz", "perf-filtered.data.xz", "ftrace.txt.xz", "trace-v7.dat"]
+)
 def test_damaged_files_give_a_report_or_a_message(name, tmp_path):
     rng, data = random.Random(name), unpacked(name)
     for _ in range(25):

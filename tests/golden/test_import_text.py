@@ -48,7 +48,16 @@ def test_every_dialect_tells_the_same_story(prefix, syntax):
     assert named(result, "alpha")["pid"] == (11 if prefix in ("tgid", "perf -F") else None)
 
 
-AWKWARD = ["a b:1 [2] ==>", "a:1 [2] S ==> b", "x-1 [0] 1.0: a:", "a prev_pid=9", "(7) [003]", "two  gaps", "#1", "é中"]
+AWKWARD = [
+    "a b:1 [2] ==>",
+    "a:1 [2] S ==> b",
+    "x-1 [0] 1.0: a:",
+    "a prev_pid=9",
+    "(7) [003]",
+    "two  gaps",
+    "#1",
+    "é中",
+]
 
 
 @pytest.mark.parametrize("name", AWKWARD)
@@ -218,14 +227,20 @@ def test_the_waker_is_not_the_interrupted_thread(flags, around, kind):
 
 
 def test_a_reused_tid_is_a_new_thread_of_a_known_process():
-    birth = """
-        beta-12 (12) [000] ..... 100.090000: task_newtask: pid=11 comm=beta clone_flags=3d0f00 oom_score_adj=0
-        beta-12 (12) [000] d..2. 100.091000: sched_wakeup_new: comm=beta pid=11 prio=120 target_cpu=000
-        beta-12 (12) [000] ..... 100.092000: task_rename: pid=11 oldcomm=beta newcomm=heir oom_score_adj=0
-    """
+    events = [
+        "task_newtask: pid=11 comm=beta clone_flags=3d0f00 oom_score_adj=0",
+        "sched_wakeup_new: comm=beta pid=11 prio=120 target_cpu=000",
+        "task_rename: pid=11 oldcomm=beta newcomm=heir oom_score_adj=0",
+    ]
+    birth = "".join(f"beta-12 (12) [000] ..... 100.09{n}: {e}\n" for n, e in enumerate(events))
     result = read(text(STORY[:-1]) + birth + text(STORY[-1:]))
     heir = named(result, "heir")
-    assert (heir["tid"], heir["pid"], heir["wall_ns"], heir["wakeup_ns"]) == (11, 12, 9 * MS, 9 * MS)
+    assert (heir["tid"], heir["pid"], heir["wall_ns"], heir["wakeup_ns"]) == (
+        11,
+        12,
+        9 * MS,
+        9 * MS,
+    )
     assert named(result, "alpha")["wall_ns"] == 80 * MS
 
 
@@ -266,5 +281,7 @@ def test_a_cut_archive_gives_its_first_part():
 def test_impossible_numbers_are_skipped_and_counted():
     line = text([Switch(40, 0, 12, 1, 13)])
     absurd = [("[000]", "[99999]"), ("100.04", "9999999.04"), ("pid=13", "pid=99999999")]
-    result = read(text(STORY[:6]) + "".join(line.replace(*pair) for pair in absurd) + text(STORY[6:]))
+    result = read(
+        text(STORY[:6]) + "".join(line.replace(*pair) for pair in absurd) + text(STORY[6:])
+    )
     assert milliseconds(result) == STORY_MS and "3 damaged events" in notes(result)

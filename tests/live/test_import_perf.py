@@ -32,7 +32,9 @@ def test_slices_match_the_kernel(perf, options):
     path, counters = perf(*options.split())
     result = stat("-i", path)
     for kernel in counters:
-        (row,) = [row for row in result["threads"] if row["tid"] == kernel["tid"] and row["slices"] > 1]
+        (row,) = [
+            row for row in result["threads"] if row["tid"] == kernel["tid"] and row["slices"] > 1
+        ]
         assert row["comm"] == kernel["comm"]
         assert abs(row["slices"] - kernel["slices"]) <= 10 + kernel["slices"] / 10
     assert named(result, "holder")["blocked_ns"] > 10**8
