@@ -228,3 +228,11 @@ def test_events_that_lttng_discarded(lttng):
     context = struct.pack("<6QI", end, end + MS, 84 * 8, 4096 * 8, sequence + 1, 7, cpu)
     stream.write_bytes(data + (data[:32] + context).ljust(4096, b"\0"))
     assert stat("-i", lttng)["lost_events"] == 7
+
+
+def test_a_trace_dat_whose_clock_counts_ticks_is_refused():
+    need("tracedat")
+    # The name of the clock is followed by padding.
+    before, after = b"\6" + bytes(7) + b"[mono]\0\0", b"\10" + bytes(7) + b"[uptime]"
+    data = unpacked("trace-v6.dat.xz").replace(before, after)
+    assert b"uptime, does not count nanoseconds" in run("-i", "-", input=data, status=1).stderr

@@ -1,5 +1,5 @@
 /* The tracing data of a perf.data: the format of each tracepoint, as tracefs gave it. */
-#include <ctype.h>
+#include <regex.h>
 
 #include "base/text.h"
 #include "import/perf/file.h"
@@ -7,9 +7,17 @@
 #define MAX_FORMAT_SIZE (1U << 20)
 #define MAX_FIELDS_SIZE (16U << 10)
 #define MAX_NAME 256
-#define MAX_FORMATS 1024 /* of the few kinds that we decode */
+#define MAX_FORMATS 64 /* of the few kinds that we decode */
+
+/* libtraceevent trusts its input, so it sees only what has the shape of the kernel's fields. */
+#define WORD "(__[us][0-9]+|[a-z][a-zA-Z0-9_]*)"
+#define FIELD_PATTERN                                                          \
+	"^\tfield:(__(data|rel)_loc char\\[\\] " WORD "|(" WORD " ){1,4}" WORD \
+	"(\\[([0-9]{1,4}|[A-Z_]+)\\])?);"                                      \
+	"\toffset:[0-9]{1,5};\tsize:[0-9]{1,5};(\tsigned:[01];)?$"
 
 struct walk {
+	regex_t field;
 	struct input *input;
 	u64 left;
 	bool big_endian;
@@ -51,45 +59,39 @@ static void skip_name(struct walk *walk)
 		walk->failed |= length == MAX_NAME;
 }
 
-/* libtraceevent trusts its input, so it sees only what has the shape of the kernel's fields. */
-static bool is_field(const char *line)
+static bool is_short_ascii(const char *line)
 {
-	char declaration[128];
-	int end = 0, bracket = 0;
+	size_t length = 0;
 
-	if (sscanf(line, "\tfield:%127[][a-zA-Z0-9_ *+];\toffset:%*5[0-9];\tsize:%*5[0-9];%n",
-		   declaration, &end) != 1 ||
-	    !end || (!isalpha((u8)*declaration) && *declaration != '_'))
-		return false;
-	line += end;
-	for (const char *c = declaration; *c; c++) {
-		bracket += (*c == '[') - (*c == ']');
-		if (bracket < 0 || bracket > 1)
-			return false;
-	}
-	return !bracket && strchr(declaration, ' ') &&
-	       (!*line || !strcmp(line, "\tsigned:0;") || !strcmp(line, "\tsigned:1;"));
+	while (line[length] && !(line[length] & 0x80))
+		length++;
+	return !line[length] && length < MAX_NAME;
 }
 
-/* The format with only its well-formed fields, and without the C expression that prints it. */
-static void reduce(char *text, const char *name, u32 id, strbuf *reduced)
+/*
+ * The format with only its plain fields, and without the C expression that prints it. False if it
+ * lacks common fields or its own.
+ */
+static bool reduce(const struct walk *walk, char *text, strbuf *reduced)
 {
-	bool common = true;
+	size_t counts[2] = {}, group = 0;
 
-	strbuf_printf(reduced, "name: %s\nID: %u\nformat:\n", name, id);
 	for (char *line; (line = strsep(&text, "\n")) && strncmp(line, "print fmt", 9) != 0;) {
-		if (!*line && common) {
+		if (!*line && !group) {
 			strbuf_printf(reduced, "\n");
-			common = false;
-		} else if (is_field(line)) {
+			group++;
+		} else if (is_short_ascii(line) && !regexec(&walk->field, line, 0, NULL, 0)) {
 			strbuf_printf(reduced, "%s\n", line);
+			counts[group]++;
 		}
 	}
 	strbuf_printf(reduced, "\nprint fmt: \"\"\n");
+	return counts[0] && counts[1];
 }
 
-static void add_format(struct perf_file *file, struct tep_handle *tep, struct cursor data)
+static void add_format(struct perf_file *file, struct tep_handle *tep, struct walk *walk)
 {
+	struct cursor data = take_text(walk);
 	AUTO_FREE char *text =
 		xstrndup((const char *)data.at, min_u64(cursor_left(&data), MAX_FIELDS_SIZE));
 	AUTO_VEC strbuf reduced = {};
@@ -103,8 +105,9 @@ static void add_format(struct perf_file *file, struct tep_handle *tep, struct cu
 		return;
 	if (!strcmp(name, "sched_switch"))
 		file->reader->hints.encoding = format_encoding(text, strlen(text));
-	reduce(text, name, id, &reduced);
-	if (!tep_parse_format(tep, &event, strbuf_string(&reduced), reduced.len, "perf") && event)
+	strbuf_printf(&reduced, "name: %s\nID: %u\nformat:\n", name, id);
+	if (reduce(walk, text, &reduced) &&
+	    !tep_parse_format(tep, &event, strbuf_string(&reduced), reduced.len, "perf") && event)
 		*(struct format *)map_slot(&file->formats, id, sizeof(struct format)) =
 			format_of(event, file->big_endian);
 }
@@ -125,7 +128,7 @@ static void walk_formats(struct perf_file *file, struct walk *walk, struct tep_h
 	for (u32 systems = take_number(walk, 4); systems && !walk->failed; systems--) {
 		skip_name(walk);
 		for (u32 count = take_number(walk, 4); count && !walk->failed; count--)
-			add_format(file, tep, take_text(walk));
+			add_format(file, tep, walk);
 	}
 }
 
@@ -139,11 +142,12 @@ struct error *perf_file_add_tracing(struct perf_file *file, struct input *input,
 
 	struct tep_handle *tep = tep_alloc();
 
-	if (!tep)
+	if (!tep || regcomp(&walk.field, FIELD_PATTERN, REG_EXTENDED | REG_NOSUB))
 		abort(); /* out of memory */
 	tep_set_loglevel(TEP_LOG_NONE);
 	walk_formats(file, &walk, tep);
 	tep_free(tep);
+	regfree(&walk.field);
 	perf_file_link(file);
 	if (walk.failed)
 		return error_new("the event formats are cut short or damaged at byte %llu",
