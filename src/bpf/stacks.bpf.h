@@ -98,11 +98,19 @@ CORE_INLINE bool stack_matches(struct stack_scratch *scratch, struct known_stack
 	struct stack_place *place = &scratch->place;
 	u64 *words = (u64 *)scratch->data;
 	bool lately = place->ordinary && place->now_ns - known->checked_ns < KERNEL_TRUSTED_NS;
-	u64 i = lately ? known->kernel_slots : 0;
+	u64 first = lately ? known->kernel_slots : 0;
 
 	if (!lately)
 		known->checked_ns = place->now_ns;
-	for (; i < STACK_SLOTS && i < known->slots; i++) {
+	for (u64 count = 0; count < STACK_SLOTS; count++) {
+		u64 i = first + count;
+
+		/* Otherwise the compiler steps a pointer, whose bound older verifiers cannot
+		 * follow. */
+		__asm__ volatile("" : "+r"(i));
+		if (i >= STACK_SLOTS || i >= known->slots)
+			break;
+
 		const struct stack_slot *slot = &known->slot[i];
 		u64 offset = slot->word * sizeof(u64), bytes = slot->fetch * sizeof(u64);
 
