@@ -8,7 +8,6 @@ project(
 )
 
 cc = meson.get_compiler('c')
-fs = import('fs')
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-D_FILE_OFFSET_BITS=64',
@@ -27,8 +26,5 @@ endif
 subdir('src')
 subdir('demo')
 subdir('tests')
-foreach folder : ['dist', 'bench']
-  if fs.exists(folder / 'meson.build')
-    subdir(folder)
-  endif
-endforeach
+subdir('dist')
+subdir('bench')

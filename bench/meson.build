@@ -1,6 +1,3 @@
-if libbpf.version().version_compare('<0.6')
-  subdir_done()
-endif
 executable('floor', 'floor.c', dependencies: libbpf)
 custom_target(
   input: 'floor.bpf.c',

@@ -3,10 +3,8 @@ docdir = datadir / 'doc' / 'schedwhy'
 
 install_data('schedwhy.bash', rename: 'schedwhy', install_dir: datadir / 'bash-completion/completions')
 install_data('schedwhy.zsh', rename: '_schedwhy', install_dir: datadir / 'zsh/site-functions')
-if fs.exists('alerts.yml')
-  install_data('alerts.yml', install_dir: docdir / 'examples')
-  install_data('schedwhy-metrics.service', install_dir: 'lib/systemd/system')
-endif
+install_data('alerts.yml', install_dir: docdir / 'examples')
+install_data('schedwhy-metrics.service', install_dir: 'lib/systemd/system')
 install_subdir('../docs', exclude_directories: 'man', strip_directory: true, install_dir: docdir)
 
 # schedwhy.1 takes its views and options from the help, so it needs a program that runs here.
@@ -19,10 +17,8 @@ if scdoc.found() and meson.can_run_host_binaries()
       command: [find_program('fill-man-page'), schedwhy, '@INPUT@'],
       capture: true,
     ),
+    'schedwhy-recording.5': '../docs/man/schedwhy-recording.5.scd',
   }
-  if fs.exists('../docs/man/schedwhy-recording.5.scd')
-    pages += {'schedwhy-recording.5': '../docs/man/schedwhy-recording.5.scd'}
-  endif
   foreach page, source : pages
     custom_target(
       input: source,

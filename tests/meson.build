@@ -1,22 +1,44 @@
 # Workloads stay free of sanitizers, which would add threads and change their timing.
-foreach file : run_command(list, 'workloads', '*.c', check: false).stdout().split()
+workloads = [
+  'antics',
+  'causes',
+  'confine',
+  'pingpong',
+  'procession',
+  'scene',
+  'throng',
+  'truth',
+  'waits',
+]
+foreach name : workloads
   executable(
-    fs.stem(file),
-    file,
+    name,
+    'workloads' / name + '.c',
     dependencies: threads,
     c_args: ['-U_GNU_SOURCE'],
     override_options: ['b_sanitize=none'],
   )
 endforeach
 
-executable('both_ways', 'tools/both_ways.c', dependencies: [libs['report'], libs['capture']])
+executable('both_ways', 'tools/both_ways.c', dependencies: [report, capture])
 
+units = [
+  'test_base',
+  'test_blame',
+  'test_model',
+  'test_proc',
+  'test_recording',
+  'test_series',
+  'test_step',
+  'test_symbols',
+  'test_top',
+]
 cmocka = dependency('cmocka', required: get_option('tests'))
 if cmocka.found()
-  foreach file : run_command(list, 'unit', 'test_*.c', check: false).stdout().split()
+  foreach name : units
     test(
-      fs.stem(file),
-      executable(fs.stem(file), file, dependencies: [cmocka, libs['report'], libs['capture'], libs['import']]),
+      name,
+      executable(name, 'unit' / name + '.c', dependencies: [cmocka, report, capture, import]),
       workdir: meson.project_source_root(),
       timeout: 300,
     )

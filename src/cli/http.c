@@ -1,9 +1,5 @@
 #include "cli/http.h"
 
-#include "config.h"
-
-#if HAVE_HTTP
-
 #include <dlfcn.h>
 #include <microhttpd.h>
 #include <pthread.h>
@@ -167,5 +163,3 @@ void http_close(struct http *http)
 	pthread_mutex_destroy(&http->lock);
 	free(http);
 }
-
-#endif

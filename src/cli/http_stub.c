@@ -1,10 +1,6 @@
 /* Stands in for http.c in a build without libmicrohttpd. */
 #include "cli/http.h"
 
-#include "config.h"
-
-#if !HAVE_HTTP
-
 struct error *http_open(const char *address, struct http **out)
 {
 	return error_new("--listen is not in this build; "
@@ -29,5 +25,3 @@ struct label http_address(const struct http *http)
 void http_close(struct http *http)
 {
 }
-
-#endif

@@ -9,7 +9,7 @@ foreach name, parts : converters
     executable(
       'schedwhy-' + name,
       ['main.c', 'confine.c'] + parts[1],
-      dependencies: [libs['import'], library],
+      dependencies: [import, library],
       install: true,
       install_dir: get_option('libexecdir') / 'schedwhy',
     )

@@ -1,13 +1,6 @@
-import_deps = [
-  libs['stream'],
-  libs['sym'],
-  zstd,
-  dependency('zlib'),
-  dependency('liblzma'),
-  dependency('libtraceevent', include_type: 'system'),
-]
-import_lib = static_library(
-  'import',
+traceevent = dependency('libtraceevent', include_type: 'system')
+needs = [stream, sym, zlib, dependency('liblzma'), traceevent]
+sources = files(
   'decoders.c',
   'formats.c',
   'import.c',
@@ -31,7 +24,8 @@ import_lib = static_library(
   'tracepoint.c',
   'translate.c',
   'wakers.c',
-  include_directories: src,
-  dependencies: import_deps,
 )
-import = declare_dependency(link_with: import_lib, include_directories: src, dependencies: import_deps)
+import = declare_dependency(
+  link_with: static_library('import', sources, dependencies: needs),
+  dependencies: needs,
+)

@@ -1,9 +1,14 @@
 # Each fuzz_NAME.c is one libFuzzer program; see run.
-foreach file : run_command(list, '.', 'fuzz_*.c', check: true).stdout().split()
+foreach name : [
+  'fuzz_options',
+  'fuzz_perfdata',
+  'fuzz_recording',
+  'fuzz_text',
+]
   executable(
-    fs.stem(file),
-    file,
-    dependencies: [libs['report'], libs['capture'], libs['import']],
+    name,
+    name + '.c',
+    dependencies: [report, capture, import],
     link_args: '-fsanitize=fuzzer',
   )
 endforeach

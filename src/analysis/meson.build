@@ -1,0 +1,30 @@
+needs = [model, cc.find_library('m', required: false)]
+sources = files(
+  'alarms.c',
+  'blame.c',
+  'causes.c',
+  'closeup.c',
+  'cpu_usage.c',
+  'critical_path.c',
+  'distribution.c',
+  'excerpt.c',
+  'explanation.c',
+  'findings.c',
+  'history.c',
+  'history_totals.c',
+  'intervals.c',
+  'lane.c',
+  'latency.c',
+  'prologue.c',
+  'series.c',
+  'stacks.c',
+  'stalls.c',
+  'summary.c',
+  'tally.c',
+  'timeline.c',
+  'timeline_detail.c',
+)
+analysis = declare_dependency(
+  link_with: static_library('analysis', sources, dependencies: needs),
+  dependencies: needs,
+)

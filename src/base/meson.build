@@ -1,0 +1,16 @@
+cc.has_header('uthash.h', required: true)
+needs = [root]
+sources = files(
+  'error.c',
+  'file.c',
+  'map.c',
+  'mem.c',
+  'parse.c',
+  'pattern.c',
+  'text.c',
+  'vec.c',
+)
+base = declare_dependency(
+  link_with: static_library('base', sources, dependencies: needs),
+  dependencies: needs,
+)

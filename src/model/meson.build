@@ -1,0 +1,14 @@
+needs = [stream]
+sources = files(
+  'cpus.c',
+  'model.c',
+  'names.c',
+  'samples.c',
+  'states.c',
+  'texts.c',
+  'threads.c',
+)
+model = declare_dependency(
+  link_with: static_library('model', sources, dependencies: needs),
+  dependencies: needs,
+)

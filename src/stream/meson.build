@@ -1,0 +1,17 @@
+needs = [base, zstd]
+sources = files(
+  'flight.c',
+  'recording/chunks.c',
+  'recording/decoder.c',
+  'recording/encoder.c',
+  'recording/info.c',
+  'recording/literal.c',
+  'recording/reader.c',
+  'recording/writer.c',
+  'sorter.c',
+  'source.c',
+)
+stream = declare_dependency(
+  link_with: static_library('stream', sources, dependencies: needs),
+  dependencies: needs,
+)
