@@ -6,6 +6,7 @@
 #include "import/scope.h"
 
 struct node {
+	struct alias alias;
 	u32 switches;
 	u32 holes;
 	bool idle;
@@ -19,6 +20,7 @@ struct edge {
 
 struct graph {
 	VEC(struct edge) edges;
+	struct node *recent[256];
 	size_t holes;
 	size_t idle_arrivals;
 	size_t idle_departures;
@@ -33,11 +35,17 @@ static struct alias alias_of(u32 tid, const char *comm)
 	return alias;
 }
 
-static struct node *count_node(struct map *aliases, u32 tid, const char *comm)
+static struct node *count_node(struct graph *graph, struct map *aliases, u32 tid, const char *comm)
 {
 	struct alias alias = alias_of(tid, comm);
-	struct node *node = map_slot_key(aliases, &alias, sizeof(alias), sizeof(*node));
+	struct node **recent = &graph->recent[tid % ARRAY_SIZE(graph->recent)];
 
+	if (!*recent || memcmp(&(*recent)->alias, &alias, sizeof(alias)) != 0)
+		*recent = map_slot_key(aliases, &alias, sizeof(alias), sizeof(**recent));
+
+	struct node *node = *recent;
+
+	node->alias = alias;
 	node->idle = tid == TID_IDLE;
 	node->switches++;
 	return node;
@@ -55,8 +63,8 @@ static void build(struct graph *graph, struct map *aliases, const struct queue *
 		if (tp->kind != TP_SWITCH)
 			continue;
 
-		struct edge edge = { count_node(aliases, tp->tid, tp->comm),
-				     count_node(aliases, tp->other_tid, tp->other_comm) };
+		struct edge edge = { count_node(graph, aliases, tp->tid, tp->comm),
+				     count_node(graph, aliases, tp->other_tid, tp->other_comm) };
 
 		vec_push(&graph->edges, edge);
 		graph->idle_departures += edge.from->idle;
@@ -66,7 +74,7 @@ static void build(struct graph *graph, struct map *aliases, const struct queue *
 
 		struct node **holder = vec_slot(&holders, tp->cpu);
 
-		if (*holder && ((const struct alias *)map_key(*holder))->tid != tp->tid) {
+		if (*holder && (*holder)->alias.tid != tp->tid) {
 			graph->holes++;
 			(*holder)->holes++;
 			edge.from->holes++;

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "import/translate.h"
 
-#define SURVEYED 65536	     /* tracepoints */
+#define SURVEYED 32768	     /* tracepoints */
 #define SEARCHED (1U << 20)  /* for the first switch */
 #define TID_LIMIT (1U << 22) /* the kernel's PID_MAX_LIMIT */
 #define BATCH 256
