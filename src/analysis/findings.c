@@ -127,6 +127,10 @@ static u64 find_throttling(const struct summary *summary, strbuf *text)
 {
 	AUTO_SUMMARY struct summary *cgroups = summary_group(summary, BY_CGROUP, 0);
 	const struct summary_row *row = tally_of(cgroups, throttled_ns).most;
+
+	if (!row)
+		return 0;
+
 	u64 wanted_ns = running_ns(row) + totals_runnable_ns(&row->totals);
 
 	if (throttled_ns(row) < NOTABLE_NS || throttled_ns(row) < wanted_ns / 50)

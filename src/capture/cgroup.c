@@ -276,7 +276,7 @@ static bool is_cgroup(const struct cgroups *cgroups, const char *directory)
 	if (statfs(directory, &system) || stat(directory, &status) || !S_ISDIR(status.st_mode))
 		return false;
 	return system.f_type == CGROUP2_SUPER_MAGIC ||
-	       (cgroups->v1 && !stat(cgroups->mount, &cpu) && cpu.st_dev == status.st_dev);
+	       (cgroups->mount && !stat(cgroups->mount, &cpu) && cpu.st_dev == status.st_dev);
 }
 
 struct error *cgroups_resolve(const struct cgroups *cgroups, const char *path, char **directory)

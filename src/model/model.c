@@ -12,16 +12,16 @@ static void start(struct model *model, u64 time_ns)
 {
 	static const struct filter everything = { .to_ns = NEVER };
 	const struct filter *filter = model->filter ? model->filter : &everything;
-	struct model_private *private = model->private;
+	struct model_private *own = model->private;
 
 	model->started = true;
-	private->sees = model->info->sees;
+	own->sees = model->info->sees;
 	model->now_ns = model->origin_ns = model->info->start_ns ? model->info->start_ns : time_ns;
 	model->window.from_ns = add_or_never(model->origin_ns, filter->from_ns);
 	model->window.to_ns =
 		add_or_never(model->origin_ns, max_u64(filter->to_ns, filter->from_ns));
-	if (private->tick)
-	private->next_tick_ns = add_or_never(model->window.from_ns, private->tick_every_ns);
+	if (own->tick)
+		own->next_tick_ns = add_or_never(model->window.from_ns, own->tick_every_ns);
 	if (model->info->cpus.len)
 		cpus_get(model, (u16)(min_u64(model->info->cpus.len, MAX_CPUS) - 1));
 	vec_each(cpu, &model->cpus)
@@ -31,12 +31,12 @@ static void start(struct model *model, u64 time_ns)
 
 static void tick_until(struct model *model, u64 time_ns)
 {
-	struct model_private *private = model->private;
+	struct model_private *own = model->private;
 
-	while (private->next_tick_ns < min_u64(time_ns, model->window.to_ns)) {
-		model->now_ns = private->next_tick_ns;
-		private->next_tick_ns = add_or_never(model->now_ns, private->tick_every_ns);
-		private->tick(private->tick_context);
+	while (own->next_tick_ns < min_u64(time_ns, model->window.to_ns)) {
+		model->now_ns = own->next_tick_ns;
+		own->next_tick_ns = add_or_never(model->now_ns, own->tick_every_ns);
+		own->tick(own->tick_context);
 	}
 }
 

@@ -124,13 +124,13 @@ static void take_oldest(struct sorter *sorter, struct event *event)
 	struct lane *lane = node.stray ? NULL : &sorter->lanes.at[node.lane];
 
 	sorter->waiting--;
-	if (lane) {
+	if (node.stray) {
+		*event = *node.stray;
+		free(node.stray);
+	} else if (lane) {
 		*event = lane_at(lane, 0)->event;
 		lane->head++;
 		lane->count--;
-	} else {
-		*event = *node.stray;
-		free(node.stray);
 	}
 	if (lane && lane->count) {
 		node.time_ns = lane_at(lane, 0)->event.time_ns;

@@ -108,7 +108,7 @@ static void act(struct machine *machine, u32 switch_odds)
 static void run(struct machine *machine, u32 switch_odds)
 {
 	/* A first switch on each CPU shows who holds it. */
-	for (u16 cpu = 0; cpu < CPUS; cpu++)
+	for (u32 cpu = 0; cpu < CPUS; cpu++)
 		switch_to(machine, cpu, TID_IDLE);
 	for (int tick = 0; tick < TICKS; tick++) {
 		act(machine, switch_odds);
@@ -122,7 +122,7 @@ static void run(struct machine *machine, u32 switch_odds)
 		}
 		machine->now_ns += TICK_NS;
 	}
-	for (u16 cpu = 0; cpu < CPUS; cpu++)
+	for (u32 cpu = 0; cpu < CPUS; cpu++)
 		send(machine, (struct event){ .kind = EV_IRQ, .cpu = cpu, .flags = EVF_EXIT });
 	model_finish(machine->model);
 }
