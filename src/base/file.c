@@ -45,12 +45,18 @@ ssize_t file_read(char *buffer, size_t size, const char *format, ...)
 	return length;
 }
 
+static int stat_or_stdin(const char *path, struct stat *status)
+{
+	return strcmp(path, "-") != 0 ? stat(path, status) : fstat(STDIN_FILENO, status);
+}
+
 bool file_is_same(const char *a, const char *b)
 {
 	struct stat first, second;
 
-	return a && b && !stat(a, &first) && !stat(b, &second) && S_ISREG(first.st_mode) &&
-	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+	return a && b && !stat_or_stdin(a, &first) && !stat_or_stdin(b, &second) &&
+	       S_ISREG(first.st_mode) && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
 }
 
 int file_write_all(int fd, const void *data, size_t size)
@@ -165,6 +171,21 @@ static struct error *walk_path(struct walk *walk, int *missing)
 	}
 }
 
+struct error *file_open_parent(const char *path, int *folder, char **name)
+{
+	CLEANUP(walk_cleanup) struct walk walk = { .path = path, .dir_fd = -1 };
+	int missing = *path ? 0 : ENOENT;
+
+	if (!missing)
+		TRY(walk_path(&walk, &missing));
+	*folder = missing ? -missing : walk.dir_fd;
+	if (!missing)
+		walk.dir_fd = -1;
+	if (name)
+		*name = xstrdup(walk.name);
+	return NULL;
+}
+
 struct error *file_check_links(const char *path)
 {
 	CLEANUP(walk_cleanup) struct walk walk = { .path = path, .dir_fd = -1 };
@@ -179,9 +200,9 @@ struct error *file_open_output(const char *path, mode_t mode, int *fd)
 	int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY, missing = 0;
 
 	TRY(walk_path(&walk, &missing));
-	*fd = missing ? -1
-		      : openat(walk.dir_fd, walk.name, flags | (walk.follow ? 0 : O_NOFOLLOW),
-			       mode);
+	/* A descriptor that is opened anew starts at offset 0, over what its file holds. */
+	flags |= walk.follow ? O_APPEND : O_NOFOLLOW;
+	*fd = missing ? -1 : openat(walk.dir_fd, walk.name, flags, mode);
 	if (*fd < 0)
 		return error_fix(error_errno(missing ? missing : errno, "cannot write %s", path),
 				 "choose another path with -o");

@@ -10,7 +10,7 @@ ssize_t file_read_at(int dir_fd, const char *path, char *buffer, size_t size);
 /* The same for an absolute path made from a format, without trailing white space. */
 PRINTF(3, 4) ssize_t file_read(char *buffer, size_t size, const char *format, ...);
 
-/* Whether both paths, either of which may be NULL, lead to one regular file. */
+/* Whether both paths, which may be NULL or "-" for standard input, lead to one regular file. */
 bool file_is_same(const char *a, const char *b);
 
 /* Writes everything. Returns 0 or -errno. */
@@ -21,5 +21,10 @@ int file_write_all(int fd, const void *data, size_t size);
  * leads through a symbolic link of another user, who could aim it at any file of ours.
  */
 MUST_USE struct error *file_open_output(const char *path, mode_t mode, int *fd);
-/* The same check alone, for a path that will be renamed onto or made a directory. */
+/*
+ * The same check, for a path that will be renamed onto. `*folder` holds its last component, or is
+ * -errno. Work through that, because the path may change. `name` may be NULL; the caller frees.
+ */
+MUST_USE struct error *file_open_parent(const char *path, int *folder, char **name);
+/* The check alone, for a path that will be made a directory. */
 MUST_USE struct error *file_check_links(const char *path);

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -113,7 +114,8 @@ static struct error *write_svg(int fd, const char *path, const struct summary *t
 {
 	struct stat status;
 
-	if (!fstat(fd, &status) && S_ISREG(status.st_mode) && ftruncate(fd, 0))
+	if (!fstat(fd, &status) && S_ISREG(status.st_mode) && !(fcntl(fd, F_GETFL) & O_APPEND) &&
+	    ftruncate(fd, 0))
 		return error_errno(errno, "cannot write %s", path);
 
 	AUTO_FCLOSE FILE *file = fdopen(dup(fd), "w");

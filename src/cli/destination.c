@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 
 static struct error *cannot_write(const char *path)
@@ -34,24 +35,28 @@ static bool is_special(const char *path)
 	struct stat status;
 
 	return strncmp(path, "/dev/fd/", 8) == 0 || strncmp(path, "/dev/std", 8) == 0 ||
-	       strncmp(path, "/proc/", 6) == 0 ||
+	       (strncmp(path, "/proc/", 6) == 0 && strstr(path, "/fd/")) ||
 	       (!stat(path, &status) && !S_ISREG(status.st_mode));
 }
 
 static struct error *open_file(struct destination *destination, const char *path, const char *input)
 {
-	TRY(file_check_links(path));
-	destination->path = realpath(path, NULL);
-	if (!destination->path)
-		destination->path = xstrdup(path);
+	TRY(file_open_parent(path, &destination->folder, &destination->name));
+	if (destination->folder < 0) {
+		errno = -destination->folder;
+		return cannot_write(path);
+	}
+	destination->path = xstrdup(path);
 
-	AUTO_FREE char *old = xasprintf("%s.old", destination->path);
-	AUTO_FREE char *temporary = xasprintf("%s.XXXXXX", destination->path);
+	AUTO_FREE char *real = realpath(path, NULL);
+	AUTO_FREE char *old = xasprintf("%s.old", real ?: path);
+	AUTO_FREE char *temporary = xasprintf(".schedwhy-%d-%llu.tmp", getpid(), clock_now_ns());
 
 	if (file_is_same(input, path) || file_is_same(input, old))
 		return error_usage(
 			"writing %s would displace the input; choose another path with -o", path);
-	destination->fd = *path ? mkostemp(temporary, O_CLOEXEC) : open(path, O_WRONLY | O_CLOEXEC);
+	destination->fd = openat(destination->folder, temporary,
+				 O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	if (destination->fd < 0)
 		return cannot_write(path);
 	destination->temporary = TAKE(temporary);
@@ -78,11 +83,12 @@ struct error *destination_publish(struct destination *destination)
 	if (!destination->temporary)
 		return NULL;
 
-	AUTO_FREE char *old = xasprintf("%s.old", destination->path);
+	AUTO_FREE char *old = xasprintf("%s.old", destination->name);
+	int folder = destination->folder;
 
-	if (rename(destination->path, old) && errno != ENOENT)
+	if (renameat(folder, destination->name, folder, old) && errno != ENOENT)
 		return cannot_write(old);
-	if (rename(destination->temporary, destination->path))
+	if (renameat(folder, destination->temporary, folder, destination->name))
 		return cannot_write(destination->path);
 	free(TAKE(destination->temporary));
 	return NULL;
@@ -95,7 +101,10 @@ struct error *destination_close(struct destination *destination)
 	if (destination->fd >= 0 && close(destination->fd))
 		error = cannot_write(destination->path ? destination->path : "the recording");
 	if (destination->temporary)
-		unlink(destination->temporary);
+		unlinkat(destination->folder, destination->temporary, 0);
+	if (destination->name)
+		cleanup_fd(&destination->folder);
+	free(destination->name);
 	free(destination->temporary);
 	free(destination->path);
 	return error;

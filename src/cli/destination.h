@@ -6,6 +6,8 @@
 struct destination {
 	int fd;
 	char *path;	 /* of the regular file that it will be; NULL for a pipe or a device */
+	char *name;	 /* in `folder`, which is open only if there is a name */
+	int folder;	 /* held open, so that the path is resolved once */
 	char *temporary; /* the file's name until it is published */
 };
 

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "cli/listener.h"
 #include "report/metrics/exposition.h"
@@ -112,6 +113,9 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
 {
 	struct http *http = context;
 
+	/* This thread inherits the BPF reader's priority, which is not for clients to spend. */
+	if (getpriority(PRIO_PROCESS, 0) < 0)
+		setpriority(PRIO_PROCESS, 0, 0);
 	if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
 		return refuse(http, connection, MHD_HTTP_METHOD_NOT_ALLOWED);
 	if (strcmp(url, "/metrics") != 0)

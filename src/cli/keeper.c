@@ -31,10 +31,16 @@ struct keeper {
 
 static struct error *open_directory(const char *path, int *fd)
 {
+	AUTO_FREE char *inside = xasprintf("%s/", path);
+	AUTO_CLOSE int folder = -1;
+
 	TRY(file_check_links(path));
 	if (mkdir(path, 0777) && errno != EEXIST)
 		return error_errno(errno, "cannot create %s", path);
-	*fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	TRY(file_open_parent(inside, &folder, NULL));
+	if (folder < 0)
+		return error_errno(-folder, "cannot save to %s", path);
+	*fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (*fd < 0 || faccessat(*fd, ".", W_OK, AT_EACCESS))
 		return error_errno(errno, "cannot save to %s", path);
 	return NULL;

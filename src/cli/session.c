@@ -86,7 +86,7 @@ struct error *session_truncate_output(struct session *session)
 	struct stat status;
 
 	/* /dev/stdout may lead to a file that the shell opened for appending. */
-	if (!path || !session->private->owns_file || !strncmp(path, "/dev/", 5) ||
+	if (!path || !session->private->owns_file || (fcntl(fd, F_GETFL) & O_APPEND) ||
 	    fstat(fd, &status) || !S_ISREG(status.st_mode))
 		return NULL;
 	return ftruncate(fd, lseek(fd, 0, SEEK_CUR)) ? error_errno(errno, "cannot write %s", path)

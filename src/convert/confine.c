@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/capability.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -55,15 +56,27 @@ static bool can_read(const string_vec *paths)
 	return true;
 }
 
+static bool nobody_can_read(const string_vec *paths)
+{
+	setgroups(0, NULL);
+
+	long gid = syscall(SYS_setfsgid, NOBODY), uid = syscall(SYS_setfsuid, NOBODY);
+	bool readable = can_read(paths);
+
+	syscall(SYS_setfsuid, uid);
+	syscall(SYS_setfsgid, gid);
+	return readable;
+}
+
 static struct error *drop_privileges(const string_vec *paths)
 {
-	const u32 reading = BIT(CAP_DAC_READ_SEARCH);
+	const u32 reading = BIT(CAP_DAC_READ_SEARCH), ids = BIT(CAP_SETUID) | BIT(CAP_SETGID);
 
 	/* This fails where root may not change its ids, or nobody has none. It still loses its
-	 * powers. */
+	 * powers. In a container it often has no right to read that it could keep. */
 	if (geteuid() == 0 &&
-	    !set_capabilities(reading | BIT(CAP_SETUID) | BIT(CAP_SETGID),
-			      BIT(CAP_SETUID) | BIT(CAP_SETGID)) &&
+	    (!set_capabilities(reading | ids, ids) ||
+	     (!set_capabilities(ids, ids) && nobody_can_read(paths))) &&
 	    !prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) && !setgroups(0, NULL) &&
 	    !setresgid(NOBODY, NOBODY, NOBODY) && setresuid(NOBODY, NOBODY, NOBODY) &&
 	    errno != EINVAL)
@@ -75,6 +88,15 @@ static struct error *drop_privileges(const string_vec *paths)
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
 		return error_errno(errno, "cannot give up privileges");
 	return NULL;
+}
+
+/* With TIOCSTI, any user can type into their controlling terminal. Ctrl-C still arrives. */
+static void leave_terminal(void)
+{
+	AUTO_CLOSE int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	if (terminal >= 0)
+		ioctl(terminal, TIOCNOTTY);
 }
 
 struct error *convert_confine(const string_vec *paths, u64 bytes)
@@ -89,5 +111,6 @@ struct error *convert_confine(const string_vec *paths, u64 bytes)
 	if (LIMITS_MEMORY)
 		setrlimit(RLIMIT_DATA, &(struct rlimit){ MAX_MEMORY, MAX_MEMORY });
 	setitimer(ITIMER_PROF, &(struct itimerval){ patience, patience }, NULL);
+	leave_terminal();
 	return drop_privileges(paths);
 }

@@ -86,25 +86,51 @@ struct survey {
 	u64 dwarf_bytes;
 };
 
+/* What a section takes in memory: the libraries inflate a compressed one whole. */
+static u64 size_of_section(Elf *elf, const GElf_Shdr *header)
+{
+	if (!(header->sh_flags & SHF_COMPRESSED))
+		return header->sh_size;
+
+	size_t size = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT);
+	Elf_Data *data = elf_getdata_rawchunk(elf, (int64_t)header->sh_offset, size, ELF_T_CHDR);
+
+	if (!data)
+		return header->sh_size;
+	return max_u64(header->sh_size, gelf_getclass(elf) == ELFCLASS32
+						? ((const Elf32_Chdr *)data->d_buf)->ch_size
+						: ((const Elf64_Chdr *)data->d_buf)->ch_size);
+}
+
 static struct survey survey_sections(Elf *elf)
 {
 	struct survey survey = { 0 };
 	size_t names = 0;
+	u64 table_bytes = 0;
 	GElf_Shdr header;
 
 	elf_getshdrstrndx(elf, &names);
+	if (gelf_getshdr(elf_getscn(elf, names), &header) &&
+	    size_of_section(elf, &header) > MAX_SECTION_BYTES)
+		return (struct survey){ .too_big = true };
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
 		if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
 			continue;
 
 		const char *name = elf_strptr(elf, names, header.sh_name) ?: "";
 		bool is_table = header.sh_type != SHT_PROGBITS || strstr(name, "_frame");
+		u64 size = min_u64(size_of_section(elf, &header), MAX_SECTION_BYTES + 1);
 
-		survey.too_big |= is_table && header.sh_size > MAX_SECTION_BYTES;
+		/* Any number of sections can name the same bytes, and each is read by itself. */
+		table_bytes += is_table ? size : 0;
+		survey.too_big |= is_table && size > MAX_SECTION_BYTES;
+		survey.too_big |= table_bytes > 2 * MAX_SECTION_BYTES;
 		survey.has_debug_frame |= !strcmp(name, ".debug_frame");
 		survey.is_go |= !strcmp(name, ".gopclntab");
 		if (!strncmp(name, ".debug_", 7))
-			survey.dwarf_bytes += min_u64(header.sh_size, MAX_SECTION_BYTES);
+			survey.dwarf_bytes += size;
+		else if (!strncmp(name, ".zdebug_", 8)) /* its header does not give its size */
+			survey.dwarf_bytes += MAX_SECTION_BYTES;
 	}
 	return survey;
 }

@@ -1,19 +1,32 @@
 #include "sym/locate.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <string.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #define DEBUG_ROOT "/usr/lib/debug"
+
+/* Such as /proc/kcore and the registers of devices, which pass for regular files. */
+static bool is_kernel_file(int fd)
+{
+	struct statfs system;
+
+	return !fstatfs(fd, &system) &&
+	       (system.f_type == PROC_SUPER_MAGIC || system.f_type == SYSFS_MAGIC ||
+		system.f_type == DEBUGFS_MAGIC || system.f_type == TRACEFS_MAGIC);
+}
 
 /* Opening a device or a FIFO has effects, so look through an O_PATH descriptor first. */
 static int reopen_if_regular(int path_fd, struct stat *status)
 {
 	AUTO_CLOSE int fd = path_fd;
 
-	if (fd < 0 || fstat(fd, status) || !S_ISREG(status->st_mode) || !status->st_size)
+	if (fd < 0 || fstat(fd, status) || !S_ISREG(status->st_mode) || !status->st_size ||
+	    is_kernel_file(fd))
 		return -1;
 	return open(text_label("/proc/self/fd/%d", fd).s, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }

@@ -79,13 +79,15 @@ struct error *textfile_open(const char *path, struct textfile **out)
 	const char *slash = strrchr(path, '/');
 	size_t folder_length = slash ? (size_t)(slash - path) + 1 : 0;
 	AUTO_FREE char *folder = slash ? xstrndup(path, folder_length) : xstrdup(".");
+	int folder_fd;
+
+	TRY(file_open_parent(folder, &folder_fd, NULL));
+
 	struct textfile *file = NEW(struct textfile);
 
 	file->path = xstrdup(path);
 	file->name = file->path + folder_length;
-	file->folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if (file->folder < 0)
-		file->folder = -errno;
+	file->folder = folder_fd;
 
 	struct error *error = check(file);
 
