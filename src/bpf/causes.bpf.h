@@ -18,8 +18,12 @@ CORE_INLINE u8 reason_of_descriptor(struct task_struct *task, u32 fd, bool writi
 	return file ? reason_of_file(BPF_CORE_READ(file, f_inode, i_mode), writing) : REASON_OTHER;
 }
 
-/* From the system call that it is in, which costs no unwinding. Also gives the first argument. */
-CORE_INLINE u8 block_reason(struct task_struct *task, u8 state, u64 *argument)
+/*
+ * From the system call that it is in, which costs no unwinding. `block` is its last one, and gets
+ * this one's call. With `brief`, it has not run for long enough since to have replaced a
+ * descriptor.
+ */
+CORE_INLINE u8 block_reason(struct task_struct *task, u8 state, struct block *block, bool brief)
 {
 	if (state == STATE_STOPPED)
 		return REASON_STOPPED;
@@ -30,14 +34,16 @@ CORE_INLINE u8 block_reason(struct task_struct *task, u8 state, u64 *argument)
 #ifdef __TARGET_ARCH_x86
 	s64 number = (s64)regs->orig_ax;
 	bool compat = task->thread_info.status & 0x2; /* TS_COMPAT */
-
-	*argument = regs->di;
+	u64 argument = regs->di;
 #else
 	s64 number = regs->syscallno;
 	bool compat = task->thread_info.flags & BIT(22); /* TIF_32BIT */
-
-	*argument = regs->orig_x0;
+	u64 argument = regs->orig_x0;
 #endif
+	bool again = brief && block->reason && block->call == number && block->argument == argument;
+
+	block->call = number;
+	block->argument = argument;
 	if (number < 0)
 		return REASON_PAGE_FAULT;
 
@@ -46,7 +52,8 @@ CORE_INLINE u8 block_reason(struct task_struct *task, u8 state, u64 *argument)
 			    : setup.syscall_reasons[number & (MAX_SYSCALLS - 1)];
 
 	if (reason >= SYSCALL_READS)
-		reason = reason_of_descriptor(task, *argument, reason == SYSCALL_WRITES);
+		reason = again ? block->reason
+			       : reason_of_descriptor(task, argument, reason == SYSCALL_WRITES);
 	return reason == REASON_OTHER && state == STATE_IOWAIT ? REASON_DISK : reason;
 }
 
@@ -69,6 +76,9 @@ CORE_INLINE struct waker find_waker(struct lane *lane, struct task_struct *curre
 		return (struct waker){ TID_NONE, softirq - 1, WAKER_SOFTIRQ };
 	if (!current->pid)
 		return (struct waker){ TID_NONE, IRQ_NONE, WAKER_HARDIRQ };
+
+	if (lane->tid && lane->kernel_pid == (u32)current->pid)
+		return (struct waker){ lane->tid, IRQ_NONE, WAKER_THREAD };
 
 	struct slot *slot = traced(current);
 
@@ -125,6 +135,26 @@ CORE_INLINE void waiter_remove(u16 *mark)
 		return;
 	*mark = 0;
 	__sync_fetch_and_add(&lane->waiters, -1);
+}
+
+/* The same in the scheduler of the CPU that `own` belongs to, where no atomic operation is needed.
+ */
+CORE_INLINE void waiter_add_here(u16 *mark, struct lane *own, u32 cpu)
+{
+	if (!wants_rivals() || !own || *mark)
+		return;
+	own->own_waiters++;
+	*mark = cpu + 1;
+}
+
+CORE_INLINE void waiter_remove_here(u16 *mark, struct lane *own, u32 cpu)
+{
+	if (!wants_rivals() || !own || *mark != cpu + 1) {
+		waiter_remove(mark);
+		return;
+	}
+	*mark = 0;
+	own->own_waiters--;
 }
 
 CORE_INLINE void waiter_move(u16 *mark, u32 cpu)

@@ -14,8 +14,10 @@ struct bpf_control control __attribute__((aligned(64)));
  */
 #ifdef TOTALS_ONLY
 #define SENDS(part) false
+#define KEEPS_TOTALS true
 #else
 #define SENDS(part) (setup.part)
+#define KEEPS_TOTALS (setup.totals)
 #endif
 
 /* How long a queue had been throttled when a wait on it began. */
@@ -43,9 +45,15 @@ struct slot {
 	u64 exec_ns;
 	u64 run_delay_ns;
 	struct throttle_mark throttle;
-	struct totals totals;
 	u64 attrs_hash;
-	u64 futex;
+	/* Its last switch-out: the system call and first argument, and the reason that they gave.
+	 */
+	struct block {
+		s64 call;
+		u64 argument;
+		u8 reason;
+	} block;
+	struct totals totals;
 	u64 uncounted_exec_ns; /* sum_exec_runtime at the start, plus slices outside the window */
 	u64 serial;
 	u64 begin_ns;

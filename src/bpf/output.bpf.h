@@ -111,9 +111,10 @@ CORE_INLINE void read_totals(struct reading *reading, const struct slot *slot)
 	for (int attempt = 0; attempt < 3; attempt++) {
 		bpf_probe_read_kernel(&reading->clock, sizeof(reading->clock), &slot->clock);
 		bpf_probe_read_kernel(&reading->totals, sizeof(reading->totals), &slot->totals);
-		if (totals_wall_ns(&reading->totals) ==
-		    window_clamp(&control.window, reading->clock.since_ns) -
-			    window_clamp(&control.window, slot->begin_ns))
+		if (!KEEPS_TOTALS ||
+		    totals_wall_ns(&reading->totals) ==
+			    window_clamp(&control.window, reading->clock.since_ns) -
+				    window_clamp(&control.window, slot->begin_ns))
 			break;
 	}
 }

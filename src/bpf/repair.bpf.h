@@ -44,7 +44,9 @@ CORE_INLINE void repair_measure(struct repair *repair, const struct slot *slot,
 
 	unseen = min_u64(unseen, 0xffff);
 	repair->running_ns = sub_or_zero(task_exec_ns(task, clock_ns), slot->exec_ns);
-	repair->runnable_ns = sub_or_zero(task_run_delay_ns(task, clock_ns), slot->run_delay_ns);
+	repair->runnable_ns =
+		has_repairs() ? sub_or_zero(task_run_delay_ns(task, clock_ns), slot->run_delay_ns)
+			      : UNKNOWN_NS;
 	repair->voluntary = min_u64(voluntary, unseen);
 	repair->involuntary = unseen - repair->voluntary;
 	repair->state = state;

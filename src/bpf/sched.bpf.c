@@ -16,17 +16,17 @@ int on_switch(u64 *ctx)
 	struct lane *lane = SENDS(events) ? lane_of(cpu) : NULL;
 
 	if (!is_set(leaver) && !is_set(arriver) &&
-	    !(lane && (setup.all || (wants_rivals() && lane->waiters))))
+	    !(lane && (setup.all || (wants_rivals() && lane->own_waiters + lane->waiters))))
 		return 0;
 
-	u64 now_ns = now(), throttled_ns = 0;
+	u64 now_ns = now(), throttled_ns = 0, ran_ns = 0;
 	/* A task can be preempted after marking itself asleep; it then stays runnable. */
 	u8 state = (bool)ctx[0] ? STATE_PREEMPTED : task_state(prev);
 
 	if (leaver)
-		switch_out(prev, leaver, state, now_ns);
+		ran_ns = switch_out(prev, leaver, state, now_ns, lane, cpu);
 	if (arriver)
-		throttled_ns = switch_in(next, arriver, now_ns);
+		throttled_ns = switch_in(next, arriver, now_ns, lane, cpu);
 
 	struct event *event = lane ? event_begin(lane, cpu, EV_SWITCH, now_ns) : NULL;
 
@@ -39,11 +39,13 @@ int on_switch(u64 *ctx)
 		event->sw.next_prio = next->prio;
 		event->sw.state = state;
 		if (leaver)
-			describe_leaving(event, prev, leaver);
+			describe_leaving(event, prev, leaver, ran_ns);
 		if (SENDS(stacks) && leaver && state != STATE_DEAD)
 			event->sw.stack = stack_site(ctx, prev, event);
 		event_commit(lane);
-		lane->hardirq = 0;
+		lane->hardirq = 0; /* in case an interrupt's exit went unseen */
+		lane->tid = arriver && !is_usurped(next, arriver) ? arriver->tid : 0;
+		lane->kernel_pid = next->pid;
 	}
 	if (leaver && state == STATE_DEAD) {
 		stop_tracing(leaver, now_ns);
@@ -58,14 +60,9 @@ int on_waking(u64 *ctx)
 	struct task_struct *task = (void *)ctx[0];
 	struct slot *slot = traced(task);
 
-	if (!slot)
-		return 0;
-
-	struct task_struct *current = bpf_get_current_task_btf();
-
 	/* Waking oneself ends no wait, and is the one case in which interrupts may be on. */
-	if (current->pid != task->pid)
-		wake(task, slot, current);
+	if (slot && !(SENDS(events) && bpf_get_current_task_btf()->pid == task->pid))
+		wake(task, slot);
 	return 0;
 }
 
@@ -79,7 +76,7 @@ int on_wakeup_new(u64 *ctx)
 	if (!slot)
 		return 0;
 	waiter_remove(&slot->preempted_on);
-	wake(task, slot, bpf_get_current_task_btf());
+	wake(task, slot);
 	return 0;
 }
 

@@ -157,9 +157,9 @@ CORE_INLINE void stop_tracing(struct slot *slot, u64 now_ns)
 
 CORE_INLINE u8 present_reason(struct task_struct *task, u8 state)
 {
-	u64 argument;
+	struct block block = { 0 };
 
-	return SENDS(causes) && state_is_blocked(state) ? block_reason(task, state, &argument)
+	return SENDS(causes) && state_is_blocked(state) ? block_reason(task, state, &block, false)
 							: REASON_UNKNOWN;
 }
 

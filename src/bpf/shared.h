@@ -18,6 +18,7 @@ enum role {
 
 /* Fixed before loading, so the verifier removes the code for whatever is off. */
 struct bpf_setup {
+	bool totals;
 	bool events;
 	bool causes;
 	bool irqs;
@@ -68,10 +69,14 @@ struct lane {
 	u32 softirq_pid; /* the task that the softirq runs on */
 	u32 hardirq;	 /* the interrupt's number plus 1, IN_TIMER or IN_IPI; 0 outside one */
 	u32 softirq;	 /* the vector plus 1; 0 outside one */
-	u32 padding1[7];
+	/* With `waiters`, the selected threads that may be waiting for this CPU. */
+	u32 own_waiters;
+	u32 kernel_pid; /* of the last task seen to arrive, and its tid if it is selected */
+	u32 tid;
+	u32 padding1[4];
 	u64 tail; /* written by the loader */
 	u64 padding2[7];
-	u32 waiters; /* selected threads that may be waiting for this CPU; written by all CPUs */
+	u32 waiters; /* the part that other CPUs write, which takes atomic operations */
 	u32 padding3[15];
 };
 

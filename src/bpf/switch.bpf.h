@@ -10,6 +10,10 @@
  */
 u32 usurped[64];
 
+/* Too short to close a descriptor and open another. Only threads with such slices feel the lookup.
+ */
+#define BRIEF_SLICE_NS (10 * NS_PER_US)
+
 CORE_INLINE bool is_usurped(struct task_struct *task, const struct slot *slot)
 {
 	return (u32)task->pid != slot->kernel_pid && usurped[task->pid & 63] == (u32)task->pid;
@@ -27,9 +31,9 @@ COLD void mend(struct task_struct *task, struct slot *slot, u32 leaving, u64 now
 	u32 cpu = bpf_get_smp_processor_id();
 	struct lane *lane = SENDS(events) ? lane_of(cpu) : NULL;
 	struct event *event = lane ? event_begin(lane, cpu, EV_REPAIR, now_ns) : NULL;
-	struct repair repair = { 0 };
+	struct repair repair = { .state = leaving ? STATE_RUNNING : STATE_WAKEUP };
 
-	repair_measure(&repair, slot, task, leaving ? STATE_RUNNING : STATE_WAKEUP, leaving);
+	repair_measure(&repair, slot, task, repair.state, leaving);
 
 	struct interval interval = step_repair(&slot->clock, now_ns, &repair);
 
@@ -46,63 +50,84 @@ COLD void mend(struct task_struct *task, struct slot *slot, u32 leaving, u64 now
 	}
 }
 
-CORE_INLINE void switch_out(struct task_struct *task, struct slot *slot, u8 state, u64 now_ns)
+/* Returns the length of the slice. `lane` is this CPU's, if events are sent. */
+CORE_INLINE u64 switch_out(struct task_struct *task, struct slot *slot, u8 state, u64 now_ns,
+			   struct lane *lane, u32 cpu)
 {
-	if (has_repairs() &&
-	    (slot->clock.state != STATE_RUNNING || task_switches(task) != slot->switches + 1))
+	if (UNLIKELY(slot->clock.state != STATE_RUNNING ||
+		     task_switches(task) != slot->switches + 1))
 		mend(task, slot, state, now_ns);
+	slot->clock.state = STATE_RUNNING; /* as it is by now; saying so makes the rest shorter */
 
 	struct interval interval = step_switch_out(&slot->clock, now_ns, state);
-	u64 ran_ns = interval.end_ns - interval.ran_ns;
+	struct window window = control.window;
+	u64 start_ns = interval.start_ns, ran_ns = interval.end_ns - start_ns;
 
-	step_book(&slot->totals, &interval, &control.window);
-	step_count_switch(&slot->totals, &interval, state, now_ns, &control.window);
-	if (ran_ns != interval.end_ns - interval.ran_ns)
-		slot->uncounted_exec_ns += ran_ns - (interval.end_ns - interval.ran_ns);
+	if (UNLIKELY(start_ns < window.from_ns || interval.end_ns > window.to_ns))
+		slot->uncounted_exec_ns += ran_ns - (window_clamp(&window, interval.end_ns) -
+						     window_clamp(&window, start_ns));
+	if (KEEPS_TOTALS) {
+		step_book(&slot->totals, &interval, &window);
+		step_count_switch(&slot->totals, &interval, state, now_ns, &window);
+	}
 	repair_remember(slot, task);
 	if (state == STATE_PREEMPTED) {
 		throttle_start(&slot->throttle, task, now_ns);
-		waiter_add(&slot->preempted_on, task_cpu(task));
+		waiter_add_here(&slot->preempted_on, lane, cpu);
 	}
+	return ran_ns;
 }
 
 /* Returns the throttled part of the wait. */
-CORE_INLINE u64 switch_in(struct task_struct *task, struct slot *slot, u64 now_ns)
+CORE_INLINE u64 switch_in(struct task_struct *task, struct slot *slot, u64 now_ns,
+			  struct lane *lane, u32 cpu)
 {
 	bool expected = state_is_runnable(slot->clock.state) ||
 			(state_is_blocked(slot->clock.state) && step_has_wakeup(&slot->clock));
-	bool mended = has_repairs() && (!expected || task_switches(task) != slot->switches);
+	bool mended = !expected || task_switches(task) != slot->switches;
 
-	if (mended)
+	if (UNLIKELY(mended))
 		mend(task, slot, STATE_UNKNOWN, now_ns);
 
 	u64 throttled_ns = throttle_so_far(&slot->throttle, task, now_ns, 0);
 	struct interval interval = step_switch_in(&slot->clock, now_ns, throttled_ns, true);
-	u64 delay_ns = step_book(&slot->totals, &interval, &control.window);
 
-	slot->run_delay_ns += delay_ns;
-	if (!mended)
-		book_delay(slot, &interval, delay_ns);
-	waiter_remove(&slot->preempted_on);
-	waiter_remove(&slot->woken_on);
+	slot->run_delay_ns += interval.ran_ns - interval.ready_ns;
+	if (KEEPS_TOTALS) {
+		u64 delay_ns = step_book(&slot->totals, &interval, &control.window);
+
+		if (!mended)
+			book_delay(slot, &interval, delay_ns);
+	}
+	waiter_remove_here(&slot->preempted_on, lane, cpu);
+	waiter_remove_here(&slot->woken_on, lane, cpu);
 	return throttled_ns;
 }
 
 /* What only the leaving side of a selected thread has. */
-CORE_INLINE void describe_leaving(struct event *event, struct task_struct *task, struct slot *slot)
+CORE_INLINE void describe_leaving(struct event *event, struct task_struct *task, struct slot *slot,
+				  u64 ran_ns)
 {
-	u64 hash = task_attrs_hash(task), argument = 0;
+	u64 hash = task_attrs_hash(task);
 
-	if (hash != slot->attrs_hash) {
+	if (UNLIKELY(hash != slot->attrs_hash)) {
 		slot->attrs_hash = hash;
 		send_change(task, slot->tid, event->time_ns);
 	}
-	if (!(SENDS(causes) || SENDS(stacks)) || !state_is_blocked(event->sw.state))
+	if (!SENDS(causes) && !SENDS(stacks))
 		return;
-	event->sw.reason = block_reason(task, event->sw.state, &argument);
-	if (event->sw.reason == REASON_FUTEX && argument - slot->futex + 64 <= 128)
+
+	struct block *block = &slot->block;
+	u64 futex = block->reason == REASON_FUTEX ? block->argument : 0;
+
+	if (!state_is_blocked(event->sw.state)) {
+		block->call = -1; /* its next slice is not all that it ran since that block */
+		return;
+	}
+	event->sw.reason = block->reason =
+		block_reason(task, event->sw.state, block, ran_ns < BRIEF_SLICE_NS);
+	if (block->reason == REASON_FUTEX && block->argument - futex + 64 <= 128)
 		event->flags |= EVF_SAME_FUTEX;
-	slot->futex = event->sw.reason == REASON_FUTEX ? argument : 0;
 }
 
 CORE_INLINE u32 tid_for_event(struct task_struct *task, const struct slot *slot, u64 now_ns)
@@ -113,20 +138,30 @@ CORE_INLINE u32 tid_for_event(struct task_struct *task, const struct slot *slot,
 }
 
 /* A wakeup of a selected thread. The switch-in divides the gap, so this only notes the time. */
-CORE_INLINE void wake(struct task_struct *task, struct slot *slot, struct task_struct *current)
+CORE_INLINE void wake(struct task_struct *task, struct slot *slot)
 {
 	u64 now_ns = now();
-	u32 cpu = bpf_get_smp_processor_id();
 
 	step_wakeup(&slot->clock, now_ns);
 	if (slot->clock.state != STATE_PREEMPTED)
 		throttle_start(&slot->throttle, task, now_ns);
-	waiter_add(&slot->woken_on, task_cpu(task));
+	if (!SENDS(events))
+		return;
 
-	struct lane *lane = SENDS(events) && !is_usurped(task, slot) ? lane_of(cpu) : NULL;
-	struct event *event = lane ? event_begin(lane, cpu, EV_WAKEUP, now_ns) : NULL;
+	struct task_struct *current = bpf_get_current_task_btf();
+	u32 cpu = bpf_get_smp_processor_id();
+	struct lane *lane = lane_of(cpu);
 
-	if (!lane || !event)
+	if (!lane || is_usurped(task, slot))
+		return;
+	if (task_cpu(task) == cpu)
+		waiter_add_here(&slot->woken_on, lane, cpu);
+	else
+		waiter_add(&slot->woken_on, task_cpu(task));
+
+	struct event *event = event_begin(lane, cpu, EV_WAKEUP, now_ns);
+
+	if (!event)
 		return;
 	event->tid = slot->tid;
 	event->wakeup.waker = find_waker(lane, current, now_ns);

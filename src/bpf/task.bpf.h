@@ -132,14 +132,11 @@ CORE_INLINE struct cgroup *task_cgroup(struct task_struct *task, bool v1)
 	return BPF_CORE_READ(state, cgroup);
 }
 
-/* Changes when anything in struct attrs does. */
+/* Changes with the priority, policy or affinity, none of which has a tracepoint. */
 CORE_INLINE u64 task_attrs_hash(struct task_struct *task)
 {
-	u64 hash = task->cpus_mask.bits[0] * 31 + ((u64)task->nr_cpus_allowed << 16) +
-		   ((u64)task->policy << 32) + ((u64)task->prio << 40);
-
-	return HAS_FIELD(task_struct, cgroups) ? hash ^ task->cgroups->dfl_cgrp->kn->id << 48
-					       : hash;
+	return task->cpus_mask.bits[0] * 31 + ((u64)task->nr_cpus_allowed << 16) +
+	       ((u64)task->policy << 32) + ((u64)task->prio << 40);
 }
 
 CORE_INLINE void task_attrs(struct task_struct *task, struct attrs *attrs)

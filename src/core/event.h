@@ -193,8 +193,8 @@ struct event {
 		} lost;
 		struct repair {
 			u64 running_ns;
-			u64 runnable_ns;
-			u16 voluntary; /* switch-outs that went unseen */
+			u64 runnable_ns; /* UNKNOWN_NS leaves all but the running time unknown */
+			u16 voluntary;	 /* switch-outs that went unseen */
 			u16 involuntary;
 			u8 state; /* now: STATE_RUNNING, or the kind of wait that is about to end */
 		} repair;

@@ -157,13 +157,17 @@ CORE_INLINE struct interval step_repair(struct thread_clock *clock, u64 now_ns,
 	u64 length_ns = interval.end_ns - interval.start_ns;
 
 	interval.ran_ns = interval.end_ns - min_u64(repair->running_ns, length_ns);
-	step_wait_from_(&interval, sub_or_zero(interval.ran_ns, repair->runnable_ns), 0);
-	if (blocked && !repair->voluntary)
-		interval.first = was;
-	else if (!blocked && repair->voluntary == 1 && state_is_blocked(repair->state))
-		interval.first = repair->state;
-	if (!blocked && was != STATE_WAKEUP && !repair->voluntary)
-		interval.wait = STATE_PREEMPTED;
+	if (repair->runnable_ns != UNKNOWN_NS) {
+		step_wait_from_(&interval, sub_or_zero(interval.ran_ns, repair->runnable_ns), 0);
+		if (blocked && !repair->voluntary)
+			interval.first = was;
+		else if (!blocked && repair->voluntary == 1 && state_is_blocked(repair->state))
+			interval.first = repair->state;
+		if (!blocked && was != STATE_WAKEUP && !repair->voluntary)
+			interval.wait = STATE_PREEMPTED;
+	} else {
+		interval.ready_ns = interval.queued_ns = interval.ran_ns;
+	}
 	/* A slice that is under way stays open, for its switch-out to close. */
 	if (repair->state == STATE_RUNNING)
 		clock->since_ns = interval.end_ns = interval.ran_ns;
@@ -180,39 +184,44 @@ CORE_INLINE u64 window_clamp(const struct window *window, u64 time_ns)
 	return min_u64(max_u64(time_ns, window->from_ns), window->to_ns);
 }
 
-CORE_INLINE void step_clip(struct interval *interval, const struct window *window)
+CORE_INLINE void step_add_state_(struct totals *totals, u64 state, u64 ns)
 {
-	if (interval->start_ns >= window->from_ns && interval->end_ns <= window->to_ns)
+	if (!ns)
 		return;
-	interval->start_ns = window_clamp(window, interval->start_ns);
-	interval->ready_ns = window_clamp(window, interval->ready_ns);
-	interval->queued_ns = window_clamp(window, interval->queued_ns);
-	interval->ran_ns = window_clamp(window, interval->ran_ns);
-	interval->end_ns = window_clamp(window, interval->end_ns);
-}
-
-CORE_INLINE void step_add_(struct totals *totals, u64 state, u64 ns)
-{
 	__asm__ volatile("" : "+r"(state)); /* keeps the bound in the register that is indexed */
 	if (state < STATE_COUNT)
 		totals->state_ns[state] += ns;
+}
+
+CORE_INLINE u64 step_add_(struct totals *totals, const struct interval *interval)
+{
+	u64 delay_ns = interval->ran_ns - interval->ready_ns;
+
+	step_add_state_(totals, interval->first, interval->ready_ns - interval->start_ns);
+	step_add_state_(totals, interval->wait, interval->ran_ns - interval->queued_ns);
+	if (interval->queued_ns != interval->ready_ns)
+		totals->state_ns[STATE_THROTTLED] += interval->queued_ns - interval->ready_ns;
+	if (interval->end_ns != interval->ran_ns)
+		totals->state_ns[STATE_RUNNING] += interval->end_ns - interval->ran_ns;
+	if (delay_ns > totals->max_delay_ns)
+		totals->max_delay_ns = delay_ns;
+	return delay_ns;
 }
 
 /* Clips `interval` to the window and adds it to `totals`. Returns its wait for a CPU. */
 CORE_INLINE u64 step_book(struct totals *totals, struct interval *interval,
 			  const struct window *window)
 {
-	step_clip(interval, window);
-
-	u64 delay_ns = interval->ran_ns - interval->ready_ns;
-
-	step_add_(totals, interval->first, interval->ready_ns - interval->start_ns);
-	totals->state_ns[STATE_THROTTLED] += interval->queued_ns - interval->ready_ns;
-	step_add_(totals, interval->wait, interval->ran_ns - interval->queued_ns);
-	totals->state_ns[STATE_RUNNING] += interval->end_ns - interval->ran_ns;
-	if (delay_ns > totals->max_delay_ns)
-		totals->max_delay_ns = delay_ns;
-	return delay_ns;
+	/* On its own, so that the compiler drops the parts that it knows to be empty. */
+	if (__builtin_expect(
+		    interval->start_ns >= window->from_ns && interval->end_ns <= window->to_ns, 1))
+		return step_add_(totals, interval);
+	interval->start_ns = window_clamp(window, interval->start_ns);
+	interval->ready_ns = window_clamp(window, interval->ready_ns);
+	interval->queued_ns = window_clamp(window, interval->queued_ns);
+	interval->ran_ns = window_clamp(window, interval->ran_ns);
+	interval->end_ns = window_clamp(window, interval->end_ns);
+	return step_add_(totals, interval);
 }
 
 /*

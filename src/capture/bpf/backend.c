@@ -28,7 +28,6 @@ struct bpf_backend {
 	struct lanes *lanes; /* these two only for events */
 	struct sorter *sorter;
 	struct stacks *stacks; /* or NULL */
-	bool sends_totals;
 	struct sink *sink;   /* while reading */
 	struct error *error; /* from inside libbpf's callback */
 	bool rescan;
@@ -61,7 +60,7 @@ static struct error *take_reading(struct bpf_backend *bpf, const struct reading 
 	bpf->departed += !alive;
 	if (bpf->sorter)
 		notices_queue_reading(reading, window, purpose, bpf->sorter);
-	if (!bpf->sends_totals || !bpf->sink || (alive && purpose < SCAN_SNAPSHOT))
+	if (!setup_of(bpf)->totals || !bpf->sink || (alive && purpose < SCAN_SNAPSHOT))
 		return NULL;
 	return notices_send_totals(reading, window, bpf->scanned_ns, setup_of(bpf)->histogram,
 				   bpf->sink);
@@ -411,7 +410,6 @@ static struct error *prepare(struct bpf_backend *bpf)
 	bpf->stacks = stacks_open(bpf->object, bpf->request);
 	TRY(loader_load(bpf->object, &bpf->request->selection));
 	bpf->control = &bpf->object->bss->control;
-	bpf->sends_totals = !setup_of(bpf)->events || (bpf->request->want & WANT_TOTALS_TOO);
 	if (setup_of(bpf)->events) {
 		bpf->sorter = sorter_new(SORTER_EVENTS);
 		TRY(lanes_map(bpf->object, &bpf->lanes));

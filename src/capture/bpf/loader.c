@@ -168,6 +168,7 @@ struct error *loader_open(const struct capture_request *request, struct sched_bp
 	struct bpf_setup *setup = &object->rodata->setup;
 
 	setup->events = events;
+	setup->totals = !events || (request->want & WANT_TOTALS_TOO);
 	setup->causes = request->want & WANT_CAUSES;
 	setup->irqs = request->want & WANT_IRQS;
 	setup->stacks = request->want & WANT_STACKS;
