@@ -88,7 +88,7 @@ static const struct option_spec options[] = {
 	{ "of", 0, OPTION_CHOICE, CONFIG(measure), "WHAT",
 	  "measure waits for a CPU (the default), slices or blocks", measure_names },
 	{ "worst", 0, OPTION_COUNT, CONFIG(worst), "N", "list the N longest (default 5)" },
-	{ "sort", 's', OPTION_CHOICE, CONFIG(sort), "KEY", "order the rows", latency_sort_keys },
+	{ "sort", 0, OPTION_CHOICE, CONFIG(sort), "KEY", "order the rows", latency_sort_keys },
 	{ "histograms", 'H', OPTION_FLAG, CONFIG(histograms), NULL,
 	  "a histogram for each row, not one for all" },
 	{ "clock", 0, OPTION_CHOICE, CONFIG(time_base), "CLOCK", TIME_BASE_HELP, time_base_names },

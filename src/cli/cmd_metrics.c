@@ -129,11 +129,11 @@ static const char *const labels[] = { [LABEL_CGROUP] = "cgroup", [LABEL_NAME] = 
 static const struct option_spec options[] = {
 	{ "listen", 0, OPTION_STRING, offsetof(struct config, listen), "[ADDR:]PORT",
 	  "serve /metrics over HTTP, on loopback unless ADDR is given" },
-	{ "by", 0, OPTION_CHOICE, offsetof(struct config, label), "KEY",
+	{ "by", 0, OPTION_CHOICE, offsetof(struct config, label), "GROUP",
 	  "label the series by cgroup (the default) or by thread name", labels },
 	{ "max-groups", 0, OPTION_COUNT, offsetof(struct config, max_groups), "N",
 	  "give N groups their own series, and the rest one label (500)" },
-	{ "expire", 0, OPTION_DURATION, offsetof(struct config, expire_ns), "DURATION",
+	{ "expire", 0, OPTION_DURATION, offsetof(struct config, expire_ns), "TIME",
 	  "drop a group's series this long after its last thread (5m)" },
 	{ 0 },
 };

@@ -27,11 +27,11 @@ struct config {
 static const char *const frame_choices[] = { "all", "user", "kernel", NULL };
 
 static const struct option_spec options[] = {
-	{ "state", 0, OPTION_STRINGS, offsetof(struct config, states), "STATE,..",
+	{ "state", 0, OPTION_STRINGS, offsetof(struct config, states), "STATE[,..]",
 	  "count only these: blocked, runnable, or kinds of them" },
 	{ "frames", 0, OPTION_CHOICE, offsetof(struct config, frames), "WHICH",
 	  "keep all, user or kernel frames", frame_choices },
-	{ "depth", 0, OPTION_COUNT, offsetof(struct config, depth), "N",
+	{ "max-stack", 0, OPTION_COUNT, offsetof(struct config, depth), "N",
 	  "keep the innermost N user frames; 0 shows every frame" },
 	{ "folded", 0, OPTION_FLAG, offsetof(struct config, folded), NULL,
 	  "print one line per stack, with microseconds" },

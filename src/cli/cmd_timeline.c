@@ -34,7 +34,7 @@ static const struct option_spec options[] = {
 	{ "max-size", 0, OPTION_SIZE, FIELD(max_bytes), "SIZE",
 	  "reduce detail to keep a page under this (default 10 MB)", NULL },
 	{ "irq", 0, OPTION_FLAG, FIELD(irq), NULL, "also trace interrupt handlers", NULL },
-	{ "stacks", 0, OPTION_FLAG, FIELD(stacks), NULL,
+	{ "stacks", 'g', OPTION_FLAG, FIELD(stacks), NULL,
 	  "also record where in the code threads wait", NULL },
 	{ 0 },
 };

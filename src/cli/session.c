@@ -149,7 +149,7 @@ static struct error *open_live(struct session *session)
 
 	if (!chosen && !plan->default_all)
 		return error_usage(
-			"nothing to trace; give `-- CMD`, -p PID, -n NAME, -a or -i FILE, "
+			"nothing to trace; give `-- CMD`, -p PID, -n GLOB, -a or -i FILE, "
 			"or see `schedwhy --help`");
 	session->private->live = true;
 	return live_open(&spec, &session->source);

@@ -230,8 +230,8 @@ def test_a_recording_reads_without_its_binary_in_every_format(tmp_path):
     assert int(boxes[0].get("data-ns")) == whole
     assert "a;<b>&\\x1b" in [box[2].text for box in boxes]
 
-    for options in ["--frames", "user"], ["--frames", "kernel"], ["--depth", 1], ["--by", "thread"]:
-        assert sum(row["time_ns"] for row in stacks("-i", file, *options)["stacks"]) == whole
+    for option in "--frames=user", "--frames=kernel", "--max-stack=1", "--by=thread":
+        assert sum(row["time_ns"] for row in stacks("-i", file, option)["stacks"]) == whole
     assert "long_twin" in str(lines("timehist", "--stacks", "-i", file))
 
 
