@@ -70,7 +70,10 @@ blocked  = sleep + uninterruptible + iowait + stopped
 
 # OPTIONS
 
-These are shared; each view below lists those that it takes.
+These are shared; each view below lists those that it takes. Of a list of
+choices, the first is the default. A _TIME_ is written like 500ms, 10s or 2m; a
+bare number is seconds. A _SIZE_ is written like 64K, 100M or 2G, in powers of
+1024.
 
 *-h*, *--help*
 	show the view's help

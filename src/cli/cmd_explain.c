@@ -20,13 +20,13 @@ static const struct option_spec options[] = {
 	  "show this thread's critical path, and that of its longest block" },
 	{ "history", 0, OPTION_SIZE, offsetof(struct config, history_bytes), "SIZE",
 	  "memory for following wakeups back (default 32M)" },
-	{ 0 },
+	{ NULL },
 };
 
 static struct error *check(const struct config *config)
 {
 	if (config->stalls != NEVER && (!config->stalls || config->stalls > MAX_STALLS))
-		return error_usage("--stalls takes a number from 1 to %d", MAX_STALLS);
+		return error_usage("--stalls must be from 1 to %d", MAX_STALLS);
 	if (config->path.len > 1)
 		return error_usage("--path takes one thread id");
 	if (config->history_bytes < 1024)
@@ -110,9 +110,10 @@ const struct view view_explain = {
 		 "path\n"
 		 "and the bottleneck. Without root, the reasons for blocking are sampled "
 		 "estimates.\n",
-	.examples = "  schedwhy explain -- make -j8\n"
-		    "  schedwhy explain -p 1234 -d 10 --irq\n"
-		    "  schedwhy explain -i perf.data --path 1240\n",
+	.examples = "  sudo schedwhy explain -- make -j8          what limits a command\n"
+		    "  sudo schedwhy explain -p 1234 -d 10 --irq  a process, with interrupts to "
+		    "blame too\n"
+		    "  schedwhy explain -i perf.data --path 1240  one thread's critical path\n",
 	.takes = TAKES_SOURCE | TAKES_TABLE | TAKES_BY | TAKES_TOP,
 	.options = options,
 	.defaults = &(const struct config){ .stalls = NEVER, .history_bytes = 32 << 20 },

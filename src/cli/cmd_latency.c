@@ -86,7 +86,7 @@ static struct error *run_latency(struct session *session, const void *options)
 
 static const struct option_spec options[] = {
 	{ "of", 0, OPTION_CHOICE, CONFIG(measure), "WHAT",
-	  "measure waits for a CPU (the default), slices or blocks", measure_names },
+	  "measure waits for a CPU, slices or blocks", measure_names },
 	{ "worst", 0, OPTION_COUNT, CONFIG(worst), "N", "list the N longest (default 5)" },
 	{ "sort", 0, OPTION_CHOICE, CONFIG(sort), "KEY", "order the rows", latency_sort_keys },
 	{ "histograms", 'H', OPTION_FLAG, CONFIG(histograms), NULL,

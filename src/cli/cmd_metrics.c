@@ -112,7 +112,7 @@ static struct error *run(struct session *session, const void *view_config)
 	};
 
 	if (config->max_groups < 1 || config->max_groups > MOST_GROUPS)
-		return error_usage("--max-groups takes 1 to %d", MOST_GROUPS);
+		return error_usage("--max-groups must be from 1 to %d", MOST_GROUPS);
 
 	struct error *error = export(&exporter, config);
 
@@ -130,25 +130,25 @@ static const struct option_spec options[] = {
 	{ "listen", 0, OPTION_STRING, offsetof(struct config, listen), "[ADDR:]PORT",
 	  "serve /metrics over HTTP, on loopback unless ADDR is given" },
 	{ "by", 0, OPTION_CHOICE, offsetof(struct config, label), "GROUP",
-	  "label the series by cgroup (the default) or by thread name", labels },
+	  "label the series by cgroup or by thread name", labels },
 	{ "max-groups", 0, OPTION_COUNT, offsetof(struct config, max_groups), "N",
-	  "give N groups their own series, and the rest one label (500)" },
+	  "give N groups their own series, and the rest one label (default 500)" },
 	{ "expire", 0, OPTION_DURATION, offsetof(struct config, expire_ns), "TIME",
-	  "drop a group's series this long after its last thread (5m)" },
-	{ 0 },
+	  "drop a group's series this long after its last thread (default 5m)" },
+	{ NULL },
 };
 
 const struct view view_metrics = {
 	.name = "metrics",
-	.question = "What is going on across a fleet? Counters for Prometheus.",
+	.question = "What is going on now, across a fleet? Counters for Prometheus.",
 	.about = "Counts time per state, switches, migrations and waits for a CPU, for everything\n"
 		 "unless a source is given. The figures are renewed every 5 s, or as -I says.\n"
 		 "--listen serves them, and -o FILE replaces that file in one step each time.\n"
 		 "With neither, they are printed once at the end.\n",
-	.examples = "  sudo schedwhy metrics --listen 9756\n"
-		    "  sudo schedwhy metrics -I 15s -o "
-		    "/var/lib/prometheus/node-exporter/schedwhy.prom\n"
-		    "  sudo schedwhy metrics --by name --cgroup /system.slice -d 10\n",
+	.examples = "  sudo schedwhy metrics --listen 9756            serve them on loopback\n"
+		    "  sudo schedwhy metrics -I 15s -o schedwhy.prom  for node_exporter's textfile "
+		    "collector\n"
+		    "  sudo schedwhy metrics --by name -d 10          print them once\n",
 	.takes = TAKES_LIVE | TAKES_OUTPUT | TAKES_INTERVAL,
 	.options = options,
 	.defaults = &(const struct config){ .max_groups = 500, .expire_ns = 300 * NS_PER_S },

@@ -204,9 +204,9 @@ static struct error *run_record(struct session *session, const void *config)
 
 static const struct option_spec options[] = {
 	{ "irq", 0, OPTION_FLAG, offsetof(struct record_config, irq), NULL,
-	  "record interrupt handlers too" },
+	  "trace interrupt handlers too" },
 	{ "stacks", 'g', OPTION_FLAG, offsetof(struct record_config, stacks), NULL,
-	  "record where threads leave the CPU" },
+	  "record where in the code threads wait" },
 	{ "quiet", 'q', OPTION_FLAG, offsetof(struct record_config, quiet), NULL,
 	  "print only notes and errors" },
 	{ NULL },
@@ -214,18 +214,18 @@ static const struct option_spec options[] = {
 
 const struct view view_record = {
 	.name = "record",
-	.question = "Keep it for later.",
+	.question = "Keep it for later: all of it.",
 	.about =
 		"Writes every switch, wakeup and migration of the selected threads to " DEFAULT_PATH
 		", or to -o.\n"
 		"Every view reads the result with -i, on any machine. An existing file is kept as "
 		"FILE.old.\n",
-	.examples =
-		"  sudo schedwhy record -- make -j8                    a command and all that it "
-		"starts\n"
-		"  sudo schedwhy record -a -d 60 -o slow.swy           everything, for a minute\n"
-		"  ssh host sudo schedwhy record -a -d 5 -o - | schedwhy latency -i -\n"
-		"  schedwhy record -i perf.data -p 1234 --from 5 --to 6 -o part.swy\n",
+	.examples = "  sudo schedwhy record -- make -j8                 a command and all that it "
+		    "starts\n"
+		    "  sudo schedwhy record -a -d 60 -o slow.swy        everything, for a minute\n"
+		    "  schedwhy record -i perf.data --to 5 -o part.swy  convert the first five "
+		    "seconds\n"
+		    "  ssh host sudo schedwhy record -a -d 5 -o - | schedwhy latency -i -\n",
 	.takes = TAKES_SOURCE | TAKES_OUTPUT,
 	.options = options,
 	.config_size = sizeof(struct record_config),

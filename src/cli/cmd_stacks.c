@@ -30,9 +30,9 @@ static const struct option_spec options[] = {
 	{ "state", 0, OPTION_STRINGS, offsetof(struct config, states), "STATE[,..]",
 	  "count only these: blocked, runnable, or kinds of them" },
 	{ "frames", 0, OPTION_CHOICE, offsetof(struct config, frames), "WHICH",
-	  "keep all, user or kernel frames", frame_choices },
+	  "the frames to keep", frame_choices },
 	{ "max-stack", 0, OPTION_COUNT, offsetof(struct config, depth), "N",
-	  "keep the innermost N user frames; 0 shows every frame" },
+	  "keep the innermost N user frames (default 12 in text; 0 is all)" },
 	{ "folded", 0, OPTION_FLAG, offsetof(struct config, folded), NULL,
 	  "print one line per stack, with microseconds" },
 	{ "svg", 0, OPTION_STRING, offsetof(struct config, svg), "FILE",
@@ -195,9 +195,10 @@ const struct view view_stacks = {
 	.about = "Ranks the kernel and user stacks at which threads were off the CPU, by time.\n"
 		 "Programs need no frame pointers. Live tracing needs root; a file must come from\n"
 		 "`schedwhy record --stacks` or `perf sched record -g`.",
-	.examples = "  schedwhy stacks -p 1234 -d 10\n"
-		    "  schedwhy stacks --state iowait,uninterruptible -a -d 10\n"
-		    "  schedwhy stacks --svg waits.svg -- make -j8\n",
+	.examples =
+		"  sudo schedwhy stacks -p 1234 -d 10                a process, for ten seconds\n"
+		"  sudo schedwhy stacks -a --state iowait            where anything waits for I/O\n"
+		"  sudo schedwhy stacks --svg waits.svg -- make -j8  with a flame graph\n",
 	.takes = TAKES_SOURCE | TAKES_TABLE | TAKES_BY | TAKES_TOP,
 	.options = options,
 	.defaults = &(const struct config){ .depth = NEVER },

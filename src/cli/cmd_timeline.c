@@ -30,13 +30,13 @@ static const char *const formats[] = { "auto", "text", "html", "perfetto", NULL 
 
 static const struct option_spec options[] = {
 	{ "format", 0, OPTION_CHOICE, FIELD(format), "FORMAT",
-	  "text, html or perfetto; auto goes by the name after -o", formats },
+	  "what to write; auto goes by the name after -o", formats },
 	{ "max-size", 0, OPTION_SIZE, FIELD(max_bytes), "SIZE",
-	  "reduce detail to keep a page under this (default 10 MB)", NULL },
-	{ "irq", 0, OPTION_FLAG, FIELD(irq), NULL, "also trace interrupt handlers", NULL },
+	  "reduce detail to keep a page under this (default 10 MB)" },
+	{ "irq", 0, OPTION_FLAG, FIELD(irq), NULL, "trace interrupt handlers too" },
 	{ "stacks", 'g', OPTION_FLAG, FIELD(stacks), NULL,
-	  "also record where in the code threads wait", NULL },
-	{ 0 },
+	  "record where in the code threads wait" },
+	{ NULL },
 };
 
 static enum timeline_format format_of(const char *path)
@@ -144,10 +144,12 @@ const struct view view_timeline = {
 		"Draws each thread's states and each CPU's holders against time: as rows of text,\n"
 		"as an interactive page that works offline (-o FILE.html), or as a trace for\n"
 		"Perfetto (-o FILE.pftrace).",
-	.examples = "  schedwhy timeline -- ./app\n"
-		    "  schedwhy timeline -o app.html --stacks -- ./app\n"
-		    "  schedwhy timeline -i perf.data --from 1.2s --to 1.25s\n"
-		    "  schedwhy timeline -a -d 2 --irq -o machine.pftrace\n",
+	.examples =
+		"  sudo schedwhy timeline -- ./app                          in the terminal\n"
+		"  sudo schedwhy timeline -g -o app.html -- ./app           a page, with stacks\n"
+		"  sudo schedwhy timeline -a -d 2 --irq -o machine.pftrace  everything, for "
+		"Perfetto\n"
+		"  schedwhy timeline -i perf.data --from 1.2s --to 1.25s    50 ms of a trace\n",
 	.takes = TAKES_SOURCE | TAKES_OUTPUT | TAKES_COLOR | TAKES_TOP,
 	.options = options,
 	.defaults = &(const struct timeline_config){ .max_bytes = DEFAULT_MAX_BYTES },

@@ -223,7 +223,7 @@ static const struct option_spec options[] = {
 
 const struct view view_top = {
 	.name = "top",
-	.question = "Who is waiting for a CPU right now?",
+	.question = "What is going on now, on this machine?",
 	.about = "Shows everything, unless a source is given, and renews it every second or as -I\n"
 		 "says. Press ? for the keys, and Enter to see why a thread waits. Off a terminal "
 		 "it\n"

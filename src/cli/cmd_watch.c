@@ -40,7 +40,7 @@ static const struct option_spec options[] = {
 	{ "irq", 0, OPTION_FLAG, AT(irq), NULL,
 	  "trace interrupt handlers too, and blame them for their time" },
 	{ "rate", 0, OPTION_COUNT, AT(per_minute), "N",
-	  "tell at most N stalls a minute (default 60; 0 for all)" },
+	  "tell at most N stalls a minute (default 60; 0 is all)" },
 	{ "save", 0, OPTION_STRING, AT(save.directory), "DIR",
 	  "keep the seconds around a stall, or before SIGUSR1, as a recording" },
 	{ "before", 0, OPTION_OFFSET, AT(before_ns), "TIME", "how much before it (default 2s)" },
@@ -51,7 +51,7 @@ static const struct option_spec options[] = {
 	  "the buffer for those seconds (default 32M)" },
 	{ "max-disk", 0, OPTION_SIZE, AT(save.disk_bytes), "SIZE",
 	  "delete the oldest recordings in DIR beyond this (default 256M)" },
-	{ 0 },
+	{ NULL },
 };
 
 struct watch {
@@ -311,7 +311,7 @@ static struct error *run(struct session *session, const void *own)
 
 	if (config->save.memory_bytes < MIN_MEMORY_BYTES ||
 	    config->save.memory_bytes > MAX_MEMORY_BYTES)
-		return error_usage("--memory takes a size from 4K to 4G");
+		return error_usage("--memory must be from 4K to 4G");
 	if (!config->save.disk_bytes)
 		return error_usage("--max-disk must be more than 0");
 	TRY(session_open(session, &(struct session_plan){ .want = WANT_EVENTS | WANT_CAUSES |
@@ -336,14 +336,18 @@ static struct error *run(struct session *session, const void *own)
 
 const struct view view_watch = {
 	.name = "watch",
-	.question = "Tell me at once when it stalls, and keep the moments around it.",
+	.question = "Keep it for later: only the moments around a stall.",
 	.about = "A flight recorder that can run for days in fixed memory. It explains each stall "
 		 "as it\n"
 		 "happens, also one that is still going on. With --save, the seconds around a "
 		 "stall are\n"
 		 "kept as a recording that every view can open; SIGUSR1 saves one too.\n",
-	.examples = "  schedwhy watch -n audio --over 5ms\n"
-		    "  schedwhy watch -p 1234 --over 50ms --uninterruptible --save stalls\n",
+	.examples = "  sudo schedwhy watch -n audio --over 5ms                      each long wait "
+		    "for a CPU\n"
+		    "  sudo schedwhy watch -p 1234 --uninterruptible --save stalls  I/O too, and "
+		    "keep recordings\n"
+		    "  schedwhy watch -i perf.data --rate 0                         every stall in "
+		    "a trace\n",
 	.takes = TAKES_SOURCE | TAKES_TABLE,
 	.options = options,
 	.defaults = &(

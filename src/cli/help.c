@@ -82,6 +82,7 @@ void help_print(const struct view *view, const struct view *const *views)
 	print_option(&out, &help);
 	if (views)
 		print_option(&out, &version);
+	puts("Of a list of choices, the first is the default.");
 	print_block("Examples:\n", view->examples);
 	if (views)
 		puts("\nWith `-- CMD` the report goes to standard error, and the exit status is "

@@ -28,9 +28,9 @@ struct history_config {
 		HISTORY_OPTION("clock", 0, OPTION_CHOICE, time_base, "CLOCK", TIME_BASE_HELP,     \
 			       time_base_names),                                                  \
 		HISTORY_OPTION("stacks", 'g', OPTION_FLAG, stacks, NULL,                          \
-			       "show where the thread left the CPU"),                             \
+			       "show where in the code the thread left the CPU"),                 \
 		HISTORY_OPTION("max-stack", 0, OPTION_COUNT, max_frames, "N",                     \
-			       "user frames of each stack in text (default 10; 0 is all)")
+			       "show the innermost N user frames in text (default 10; 0 is all)")
 
 struct history_job {
 	const struct history_config *config;

@@ -55,7 +55,7 @@ const struct option_set shared_options[] = {
 		    CHOICES("auto", "thread", "process", "name", "cgroup") }) },
 	{ TAKES_TOP, NULL,
 	  OPTIONS({ "top", 0, OPTION_COUNT, SETTING(top), "N",
-		    "show the first N rows of text; 0 is all" }) },
+		    "show the first N rows of text (0 is all)" }) },
 	{ TAKES_INTERVAL, NULL,
 	  OPTIONS({ "interval", 'I', OPTION_DURATION, SETTING(interval_ns), "TIME",
 		    "report this often" }) },

@@ -26,7 +26,7 @@ struct option_spec {
 	size_t offset;	      /* in the view's config, or in struct settings */
 	const char *argument; /* its name in the help */
 	const char *help;
-	const char *const *choices; /* ending in NULL */
+	const char *const *choices; /* the default first, and NULL last */
 };
 
 enum color_choice { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };

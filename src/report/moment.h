@@ -8,7 +8,7 @@ enum time_base { TIME_RELATIVE, TIME_MONOTONIC, TIME_WALL };
 
 /* By enum time_base, ending in NULL. */
 extern const char *const time_base_names[];
-#define TIME_BASE_HELP "times since the start (the default), since boot, or of day"
+#define TIME_BASE_HELP "times since the start, since boot, or of day"
 
 /* Refuses a base that the source cannot give, and adds a note on one that it gives only roughly. */
 MUST_USE struct error *moment_check(struct model *model, enum time_base base);
