@@ -22,9 +22,6 @@ static void explain(struct model *model, const struct cpus_config *config, bool 
 	if (!(sees & SEES_WAKEUPS))
 		model_note(model, "This source has no wakeups, so the run queue lacks the threads "
 				  "that were just woken.");
-	if (config->irq && !(sees & SEES_IRQS))
-		model_note(model, "This source has no interrupt events; they need the BPF backend, "
-				  "or a trace that was recorded with them.");
 	if (sees & SEES_IRQS)
 		model_note(model, "Interrupt time is also counted for whatever it interrupted, "
 				  "idle included.");
@@ -41,6 +38,7 @@ static void report(struct session *session, const struct cpus_config *config,
 		.irqs = config->irq || (session->model->info->sees & SEES_IRQS),
 	};
 
+	session_note_unmet(session);
 	explain(session->model, config, result.whole);
 	cpus_print(&session->out, summary, &result, &layout);
 	if (session->out.format == FORMAT_CSV)

@@ -138,10 +138,7 @@ static void conclude(struct recorder *recorder, const struct record_config *conf
 	model_finish(model);
 	if (!recorder->writer->switches)
 		model_note(model, "No switch was recorded: no thread matched, or none stirred.");
-	if (config->irq && !(model->info->sees & SEES_IRQS))
-		model_note(model, "This source has no interrupt events.");
-	if (config->stacks && !(model->info->sees & SEES_STACKS))
-		model_note(model, "This source has no stacks.");
+	session_note_unmet(recorder->session);
 	if (config->quiet)
 		return;
 	fputs("schedwhy: recorded ", stderr);

@@ -85,6 +85,7 @@ static struct error *draw(struct session *session, enum timeline_format format, 
 		return error;
 	}
 	timeline_finish(timeline);
+	session_note_unmet(session);
 
 	AUTO_SUMMARY struct summary *summary = summary_of_threads(session->model);
 
@@ -114,6 +115,7 @@ static struct error *export(struct session *session)
 	TRY(output_flush(&session->out));
 	if (path && strcmp(path, "-") != 0)
 		fprintf(stderr, "Wrote %s. Open it in Perfetto (ui.perfetto.dev).\n", path);
+	session_note_unmet(session);
 	session_print_notes(session);
 	return NULL;
 }

@@ -53,10 +53,7 @@ static void conclude(struct run *run)
 
 	if (job->explain)
 		job->explain(model);
-	if (job->config->stacks && !(model->info->sees & SEES_STACKS))
-		model_note(model,
-			   "This source has no stacks; they need the BPF backend, or a trace "
-			   "that was recorded with them.");
+	session_note_unmet(session);
 	cpus_note_absent(model, &job->config->cpus);
 	if (job->summarize && run->printer && in_text)
 		fputc('\n', session->out.file);

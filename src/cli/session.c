@@ -180,6 +180,24 @@ size_t session_top(const struct session *session, size_t usual)
 	return session->settings->top == NEVER ? usual : session->settings->top;
 }
 
+void session_note_unmet(const struct session *session)
+{
+	static const struct {
+		u32 want;
+		u32 sees;
+		const char *name;
+	} extras[] = { { WANT_IRQS, SEES_IRQS, "interrupt events" },
+		       { WANT_STACKS, SEES_STACKS, "stacks" } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(extras); i++)
+		if ((session->private->plan.want & extras[i].want) &&
+		    !(session->model->info->sees & extras[i].sees))
+			model_note(session->model,
+				   "This source has no %s; they need the BPF backend, or a trace "
+				   "that was recorded with them.",
+				   extras[i].name);
+}
+
 void session_print_notes(const struct session *session)
 {
 	fflush(session->out.file);

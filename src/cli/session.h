@@ -56,6 +56,8 @@ MUST_USE struct error *session_run(struct session *session, const struct session
 
 /* The rows of text that --top asks for, or `usual`. 0 is all. */
 size_t session_top(const struct session *session, size_t usual);
+/* Adds a note if the plan wanted interrupts or stacks, and the source has none. */
+void session_note_unmet(const struct session *session);
 /* Prints the model's notes on standard error, for formats that have no place for them. */
 void session_print_notes(const struct session *session);
 
