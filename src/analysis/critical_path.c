@@ -256,7 +256,6 @@ size_t paths_follow(const struct paths *paths, const struct thread *thread, stru
 	part.to_ns =
 		window_clamp(&model->window,
 			     min_u64(part.to_ns, thread->ended ? thread->end_ns : model->now_ns));
-	path->shortened |= part.from_ns < paths->horizon_ns;
 	part.from_ns = max_u64(part.from_ns, paths->horizon_ns);
 	for (begin_leg(&walk, thread, part, 0); walk.legs.len; steps++) {
 		const struct leg *leg = &walk.legs.at[walk.legs.len - 1];

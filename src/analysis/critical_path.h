@@ -14,11 +14,10 @@ struct activity {
 
 struct activity activity_of_tag(u8 tag);
 
+/* The two add up to the time followed. */
 struct path {
-	struct tally own; /* the thread itself */
-	struct tally
-		others; /* the threads that it waited for; the two add up to the time followed */
-	bool shortened; /* the start of the time asked for was no longer remembered */
+	struct tally own;    /* the thread itself */
+	struct tally others; /* the threads that it waited for */
 };
 
 /* Observes `model`, and remembers as many of the latest spans as fit in about `bytes`. */

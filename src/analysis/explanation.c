@@ -257,7 +257,8 @@ static void follow(struct builder *builder)
 			   text_time(sub_or_zero(model->window.to_ns, horizon_ns)).s);
 }
 
-void explanation_note_gaps(struct model *model)
+/* Adds notes on the parts of an explanation that the source cannot give. */
+static void note_gaps(struct model *model)
 {
 	u32 sees = model->info->sees;
 
@@ -303,7 +304,7 @@ struct explanation *explanation_new(const struct witnesses *witnesses, struct st
 	vec_sort(&explanation->subjects, by_falling_weight);
 	if (witnesses->model->info->sees & SEES_WAKERS)
 		follow(&builder);
-	explanation_note_gaps(witnesses->model);
+	note_gaps(witnesses->model);
 	return explanation;
 }
 

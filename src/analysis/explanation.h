@@ -52,9 +52,6 @@ struct explanation *explanation_new(const struct witnesses *witnesses, struct st
 				    const struct explanation_request *request);
 void explanation_free(struct explanation *explanation);
 
-/* Adds notes on the parts of an explanation that the source cannot give. */
-void explanation_note_gaps(struct model *model);
-
 /* The threads of like names that held up a command most. */
 struct bottleneck {
 	struct tally_item who; /* as tally_by_stem gives it; its time is 0 if there is no telling */

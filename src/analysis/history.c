@@ -18,7 +18,7 @@ struct history {
 	VEC(struct past) pasts; /* by thread index */
 };
 
-enum distance distance_between(const struct source_info *info, u16 from_cpu, u16 to_cpu)
+static enum distance distance_between(const struct source_info *info, u16 from_cpu, u16 to_cpu)
 {
 	if (from_cpu >= info->cpus.len || to_cpu >= info->cpus.len)
 		return DISTANCE_UNKNOWN;

@@ -15,8 +15,6 @@ enum distance {
 	DISTANCE_COUNT
 };
 
-enum distance distance_between(const struct source_info *info, u16 from_cpu, u16 to_cpu);
-
 /* A finished slice and the time off the CPU before it. Any of the times may be UNKNOWN_NS. */
 struct slice_entry {
 	u64 wait_ns;

@@ -92,7 +92,7 @@ static struct error *run(struct session *session, const void *own)
 	struct witnesses witnesses = witnesses_new(session->model, config->history_bytes);
 	struct stalls *stalls =
 		stalls_new(&witnesses, config->stalls == NEVER ? USUAL_STALLS : config->stalls);
-	struct error *error = session_run(session, &(struct session_hooks){ 0 });
+	struct error *error = session_run(session, NULL);
 
 	if (!error)
 		report(session, config, &witnesses, stalls);

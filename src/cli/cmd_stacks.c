@@ -181,7 +181,7 @@ static struct error *run(struct session *session, const void *data)
 		TRY(open_svg(session->settings, config->svg, &svg_fd));
 
 	struct stack_tally *tally = stack_tally_new(session->model, states);
-	struct error *error = session_run(session, &(struct session_hooks){ 0 });
+	struct error *error = session_run(session, NULL);
 
 	if (!error)
 		error = report(session, config, tally, svg_fd);

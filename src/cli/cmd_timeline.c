@@ -78,7 +78,7 @@ static void tell_page(const struct session *session, const struct timeline *time
 static struct error *draw(struct session *session, enum timeline_format format, u64 max_bytes)
 {
 	struct timeline *timeline = timeline_new(session->model, timeline_html_capacity(max_bytes));
-	struct error *error = session_run(session, &(struct session_hooks){ 0 });
+	struct error *error = session_run(session, NULL);
 
 	if (error) {
 		timeline_free(timeline);
@@ -108,7 +108,7 @@ static struct error *export(struct session *session)
 {
 	const char *path = session->settings->output;
 	struct perfetto *perfetto = perfetto_new(session->model, session->out.file);
-	struct error *error = session_run(session, &(struct session_hooks){ 0 });
+	struct error *error = session_run(session, NULL);
 
 	perfetto_finish(perfetto);
 	TRY(error);

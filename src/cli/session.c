@@ -170,8 +170,7 @@ struct error *session_open(struct session *session, const struct session_plan *p
 	if ((plan->want & WANT_EVENTS) && !(session->source->info.sees & SEES_SWITCHES))
 		return error_new("this view needs switches, and the source has none; "
 				 "`schedwhy doctor` says how to get them");
-	if (!plan->no_model)
-		session->model = model_new(&session->source->info, &private->filter);
+	session->model = model_new(&session->source->info, &private->filter);
 	return NULL;
 }
 

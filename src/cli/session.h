@@ -9,7 +9,6 @@ struct session_plan {
 	u32 want;	  /* enum want */
 	bool default_all; /* no source on the command line means everything, not a usage error */
 	bool own_output;  /* the view opens -o itself, before session_open; `out` ignores -o */
-	bool no_model;	  /* events go only to `tee` */
 	bool endless;	  /* an empty selection is no surprise: add no note on it */
 	u64 interval_ns;  /* between ticks; 0 for none */
 };
@@ -51,7 +50,10 @@ struct session {
 MUST_USE struct error *session_open(struct session *session, const struct session_plan *plan);
 /* Instead of session_open, for a view that has no source. */
 MUST_USE struct error *session_open_output(struct session *session);
-/* Pumps until the source, the duration or a signal ends it, then finishes the model. */
+/*
+ * Pumps until the source, the duration or a signal ends it, then finishes the model. `hooks` may be
+ * NULL.
+ */
 MUST_USE struct error *session_run(struct session *session, const struct session_hooks *hooks);
 
 /* The rows of text that --top asks for, or `usual`. 0 is all. */

@@ -273,7 +273,8 @@ static int compare_rows(const void *left, const void *right, void *context)
 	return order ? order : COMPARE(rows[0]->thread->tid, rows[1]->thread->tid);
 }
 
-void stat_sort(struct summary *summary, int key)
+/* Sorts by stat_sort_keys[key]: figures falling, names and ids rising. */
+static void stat_sort(struct summary *summary, int key)
 {
 	if (sort_keys[key].get && summary->rows.len)
 		qsort_r(summary->rows.at, summary->rows.len, sizeof(struct summary_row),

@@ -11,8 +11,6 @@ struct table stat_identity_table(const struct summary *summary, enum format form
 
 /* The names that --sort takes, ending in NULL. */
 extern const char *const stat_sort_keys[];
-/* Sorts by stat_sort_keys[key]: figures falling, names and ids rising. */
-void stat_sort(struct summary *summary, int key);
 
 struct stat_layout {
 	enum group_by by;

@@ -57,7 +57,8 @@ static const struct wait_channel {
 	{ "balance_dirty_pages", REASON_DISK, true },
 };
 
-struct block_kind block_of_stat(const struct task_stat *stat)
+/* What the state alone says. */
+static struct block_kind block_of_stat(const struct task_stat *stat)
 {
 	u8 reason = stat->kernel_thread ? REASON_KERNEL_WORK : REASON_UNKNOWN;
 

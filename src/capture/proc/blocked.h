@@ -16,8 +16,6 @@ struct block_sample {
 	bool look_again; /* the thread was still on its way to sleep */
 };
 
-/* What the state alone says. */
-struct block_kind block_of_stat(const struct task_stat *stat);
 /* Refines `kind` by the name of the kernel function that the thread sleeps in. */
 struct block_kind block_refine(struct block_kind kind, const char *wchan);
 

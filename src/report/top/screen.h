@@ -24,7 +24,7 @@ enum ink {
 	INK_COUNT
 };
 
-enum { FIRST_BAR_INK = INK_RUNNING, BAR_INKS = INK_COUNT - FIRST_BAR_INK };
+enum { FIRST_BAR_INK = INK_RUNNING };
 
 /* Bars are passed around as they look in ASCII: one of these per cell, by ink. */
 #define BAR_LETTERS "#=TID.?"
