@@ -52,16 +52,6 @@ static void print_text(const struct output *out, const struct checkup *checkup)
 	}
 }
 
-static struct json_object *string_or_null(const char *text)
-{
-	return text ? json_object_new_string(text) : NULL;
-}
-
-static void set_string(struct json_object *object, const char *key, const char *text)
-{
-	json_object_object_add(object, key, string_or_null(text));
-}
-
 static struct json_object *append_object(struct json_object *array)
 {
 	struct json_object *object = json_object_new_object();
@@ -79,23 +69,23 @@ static void print_json(const struct output *out, const struct checkup *checkup)
 	vec_each(trial, &checkup->trials) {
 		struct json_object *item = append_object(backends);
 
-		set_string(item, "name", trial->name);
+		json_add_string(item, "name", trial->name);
 		json_object_object_add(item, "works", json_object_new_boolean(!trial->failure));
-		set_string(item, "gives", trial->gives);
-		set_string(item, "error", trial->failure);
+		json_add_string(item, "gives", trial->gives);
+		json_add_string(item, "error", trial->failure);
 	}
 	vec_each(fact, &checkup->facts)
-		set_string(system, fact->name, fact->value);
+		json_add_string(system, fact->name, fact->value);
 	vec_each(obstacle, &checkup->obstacles) {
 		struct json_object *item = append_object(obstacles);
 
-		set_string(item, "backend", obstacle->backend);
-		set_string(item, "cause", obstacle->cause);
-		set_string(item, "command", obstacle->command);
-		set_string(item, "grants", obstacle->grants);
+		json_add_string(item, "backend", obstacle->backend);
+		json_add_string(item, "cause", obstacle->cause);
+		json_add_string(item, "command", obstacle->command);
+		json_add_string(item, "grants", obstacle->grants);
 	}
 	json_object_object_add(root, "schema", json_object_new_int(1));
-	set_string(root, "auto", checkup->best);
+	json_add_string(root, "auto", checkup->best);
 	json_object_object_add(root, "backends", backends);
 	json_object_object_add(root, "system", system);
 	json_object_object_add(root, "obstacles", obstacles);

@@ -105,10 +105,8 @@ void json_document_findings(struct json_document *document, const struct finding
 	for (size_t i = 0; i < findings->len; i++) {
 		struct json_object *object = json_object_new_object();
 
-		json_object_object_add(object, "kind",
-				       json_object_new_string(findings->at[i].kind));
-		json_object_object_add(object, "text",
-				       json_object_new_string(findings->at[i].text));
+		json_add_string(object, "kind", findings->at[i].kind);
+		json_add_string(object, "text", findings->at[i].text);
 		json_document_item(document, object);
 	}
 	json_document_end_array(document);

@@ -21,5 +21,3 @@ void stall_print(const struct output *out, const struct model *model, const stru
 		 const char *moment);
 void stall_add_json(struct json_object *object, const struct model *model,
 		    const struct stall *stall);
-/* UNKNOWN_NS gives a null. */
-void json_add_count(struct json_object *object, const char *key, u64 count);

@@ -255,22 +255,11 @@ static struct json_object *path_json(const struct model *model, const struct pat
 	return whole.len ? tally_json(model, CRITICAL_PATH, &whole) : NULL;
 }
 
-void json_add_count(struct json_object *object, const char *key, u64 count)
-{
-	json_object_object_add(object, key,
-			       count == UNKNOWN_NS ? NULL : json_object_new_uint64(count));
-}
-
-static void add_string(struct json_object *object, const char *key, const char *string)
-{
-	json_object_object_add(object, key, string ? json_object_new_string(string) : NULL);
-}
-
 static void add_thread(struct json_object *object, const struct party *thread)
 {
 	json_add_count(object, "pid", thread->pid ? thread->pid : UNKNOWN_NS);
 	json_add_count(object, "tid", thread->tid);
-	add_string(object, "comm", text_comm(thread->comm).s);
+	json_add_string(object, "comm", text_comm(thread->comm).s);
 }
 
 static struct json_object *idle_cpu_json(const struct stall *stall)
@@ -294,12 +283,12 @@ void stall_add_json(struct json_object *object, const struct model *model,
 	add_thread(object, &stall->thread);
 	json_add_count(object, "offset_ns", stall->start_ns - model->origin_ns);
 	json_add_count(object, "duration_ns", stall_length_ns(stall));
-	add_string(object, "state", state_name(stall->state));
+	json_add_string(object, "state", state_name(stall->state));
 	json_object_object_add(object, "ongoing", json_object_new_boolean(stall->open));
 	json_object_object_add(object, "waker",
 			       waker.party.kind ? item_json(model, WAKER, &waker) : NULL);
 	if (state_is_blocked(stall->state)) {
-		add_string(object, "reason", reason_name(stall->reason));
+		json_add_string(object, "reason", reason_name(stall->reason));
 		json_object_object_add(object, "critical_path", path_json(model, &stall->path));
 		return;
 	}
@@ -332,7 +321,7 @@ static struct json_object *subject_json(const struct explanation *explanation,
 	AUTO_VEC strbuf verdict = { 0 };
 
 	say_verdict(&verdict, explanation, subject);
-	add_string(object, "verdict", verdict.at);
+	json_add_string(object, "verdict", verdict.at);
 	for (enum section section = WAITED_BEHIND; section <= CRITICAL_PATH; section++) {
 		struct writer writer = { 0 };
 
@@ -371,7 +360,7 @@ static struct json_object *bottleneck_json(const struct explanation *explanation
 	struct json_object *object = item_json(explanation->model, CRITICAL_PATH, &bottleneck.who);
 
 	say_bottleneck(&text, explanation, &bottleneck);
-	add_string(object, "text", text.at);
+	json_add_string(object, "text", text.at);
 	return object;
 }
 

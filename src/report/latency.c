@@ -150,10 +150,9 @@ static struct json_object *json_of_row(const struct table *table, const struct l
 	     lengths->count && power <= hist_log2(lengths->max | 1); power++) {
 		struct json_object *bar = json_object_new_object();
 
-		json_object_object_add(bar, "from_ns", json_object_new_uint64(bar_start(power)));
-		json_object_object_add(bar, "to_ns", json_object_new_uint64(bar_start(power + 1)));
-		json_object_object_add(bar, "count",
-				       json_object_new_uint64(bar_count(lengths, power)));
+		json_add_count(bar, "from_ns", bar_start(power));
+		json_add_count(bar, "to_ns", bar_start(power + 1));
+		json_add_count(bar, "count", bar_count(lengths, power));
 		json_object_array_add(bars, bar);
 	}
 	json_object_object_add(object, "histogram", bars);

@@ -218,7 +218,7 @@ static struct cell get_field(const void *data, int field)
 	case FIELD_NAME:
 		return cell_text(row->name);
 	case FIELD_PID:
-		return one_process && row->thread->pid ? cell_count(row->thread->pid) : cell_null();
+		return one_process ? cell_id(row->thread->pid) : cell_null();
 	case FIELD_TID:
 		return record->by == BY_THREAD ? cell_count(row->thread->tid) : cell_null();
 	case FIELD_THREADS:

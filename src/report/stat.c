@@ -79,11 +79,6 @@ enum field {
 	FIELD_KERNEL_CPU,
 };
 
-static struct cell id_cell(u32 id)
-{
-	return id ? cell_count(id) : cell_null();
-}
-
 static struct cell get_field(const void *data, int field)
 {
 	const struct summary_row *row = data;
@@ -91,11 +86,11 @@ static struct cell get_field(const void *data, int field)
 
 	switch ((enum field)field) {
 	case FIELD_PID:
-		return id_cell(row->thread->pid);
+		return cell_id(row->thread->pid);
 	case FIELD_TID:
-		return id_cell(row->thread->tid);
+		return cell_id(row->thread->tid);
 	case FIELD_INNER_TID:
-		return id_cell(row->thread->inner_tid);
+		return cell_id(row->thread->inner_tid);
 	case FIELD_NAME:
 		return cell_text(row->name);
 	case FIELD_THREADS:

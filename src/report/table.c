@@ -285,6 +285,17 @@ struct json_object *table_json_row(const struct table *table, const void *row)
 	return object;
 }
 
+void json_add_count(struct json_object *object, const char *key, u64 count)
+{
+	json_object_object_add(object, key,
+			       count == UNKNOWN_NS ? NULL : json_object_new_uint64(count));
+}
+
+void json_add_string(struct json_object *object, const char *key, const char *text)
+{
+	json_object_object_add(object, key, text ? json_object_new_string(text) : NULL);
+}
+
 void json_print(FILE *file, struct json_object *value)
 {
 	fputs(json_object_to_json_string_ext(value, JSON_C_TO_STRING_PLAIN |

@@ -49,6 +49,12 @@ static inline struct cell cell_count(u64 count)
 	return (struct cell){ .type = CELL_COUNT, .value = count };
 }
 
+/* A pid or tid, where 0 is unknown. */
+static inline struct cell cell_id(u32 id)
+{
+	return id ? cell_count(id) : cell_null();
+}
+
 static inline struct cell cell_signed(s64 value)
 {
 	return (struct cell){ .type = CELL_SIGNED, .value = (u64)value };
@@ -119,5 +125,8 @@ void table_stream_row(const struct table *table, const struct output *out, const
 
 /* A row as an object, to which a view may add. The caller owns it. */
 struct json_object *table_json_row(const struct table *table, const void *row);
+/* UNKNOWN_NS and NULL give a null. `text` is clean. */
+void json_add_count(struct json_object *object, const char *key, u64 count);
+void json_add_string(struct json_object *object, const char *key, const char *text);
 /* Prints a value, or null for NULL, without a newline, and releases it. */
 void json_print(FILE *file, struct json_object *value);

@@ -12,7 +12,7 @@ static inline struct cell cell_thread(const struct thread *thread, enum thread_f
 		return cell_label(text_comm(thread->comm));
 	if (field == THREAD_TID)
 		return cell_count(thread->tid);
-	return thread->pid ? cell_count(thread->pid) : cell_null();
+	return cell_id(thread->pid);
 }
 
 static inline struct cell cell_cpu(u16 cpu)

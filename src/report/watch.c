@@ -57,7 +57,7 @@ static void write_csv(const struct watch_log *log, const struct stall *stall)
 	struct row row = { {
 		cell_time(stall->start_ns - log->model->origin_ns),
 		cell_time(unix_time_ns(log, stall->start_ns)),
-		stall->thread.pid ? cell_count(stall->thread.pid) : cell_null(),
+		cell_id(stall->thread.pid),
 		cell_count(stall->thread.tid),
 		cell_label(text_comm(stall->thread.comm)),
 		cell_text(state_name(stall->state)),
@@ -76,7 +76,7 @@ static struct json_object *event_json(const char *event)
 {
 	struct json_object *object = json_object_new_object();
 
-	json_object_object_add(object, "event", json_object_new_string(event));
+	json_add_string(object, "event", event);
 	return object;
 }
 
@@ -145,7 +145,7 @@ void watch_log_saved(const struct watch_log *log, const char *path, u64 window_n
 	AUTO_FREE char *text =
 		xasprintf("Saved %s (%s, %s).", clean, text_time(window_ns).s, text_bytes(bytes).s);
 
-	json_object_object_add(object, "path", json_object_new_string(clean));
+	json_add_string(object, "path", clean);
 	json_add_count(object, "window_ns", window_ns);
 	json_add_count(object, "bytes", bytes);
 	write_event(log, object, text);

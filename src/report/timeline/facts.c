@@ -14,16 +14,6 @@ static struct json_object *clean_string(const char *bytes)
 	return text ? json_object_new_string(text) : NULL;
 }
 
-static void set_number(struct json_object *object, const char *key, u64 value)
-{
-	json_object_object_add(object, key, json_object_new_uint64(value));
-}
-
-static void set_string(struct json_object *object, const char *key, const char *text)
-{
-	json_object_object_add(object, key, json_object_new_string(text));
-}
-
 /* The line that text reports start with. */
 static struct json_object *heading(const struct summary *summary)
 {
@@ -44,15 +34,16 @@ static struct json_object *task_of(const struct model *model, const struct threa
 	AUTO_FREE char *process = group_name_of(model, thread, BY_PROCESS);
 	const struct thread *first = thread->leader ? thread->leader : thread;
 
-	set_number(task, "tid", thread->tid);
-	set_number(task, "pid", thread->pid);
-	set_string(task, "name", text_comm(thread->comm).s);
-	set_string(task, "process", process);
+	json_add_count(task, "tid", thread->tid);
+	json_add_count(task, "pid", thread->pid);
+	json_add_string(task, "name", text_comm(thread->comm).s);
+	json_add_string(task, "process", process);
 	/* A pid may be reused, so a process is known by its first thread where that was seen. */
-	set_string(task, "group",
-		   thread->leader || !thread->pid ? text_label("t%u", first->index).s
-						  : text_label("p%u", thread->pid).s);
-	set_string(task, "priority", priority_name(thread->attrs.policy, thread->attrs.prio).s);
+	json_add_string(task, "group",
+			thread->leader || !thread->pid ? text_label("t%u", first->index).s
+						       : text_label("p%u", thread->pid).s);
+	json_add_string(task, "priority",
+			priority_name(thread->attrs.policy, thread->attrs.prio).s);
 	return task;
 }
 
@@ -162,9 +153,9 @@ static struct json_object *delays_of(const struct distribution *delays)
 	for (u64 to_ns = 1; to_ns && to_ns / 2 <= delays->max; to_ns *= 2)
 		json_object_array_add(counts, json_object_new_uint64(distribution_count_between(
 						      delays, to_ns / 2, to_ns)));
-	set_number(object, "p50_ns", distribution_quantile(delays, 0.5));
-	set_number(object, "p99_ns", distribution_quantile(delays, 0.99));
-	set_number(object, "max_ns", delays->max);
+	json_add_count(object, "p50_ns", distribution_quantile(delays, 0.5));
+	json_add_count(object, "p99_ns", distribution_quantile(delays, 0.99));
+	json_add_count(object, "max_ns", delays->max);
 	return object;
 }
 
@@ -176,12 +167,12 @@ static struct json_object *frame_of(const struct timeline *timeline, const struc
 
 	json_object_object_add(frame, "heading", heading(summary));
 	json_object_object_add(frame, "kernel", clean_string(model->info->kernel));
-	set_number(frame, "from_ns", sub_or_zero(summary->start_ns, model->origin_ns));
-	set_number(frame, "cpus", timeline->cpus.lanes.len);
-	set_number(frame, "max_bytes", max_bytes);
-	set_number(frame, "thread_grain_ns", timeline->threads.grain_ns);
-	set_number(frame, "cpu_grain_ns",
-		   max_u64(timeline->cpus.grain_ns, timeline->irqs.grain_ns));
+	json_add_count(frame, "from_ns", sub_or_zero(summary->start_ns, model->origin_ns));
+	json_add_count(frame, "cpus", timeline->cpus.lanes.len);
+	json_add_count(frame, "max_bytes", max_bytes);
+	json_add_count(frame, "thread_grain_ns", timeline->threads.grain_ns);
+	json_add_count(frame, "cpu_grain_ns",
+		       max_u64(timeline->cpus.grain_ns, timeline->irqs.grain_ns));
 	return frame;
 }
 

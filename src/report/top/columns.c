@@ -42,7 +42,7 @@ static struct cell get_identity(const void *data, int column)
 	case TOP_TID:
 		return cell_count(thread->tid);
 	case TOP_PID:
-		return thread->pid ? cell_count(thread->pid) : cell_null();
+		return cell_id(thread->pid);
 	case TOP_PROCESS:
 		return thread->leader ? cell_label(top_process_name(thread)) : cell_null();
 	case TOP_THREADS:
