@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/text.h"
 #include "core/event.h"
 
 #define MAX_DURATION_NS (100ULL * 365 * 24 * 3600 * NS_PER_S)
@@ -12,11 +13,6 @@ struct unit {
 	const char *name;
 	u64 factor;
 };
-
-static bool is_digit(char c)
-{
-	return c >= '0' && c <= '9';
-}
 
 /* Reads digits and moves past them. Fails if there are none, or if they exceed `max`. */
 static bool take_number(const char **text, u64 max, u64 *value)

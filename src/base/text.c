@@ -204,6 +204,15 @@ struct label text_count(u64 count, const char *noun)
 	return text_label("%llu %s%s", count, noun, count == 1 ? "" : hissing ? "es" : "s");
 }
 
+void strbuf_append(strbuf *buffer, const char *text)
+{
+	size_t length = strlen(text);
+
+	vec_reserve(buffer, buffer->len + length + 1);
+	memcpy(buffer->at + buffer->len, text, length + 1);
+	buffer->len += length;
+}
+
 void strbuf_printf(strbuf *buffer, const char *format, ...)
 {
 	va_list args;
@@ -211,12 +220,7 @@ void strbuf_printf(strbuf *buffer, const char *format, ...)
 	va_start(args, format);
 	AUTO_FREE char *text = xvasprintf(format, args);
 	va_end(args);
-
-	size_t length = strlen(text);
-
-	vec_reserve(buffer, buffer->len + length + 1);
-	memcpy(buffer->at + buffer->len, text, length + 1);
-	buffer->len += length;
+	strbuf_append(buffer, text);
 }
 
 const char *strbuf_string(const strbuf *buffer)

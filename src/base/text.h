@@ -1,6 +1,8 @@
 /* Turns arbitrary bytes and numbers into text for people. */
 #pragma once
 
+#include <string.h>
+
 #include "base/vec.h"
 
 /* A short string by value, for use in one expression: printf("%s", text_time(ns).s). */
@@ -14,6 +16,16 @@ struct label {
  */
 char *text_clean(const char *bytes);
 struct label text_comm(const char *comm);
+
+static inline bool is_digit(char c)
+{
+	return c >= '0' && c <= '9';
+}
+
+static inline bool starts_with(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
+}
 
 /* Terminal columns of clean text, and how many of its bytes fit in `columns`. */
 size_t text_width(const char *text);
@@ -30,5 +42,6 @@ PRINTF(1, 2) struct label text_label(const char *format, ...);
 /* A growing, NUL-terminated string. A zeroed one is empty; release it with vec_free. */
 typedef VEC(char) strbuf;
 
+void strbuf_append(strbuf *buffer, const char *text);
 PRINTF(2, 3) void strbuf_printf(strbuf *buffer, const char *format, ...);
 const char *strbuf_string(const strbuf *buffer);

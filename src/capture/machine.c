@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/parse.h"
+#include "base/text.h"
 
 #define CPU_DIR "/sys/devices/system/cpu"
 
@@ -42,7 +43,7 @@ static s32 node_of(u32 cpu)
 	if (!dir)
 		return -1;
 	for (struct dirent *entry; node < 0 && (entry = readdir(dir));)
-		if (!strncmp(entry->d_name, "node", 4))
+		if (starts_with(entry->d_name, "node"))
 			node = (s32)strtol(entry->d_name + 4, NULL, 10);
 	closedir(dir);
 	return node;
@@ -83,7 +84,7 @@ void machine_read_ticks(cpu_ticks_vec *ticks)
 	AUTO_FCLOSE FILE *file = fopen("/proc/stat", "re");
 	char line[512];
 
-	while (file && fgets(line, sizeof(line), file) && !strncmp(line, "cpu", 3)) {
+	while (file && fgets(line, sizeof(line), file) && starts_with(line, "cpu")) {
 		char *at = line + 3;
 		u64 cpu = *at == ' ' ? MAX_CPUS : strtoull(at, &at, 10), field[FIELDS];
 

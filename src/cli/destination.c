@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 
 static struct error *cannot_write(const char *path)
 {
@@ -34,8 +35,8 @@ static bool is_special(const char *path)
 {
 	struct stat status;
 
-	return strncmp(path, "/dev/fd/", 8) == 0 || strncmp(path, "/dev/std", 8) == 0 ||
-	       (strncmp(path, "/proc/", 6) == 0 && strstr(path, "/fd/")) ||
+	return starts_with(path, "/dev/fd/") || starts_with(path, "/dev/std") ||
+	       (starts_with(path, "/proc/") && strstr(path, "/fd/")) ||
 	       (!stat(path, &status) && !S_ISREG(status.st_mode));
 }
 

@@ -2,6 +2,8 @@
 
 #include <stdint.h>
 
+#include "base/text.h"
+
 #define ABSENT (-1)
 #define LTTNG_PRIO_OFFSET 100
 
@@ -71,7 +73,7 @@ static void describe(struct ctf_events *events, const bt_stream *stream,
 	int64_t offset_ns = 0;
 
 	events->described = true;
-	events->lttng = tracer && !strncmp(tracer, "lttng", 5);
+	events->lttng = tracer && starts_with(tracer, "lttng");
 	info->hostname = text_of(trace, events->lttng ? "hostname" : "host");
 	info->kernel = text_of(trace, events->lttng ? "kernel_release" : "release");
 	info->machine = text_of(trace, "machine");

@@ -1,5 +1,6 @@
 #include "import/formats.h"
 
+#include "base/text.h"
 #include "import/load.h"
 
 #define MAX_PAYLOAD 0xffff
@@ -13,7 +14,7 @@ static struct format_field field_of(struct format *format, const struct tep_form
 	    (u64)field->offset + field->size > MAX_PAYLOAD)
 		return result;
 	result.dynamic = text && (field->flags & TEP_FIELD_IS_DYNAMIC);
-	result.relative = result.dynamic && !strncmp(field->type, "__rel_loc", 9);
+	result.relative = result.dynamic && starts_with(field->type, "__rel_loc");
 	if (result.dynamic ? field->size != 4
 			   : !text && (field->size > 8 || field->size & (field->size - 1)))
 		return (struct format_field){};

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/text.h"
+
 enum {
 	BIT_SLEEP = 1,
 	BIT_DISK = 2,
@@ -31,7 +33,7 @@ u32 states_release(const char *text)
 /* The kernel threads that wait in state I. */
 static bool sleeps_idle(const struct tracepoint *tp)
 {
-	return !strncmp(tp->comm, "kworker/", 8) || !strncmp(tp->comm, "rcu_", 4);
+	return starts_with(tp->comm, "kworker/") || starts_with(tp->comm, "rcu_");
 }
 
 /* Only the per-CPU threads, named like "ksoftirqd/3", are parked. */

@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include "base/text.h"
 #include "import/wakers.h"
 
 /* The statuses of LTTng's state dump. */
@@ -210,7 +211,7 @@ static enum migration_cause cause_of(struct translator *translator, const struct
 	if (state_is_blocked(task->state) && survey_uses(translator->survey, TP_WAKEUP))
 		return CAUSE_WAKEUP;
 	/* The stopper thread moves tasks for the balancer and for affinity alike. */
-	if (mover && !strncmp(mover->comm, "migration/", 10))
+	if (mover && starts_with(mover->comm, "migration/"))
 		return CAUSE_UNKNOWN;
 	if (cpu_of(translator, tp->cpu)->softirq == SOFTIRQ_SCHED ||
 	    (task->state == STATE_PREEMPTED && tp->to_cpu == tp->cpu))

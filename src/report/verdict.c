@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/text.h"
+
 /* Longer than a fair turn on a busy CPU. */
 #define OUTLIER_NS (15 * NS_PER_MS)
 
@@ -130,7 +132,7 @@ static void say_if_gil(strbuf *text, const struct model *model, const struct sub
 	const struct party *who = &subject->who;
 	const struct thread *leader = who->pid ? model_find(model, who->pid) : NULL;
 	bool python =
-		!strncmp(who->comm, "python", 6) || (leader && !strncmp(leader->comm, "python", 6));
+		starts_with(who->comm, "python") || (leader && starts_with(leader->comm, "python"));
 
 	/* A thread gives up the GIL before it blocks. */
 	if (python && !state_is_blocked(activity_of_tag(hindrance->holder.party.tag).state) &&

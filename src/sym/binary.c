@@ -12,6 +12,7 @@
 #include <elfutils/libdwelf.h>
 
 #include "base/cursor.h"
+#include "base/text.h"
 
 /* No more than this is read of a section, or of all DWARF sections together. */
 #define MAX_SECTION_BYTES (512ULL << 20)
@@ -127,9 +128,9 @@ static struct survey survey_sections(Elf *elf)
 		survey.too_big |= table_bytes > 2 * MAX_SECTION_BYTES;
 		survey.has_debug_frame |= !strcmp(name, ".debug_frame");
 		survey.is_go |= !strcmp(name, ".gopclntab");
-		if (!strncmp(name, ".debug_", 7))
+		if (starts_with(name, ".debug_"))
 			survey.dwarf_bytes += size;
-		else if (!strncmp(name, ".zdebug_", 8)) /* its header does not give its size */
+		else if (starts_with(name, ".zdebug_")) /* its header does not give its size */
 			survey.dwarf_bytes += MAX_SECTION_BYTES;
 	}
 	return survey;

@@ -5,6 +5,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "sym/binary.h"
 
 /* Where x86-64 puts a kernel whose layout is not randomised. */
@@ -66,7 +67,7 @@ enum kernel_status kernel_read(struct symtab *table, const struct kernel_claim *
 		if (claim && address == claim->address && !strcmp(name, claim->symbol))
 			confirmed = true;
 		if (strchr("tTwW", rest[1]) && (with_modules || !in_module) &&
-		    strncmp(name, "__pfx_", 6) != 0)
+		    !starts_with(name, "__pfx_"))
 			symtab_add(table, address, 0, name, rank_of(name, rest[1]));
 	}
 	if (!table->symbols.len)
@@ -87,7 +88,7 @@ static bool is_tracer(const char *name)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-		if (!strncmp(name, prefixes[i], strlen(prefixes[i])))
+		if (starts_with(name, prefixes[i]))
 			return true;
 	return false;
 }

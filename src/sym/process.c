@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 
 enum { MAX_REGIONS = 1 << 16 };
 
@@ -157,7 +158,7 @@ static bool names_a_file(const char *path)
 	static const char *const anonymous[] = { "//", "/anon_hugepage", "/dev/zero", "/SYSV" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(anonymous); i++)
-		if (!strncmp(path, anonymous[i], strlen(anonymous[i])))
+		if (starts_with(path, anonymous[i]))
 			return false;
 	return path[0] == '/' || !strcmp(path, "[vdso]");
 }

@@ -187,21 +187,12 @@ static const char *frame_of(struct symbols *symbols, const char *name, bool is_s
 	return *frame;
 }
 
-static void append(strbuf *text, const char *string)
-{
-	size_t length = strlen(string);
-
-	vec_reserve(text, text->len + length + 1);
-	memcpy(text->at + text->len, string, length + 1);
-	text->len += length;
-}
-
 static void add_frame(struct symbols *symbols, const char *frame, const char *suffix)
 {
 	if (symbols->scratch.len)
-		append(&symbols->scratch, "\n");
-	append(&symbols->scratch, frame);
-	append(&symbols->scratch, suffix);
+		strbuf_append(&symbols->scratch, "\n");
+	strbuf_append(&symbols->scratch, frame);
+	strbuf_append(&symbols->scratch, suffix);
 }
 
 static void add_kernel_frames(struct symbols *symbols, const u64 *addresses, size_t count)
@@ -231,7 +222,7 @@ static void add_unnamed_frame(struct symbols *symbols, const struct place *place
 		return;
 	}
 	add_frame(symbols, "[", frame_of(symbols, slash + 1, false));
-	append(&symbols->scratch, offset.s);
+	strbuf_append(&symbols->scratch, offset.s);
 	if (!place->binary)
 		map_intern(&symbols->missing, path);
 	else if (!place->binary->has_all_symbols)
@@ -292,7 +283,7 @@ static struct named_stack intern_scratch(struct symbols *symbols, u32 pid)
 		vec_reserve(key, key->len + 1 + bytes);
 		memcpy(key->at + key->len + 1, symbols->jit_frames.at, bytes);
 		key->len += 1 + bytes;
-		append(key, text_label("%u", pid).s);
+		strbuf_append(key, text_label("%u", pid).s);
 	}
 	if (symbols->text_bytes > MAX_TEXT_BYTES && !map_find_key(&symbols->ids, key->at, key->len))
 		return symbols_intern(symbols, TOO_MANY);
@@ -355,7 +346,7 @@ const char *symbols_revise(struct symbols *symbols, u32 id)
 		copied = jit->frames[i] + strlen(JIT_FRAME);
 		named += 2;
 	}
-	append(&symbols->scratch, old + copied);
+	strbuf_append(&symbols->scratch, old + copied);
 	if (named == jit->count)
 		map_remove(&symbols->unnamed, jit);
 	return named ? symbols->scratch.at : NULL;

@@ -3,6 +3,7 @@
 #include <linux/perf_event.h>
 #include <sys/utsname.h>
 
+#include "base/text.h"
 #include "sym/symbols.h"
 
 #define KERNEL_PATH "[kernel.kallsyms]"
@@ -145,7 +146,7 @@ u32 chains_keep_mapping(struct chains *chains, bool mmap2, u16 misc, struct curs
 	bool code = mmap2 ? read_file_identity(&mapping, misc, &body)
 			  : !(misc & PERF_RECORD_MISC_MMAP_DATA);
 	const char *path = cursor_string(&body);
-	bool kernel = !strncmp(path, KERNEL_PATH, strlen(KERNEL_PATH));
+	bool kernel = starts_with(path, KERNEL_PATH);
 	const struct build_id *listed =
 		map_find_key(&chains->file->build_ids, path, strlen(kernel ? KERNEL_PATH : path));
 

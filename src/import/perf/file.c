@@ -3,6 +3,7 @@
 #include <linux/perf_event.h>
 #include <time.h>
 
+#include "base/text.h"
 #include "sym/symbols.h"
 
 #define PIPE_HEADER_SIZE 16
@@ -189,7 +190,7 @@ static void read_cmdline(struct perf_file *file, struct cursor data)
 
 		if (!word || !strcmp(word, "--"))
 			return;
-		is_filter |= !strncmp(word, "--filter=", 9);
+		is_filter |= starts_with(word, "--filter=");
 		if (is_filter && strstr(word, "prev_") && strstr(word, "next_"))
 			file->reader->hints.filtered = true;
 		is_filter = !strcmp(word, "--filter");

@@ -76,7 +76,7 @@ static bool reduce(const struct walk *walk, char *text, strbuf *reduced)
 {
 	size_t counts[2] = {}, group = 0;
 
-	for (char *line; (line = strsep(&text, "\n")) && strncmp(line, "print fmt", 9) != 0;) {
+	for (char *line; (line = strsep(&text, "\n")) && !starts_with(line, "print fmt");) {
 		if (!*line && !group) {
 			strbuf_printf(reduced, "\n");
 			group++;

@@ -7,8 +7,8 @@
 
 static bool is_tracer(const char *name)
 {
-	return STARTS(name, "perf_trace_") || STARTS(name, "trace_event_") ||
-	       STARTS(name, "__traceiter_");
+	return starts_with(name, "perf_trace_") || starts_with(name, "trace_event_") ||
+	       starts_with(name, "__traceiter_");
 }
 
 /* `name` may go on with an offset, a symbol version or an address. */
@@ -40,9 +40,9 @@ static bool read_perf_frame(const char *text, const char *end, strbuf *frames)
 	if (file <= name || memmem(text, file - text, ": ", 2))
 		return false;
 
-	bool kernel = (digits == 16 && STARTS(text, "ffff")) || STARTS(file, "([kernel");
+	bool kernel = (digits == 16 && starts_with(text, "ffff")) || starts_with(file, "([kernel");
 
-	if (!STARTS(name, "[unknown]") || file[1] != '/') {
+	if (!starts_with(name, "[unknown]") || file[1] != '/') {
 		append(frames, name, file - 1, kernel);
 		return true;
 	}
@@ -56,7 +56,7 @@ static bool read_perf_frame(const char *text, const char *end, strbuf *frames)
 
 bool frames_read(const char *text, const char *end, strbuf *frames)
 {
-	if (!STARTS(text, "=> "))
+	if (!starts_with(text, "=> "))
 		return read_perf_frame(text, end, frames);
 	text = skip_blanks(text + 2);
 	/* User frames are bare addresses. */

@@ -217,8 +217,8 @@ bool line_read_columns(struct line *line)
 {
 	const char *at = blanks_before(line->task, line->time);
 
-	line->perf =
-		STARTS(line->event, "PERF_RECORD_") || memchr(line->event, ':', line->event_length);
+	line->perf = starts_with(line->event, "PERF_RECORD_") ||
+		     memchr(line->event, ':', line->event_length);
 	line->pid = 0;
 	line->cpu = CPU_NONE;
 	line->context = CONTEXT_UNKNOWN;

@@ -1,6 +1,7 @@
 /* The columns of a line of ftrace, trace-cmd report or perf script, and the event after them. */
 #pragma once
 
+#include "base/text.h"
 #include "import/tracepoint.h"
 
 /* Points into the line. */
@@ -34,16 +35,9 @@ bool payload_read(const struct line *line, struct tracepoint *tp);
 /* Sets the kind too. For the records that perf script shows by name, such as PERF_RECORD_SWITCH. */
 bool payload_read_record(const struct line *line, struct tracepoint *tp);
 
-static inline bool is_digit(char c)
-{
-	return c >= '0' && c <= '9';
-}
-
 static inline const char *skip_blanks(const char *at)
 {
 	while (*at == ' ')
 		at++;
 	return at;
 }
-
-#define STARTS(text, literal) (!strncmp(text, literal, sizeof(literal) - 1))

@@ -195,7 +195,7 @@ bool payload_read(const struct line *line, struct tracepoint *tp)
 	     longest += LONG_NAME - COMM_SIZE + 1) {
 		for (const char *const *pattern = patterns[tp->kind]; *pattern; pattern++) {
 			/* The plugin's form would take the word of Linux 2.6 for part of a name. */
-			if (**pattern == '%' && STARTS(line->payload, "task ") &&
+			if (**pattern == '%' && starts_with(line->payload, "task ") &&
 			    strstr(line->payload, ") ==> "))
 				continue;
 			if (try_pattern(*pattern, line->payload, line->end, longest, tp))

@@ -116,14 +116,14 @@ static bool read_event(struct text *text, struct line *line, enum tracepoint_kin
 	release_held(text);
 	if (kind == TP_NONE ? payload_read_record(line, &tp) : payload_read(line, &tp))
 		add_event(text, line, &tp);
-	else if (is_scheduler_event(kind) || STARTS(line->event, "PERF_RECORD_SWITCH"))
+	else if (is_scheduler_event(kind) || starts_with(line->event, "PERF_RECORD_SWITCH"))
 		count_unreadable(text, line->task);
 	return true;
 }
 
 static void read_other_event(struct text *text, struct line *line)
 {
-	bool stack = STARTS(line->event, "<stack") || STARTS(line->event, "kernel_stack");
+	bool stack = starts_with(line->event, "<stack") || starts_with(line->event, "kernel_stack");
 
 	if (!stack || !line_read_columns(line) || line->cpu != text->held.cpu)
 		release_held(text);
@@ -140,7 +140,7 @@ static bool read_any_event(struct text *text, const char *at, const char *end)
 	for (int i = 0; i < MAX_TIMES && line_find_event(at, from, end, &line); i++) {
 		enum tracepoint_kind kind = tracepoint_kind_of(line.event, line.event_length);
 
-		if (kind != TP_NONE || STARTS(line.event, "PERF_RECORD_")) {
+		if (kind != TP_NONE || starts_with(line.event, "PERF_RECORD_")) {
 			if (read_event(text, &line, kind))
 				return true;
 		} else if (!line.counts_ticks && line.time > at && line.event - at > COMM_SIZE &&
@@ -181,7 +181,7 @@ static void read_comment(struct text *text, const char *at)
 	} else if (strstr(at, "buffer started") && (found = strstr(at, "CPU"))) {
 		trace_add_loss(text->trace, min_u64(strtoull(found + 3, NULL, 10), CPU_NONE), NEVER,
 			       0);
-	} else if (STARTS(at, "# os release :") && !text->reader.info.kernel) {
+	} else if (starts_with(at, "# os release :") && !text->reader.info.kernel) {
 		text->reader.info.kernel = xstrndup(skip_blanks(strchr(at, ':') + 1), 64);
 	}
 }
@@ -215,7 +215,7 @@ static void read_other_line(struct text *text, const char *at)
 
 	release_held(text);
 	if (*at == '#') {
-		text->atrace |= STARTS(at, "# TRACE:");
+		text->atrace |= starts_with(at, "# TRACE:");
 		read_comment(text, at);
 	} else if (loss && (loss == at || loss[-1] == ' ') && strstr(loss, "EVENTS")) {
 		read_loss(text, loss + strlen("CPU:"));
@@ -224,9 +224,9 @@ static void read_other_line(struct text *text, const char *at)
 	}
 	if (text->reader.info.kind)
 		return;
-	text->trace_cmd |= STARTS(at, "cpus=");
-	text->atrace |= STARTS(at, "TRACE:");
-	text->html |= !strncasecmp(at, "<!DOCTYPE html", 14) || STARTS(at, "<html");
+	text->trace_cmd |= starts_with(at, "cpus=");
+	text->atrace |= starts_with(at, "TRACE:");
+	text->html |= !strncasecmp(at, "<!DOCTYPE html", 14) || starts_with(at, "<html");
 	text->refusal = text->refusal ?: refusal_for(at);
 }
 
@@ -241,7 +241,7 @@ static void read_line(struct text *text, char *at, char *end)
 	if (text->html && end - at >= 3 && !memcmp(end - 3, "\\n\\", 3))
 		end -= 3;
 	*end = 0;
-	if (STARTS(at, "\xef\xbb\xbf"))
+	if (starts_with(at, "\xef\xbb\xbf"))
 		at += 3;
 	while (*at == ' ' || *at == '>')
 		at++;

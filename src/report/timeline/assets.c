@@ -50,7 +50,7 @@ static const char style_mark[] = "/*style*/", script_mark[] = "/*script*/",
 static void append_module(strbuf *page, const char *source)
 {
 	while (*source) {
-		bool import = !strncmp(source, "import ", strlen("import "));
+		bool import = starts_with(source, "import ");
 		size_t length = strcspn(source, import ? ";" : "\n");
 
 		length += source[length] != '\0';
