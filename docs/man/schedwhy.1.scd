@@ -21,9 +21,10 @@ A _view_ is the question, *stat* by default. A _source_ is a command, a
 selection of running threads, or a file: a recording, perf.data, ftrace text,
 trace.dat or an LTTng trace, recognised by its content.
 
-A live source ends at *-d*, at SIGINT or SIGTERM, or when the command or the
-last named process or thread ends, and always reports. It is traced with BPF if
-that is allowed, otherwise with perf events, otherwise by polling _/proc_.
+A live source ends at *-d*, at SIGINT, SIGTERM, SIGHUP or SIGQUIT, or when the
+command or the last named process or thread ends, and always reports. It is
+traced with BPF if that is allowed, otherwise with perf events, otherwise by
+polling _/proc_.
 *schedwhy doctor* says what works on this machine and how to get more.
 
 With *--* _CMD_ the report goes to standard error, as with *time*(1); otherwise
@@ -98,7 +99,15 @@ Otherwise it is 0 for success, 1 for a failure and 2 for a usage error.
 # ENVIRONMENT
 
 *NO_COLOR*
-	If set, there is no colour unless *--color always* asks for it.
+	If set and not empty, there is no colour unless *--color always* asks for it.
+
+*TMPDIR*
+	Where a compressed or piped perf.data or trace.dat is copied if it must be
+	read out of order; _/tmp_ by default.
+
+*SCHEDWHY\_DEBUG*
+	If set, libbpf's messages go to standard error. They say why the kernel
+	refused a BPF program.
 
 # SEE ALSO
 

@@ -215,7 +215,7 @@ const struct view view_record = {
 	.about =
 		"Writes every switch, wakeup and migration of the selected threads to " DEFAULT_PATH
 		", or to -o.\n"
-		"Every view reads the result with -i, on any machine. An existing file is kept as "
+		"Other views read the result with -i, on any machine. An existing file is kept as "
 		"FILE.old.\n",
 	.examples = "  sudo schedwhy record -- make -j8                 a command and all that it "
 		    "starts\n"

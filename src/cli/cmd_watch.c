@@ -341,7 +341,7 @@ const struct view view_watch = {
 		 "as it\n"
 		 "happens, also one that is still going on. With --save, the seconds around a "
 		 "stall are\n"
-		 "kept as a recording that every view can open; SIGUSR1 saves one too.\n",
+		 "kept as a recording that other views can open; SIGUSR1 saves one too.\n",
 	.examples = "  sudo schedwhy watch -n audio --over 5ms                      each long wait "
 		    "for a CPU\n"
 		    "  sudo schedwhy watch -p 1234 --uninterruptible --save stalls  I/O too, and "
