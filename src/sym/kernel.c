@@ -80,7 +80,7 @@ enum kernel_status kernel_read(struct symtab *table, const struct kernel_claim *
 	return KERNEL_NAMED;
 }
 
-static bool is_tracer(const char *name)
+bool kernel_is_tracer(const char *name)
 {
 	static const char *const prefixes[] = {
 		"bpf_prog_",	"bpf_trace_run", "__bpf_trace_", "bpf_get_stack", "__bpf_get_stack",
@@ -104,7 +104,7 @@ size_t kernel_tracer_frames(const struct symtab *table, const u64 *addresses, si
 		/* A BPF program has no name where net.core.bpf_jit_kallsyms is off. */
 		if (name && !strcmp(name, "__schedule"))
 			return i;
-		if (name && is_tracer(name))
+		if (name && kernel_is_tracer(name))
 			frames = i + 1;
 	}
 	return frames;

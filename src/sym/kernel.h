@@ -22,5 +22,7 @@ enum kernel_status {
 /* Fills `table` if the result is KERNEL_NAMED. `claim` is NULL for the running kernel. */
 enum kernel_status kernel_read(struct symtab *table, const struct kernel_claim *claim);
 
+/* Whether a kernel function is part of BPF, perf or ftrace taking the stack. */
+bool kernel_is_tracer(const char *name);
 /* How many of the innermost frames belong to the tracer. */
 size_t kernel_tracer_frames(const struct symtab *table, const u64 *addresses, size_t count);

@@ -2,11 +2,13 @@
 
 import os
 import re
+import shutil
 import threading
+from pathlib import Path
 
 import pytest
 
-from harness import run
+from harness import DATA, run
 
 
 @pytest.mark.parametrize(
@@ -67,3 +69,11 @@ def test_help_has_examples_for_every_view():
 
 def test_version():
     assert re.match(r"schedwhy \d+\.\d+\.\d+\n", run("--version").stdout)
+
+
+def test_the_output_may_not_be_the_input_even_on_standard_input(tmp_path):
+    trace = Path(shutil.copy(DATA / "truth-v1.swy", tmp_path))
+    with trace.open("rb") as stream:
+        for source in trace, "-":
+            assert "overwrite" in run("-i", source, "-o", trace, stdin=stream, status=2).stderr
+    assert trace.read_bytes() == (DATA / "truth-v1.swy").read_bytes()

@@ -144,3 +144,11 @@ def test_text_fits_and_groups_a_crowd(bpf, spawn):
 def test_a_quiet_process_has_no_findings(bpf, spawn):
     findings = stat("-p", ready(spawn, "sleeper").pid, "-d", "300ms")["findings"]
     assert [finding for finding in findings if finding["kind"] != "steal"] == []
+
+
+def test_standard_output_by_name_is_appended_to(tmp_path):
+    log = tmp_path / "log"
+    log.write_text("earlier\n")
+    with log.open("a") as output:
+        subprocess.run([SCHEDWHY, "-o", "/dev/stdout", "--", "true"], stdout=output, check=True)
+    assert log.read_text().startswith("earlier\ntrue: ")

@@ -1,22 +1,18 @@
 #include "import/text/frames.h"
 
 #include "import/text/line.h"
+#include "sym/kernel.h"
 
 #define MAX_FRAME 1024
 #define MAX_STACK (64U << 10)
-
-static bool is_tracer(const char *name)
-{
-	return starts_with(name, "perf_trace_") || starts_with(name, "trace_event_") ||
-	       starts_with(name, "__traceiter_");
-}
 
 /* `name` may go on with an offset, a symbol version or an address. */
 static void append(strbuf *frames, const char *name, const char *end, bool kernel)
 {
 	static const char *const tails[] = { "+0x", "@", " (fff", " <fff" };
 
-	if (!frames || frames->len > MAX_STACK || (kernel && !frames->len && is_tracer(name)))
+	if (!frames || frames->len > MAX_STACK ||
+	    (kernel && !frames->len && kernel_is_tracer(name)))
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(tails); i++)
 		end = memmem(name, end - name, tails[i], strlen(tails[i])) ?: end;
