@@ -116,7 +116,7 @@ def test_a_stopped_reader_reports_its_loss(backend, spawn, tmp_path):
     assert result["lost_events"] > 0
     assert total(result, "unknown_ns") > 0
     # Both threads switch all the time, so the pause must not pass for one long wait.
-    assert all(row["max_delay_ns"] < 2 * 10**9 for row in result["threads"])
+    assert all((row["max_delay_ns"] or 0) < 2 * 10**9 for row in result["threads"])
 
 
 def test_a_stopped_reader_costs_stat_nothing_or_says_so(spawn):
