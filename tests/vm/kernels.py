@@ -84,7 +84,7 @@ def prepare(name, scratch):
     """The paths of the kernel and of an initramfs for it."""
     kernel = cached(name, lambda *folders: fill_kernel(name, *folders))
     root = scratch / "initramfs"
-    shutil.copytree(kernel / "modules", root / "modules")
+    shutil.copytree(kernel / "modules", root / "modules", dirs_exist_ok=True)
     shutil.copy(cached("busybox", fill_busybox) / "busybox", root)
     shutil.copy(Path(__file__).with_name("init"), root)
     output("sh", "-c", "find . | cpio --quiet -o -H newc -R 0:0 >../initrd", cwd=root)
