@@ -29,7 +29,7 @@ static enum cpu_certainty certainty_of(const struct model *model, const struct c
 	return CPU_UNKNOWN;
 }
 
-static void deliver(struct model *model, u16 number, u64 time_ns, u32 tid, struct thread *thread)
+void cpus_deliver(struct model *model, u16 number, u64 time_ns, u32 tid, struct thread *thread)
 {
 	const struct cpu *cpu = &model->cpus.at[number];
 	struct cpu_span span = {
@@ -47,27 +47,6 @@ static void deliver(struct model *model, u16 number, u64 time_ns, u32 tid, struc
 	}
 	if (span.end_ns > span.start_ns)
 		NOTIFY(model, cpu_span, &span);
-}
-
-bool cpus_vacate(struct model *model, u16 number, u64 time_ns, u32 tid, struct thread *thread)
-{
-	struct cpu *cpu = &model->cpus.at[number];
-	bool hole = cpu->traced && cpu->tid != tid;
-
-	if (model_is_watched(model))
-		deliver(model, number, time_ns, tid, thread);
-	cpu->since_ns = max_u64(cpu->since_ns, time_ns);
-	return hole;
-}
-
-void cpus_occupy(struct model *model, u16 number, u32 tid, struct thread *thread)
-{
-	struct cpu *cpu = &model->cpus.at[number];
-
-	cpu->tid = tid;
-	cpu->thread = thread;
-	cpu->traced = (model->private->sees & SEES_ALL_TASKS) ? tid != TID_NONE
-							      : thread && thread->traced;
 }
 
 void cpus_lose(struct model *model, u16 number, u64 time_ns, u64 until_ns)

@@ -72,12 +72,33 @@ static inline struct thread *threads_mentioned(struct model *model, u32 tid, boo
 
 /* cpus.c: who holds each CPU. */
 struct cpu *cpus_grow(struct model *model, u16 number);
-/* Ends the CPU's span at `time_ns`, knowing that `tid` held it last. Returns whether that is a
- * hole. */
-bool cpus_vacate(struct model *model, u16 number, u64 time_ns, u32 tid, struct thread *thread);
-void cpus_occupy(struct model *model, u16 number, u32 tid, struct thread *thread);
+void cpus_deliver(struct model *model, u16 number, u64 time_ns, u32 tid, struct thread *thread);
 /* Ends the span at `time_ns`, after which nothing is known. */
 void cpus_lose(struct model *model, u16 number, u64 time_ns, u64 until_ns);
+
+/* Ends the CPU's span at `time_ns`, knowing that `tid` held it last. Returns whether that is a
+ * hole. */
+static inline bool cpus_vacate(struct model *model, u16 number, u64 time_ns, u32 tid,
+			       struct thread *thread)
+{
+	struct cpu *cpu = &model->cpus.at[number];
+	bool hole = cpu->traced && cpu->tid != tid;
+
+	if (model_is_watched(model))
+		cpus_deliver(model, number, time_ns, tid, thread);
+	cpu->since_ns = max_u64(cpu->since_ns, time_ns);
+	return hole;
+}
+
+static inline void cpus_occupy(struct model *model, u16 number, u32 tid, struct thread *thread)
+{
+	struct cpu *cpu = &model->cpus.at[number];
+
+	cpu->tid = tid;
+	cpu->thread = thread;
+	cpu->traced = (model->private->sees & SEES_ALL_TASKS) ? tid != TID_NONE
+							      : thread && thread->traced;
+}
 
 static inline struct cpu *cpus_get(struct model *model, u16 number)
 {

@@ -20,13 +20,13 @@ static void deliver_span(struct model *model, struct thread *thread, struct thre
 }
 
 /* `cpu` is where the interval ends. With `woken`, the thread's waker ended its block. */
-static void deliver_spans(struct model *model, struct thread *thread, const struct interval *in,
-			  u16 cpu, bool woken, bool cut)
+static void deliver_spans(struct model *model, struct thread *thread, struct interval in, u16 cpu,
+			  bool woken, bool cut)
 {
-	const u64 edges[] = { in->start_ns, in->ready_ns, in->queued_ns, in->ran_ns, in->end_ns };
-	const u8 states[] = { in->first, STATE_THROTTLED, in->wait, STATE_RUNNING };
+	const u64 edges[] = { in.start_ns, in.ready_ns, in.queued_ns, in.ran_ns, in.end_ns };
+	const u8 states[] = { in.first, STATE_THROTTLED, in.wait, STATE_RUNNING };
 
-	cut |= in->end_ns == model->window.to_ns;
+	cut |= in.end_ns == model->window.to_ns;
 	for (size_t i = 0; i < ARRAY_SIZE(states); i++)
 		if (edges[i + 1] > edges[i])
 			deliver_span(model, thread,
@@ -38,7 +38,7 @@ static void deliver_spans(struct model *model, struct thread *thread, const stru
 					     .waker = woken && states[i] != STATE_RUNNING
 							      ? thread->waker
 							      : nobody,
-					     .cut = cut && edges[i + 1] == in->end_ns,
+					     .cut = cut && edges[i + 1] == in.end_ns,
 				     });
 }
 
@@ -47,7 +47,7 @@ static void book(struct model *model, struct thread *thread, struct interval int
 {
 	step_book(&thread->totals, &interval, &model->window);
 	if (model_is_watched(model))
-		deliver_spans(model, thread, &interval, cpu, false, false);
+		deliver_spans(model, thread, interval, cpu, false, false);
 }
 
 /* Closes the open interval as it stands at `time_ns`. What follows is unknown. */
@@ -58,7 +58,7 @@ static void cut_off(struct model *model, struct thread *thread, u64 time_ns, u64
 						  throttled_ns, &model->window);
 
 	if (model_is_watched(model))
-		deliver_spans(model, thread, &interval, thread->queue_cpu, woken, true);
+		deliver_spans(model, thread, interval, thread->queue_cpu, woken, true);
 }
 
 static void end_life(struct model *model, struct thread *thread, u64 time_ns)
@@ -79,7 +79,7 @@ static void end_unseen(struct model *model, struct thread *thread, u64 time_ns)
 }
 
 /* The state as this source can vouch for it. */
-static u8 trusted_state(const struct model *model, u8 state, u64 time_ns)
+CORE_INLINE u8 trusted_state(const struct model *model, u8 state, u64 time_ns)
 {
 	if (state == STATE_DEAD)
 		return state;
@@ -118,7 +118,7 @@ static void leave(struct model *model, struct thread *thread, const struct event
 			.next = next,
 		};
 
-		deliver_spans(model, thread, &interval, event->cpu, false, false);
+		deliver_spans(model, thread, interval, event->cpu, false, false);
 		if (window_holds(&model->window, time_ns))
 			NOTIFY(model, slice, thread, &slice);
 		memset(thread->gap_ns, 0, sizeof(thread->gap_ns));
@@ -148,8 +148,8 @@ static void infer_move(struct model *model, struct thread *thread, const struct 
 		move(model, thread, &moved);
 }
 
-static void take_cpu(struct model *model, struct thread *thread, u64 time_ns, u16 cpu,
-		     bool knows_delay)
+CORE_INLINE void take_cpu(struct model *model, struct thread *thread, u64 time_ns, u16 cpu,
+			  bool knows_delay)
 {
 	const u64 *gap_ns = thread->gap_ns;
 	struct arrival arrival = { time_ns, cpu, thread->cpu, UNKNOWN_NS };
@@ -182,7 +182,7 @@ static void arrive(struct model *model, struct thread *thread, const struct even
 
 	step_book(&thread->totals, &interval, &model->window);
 	if (model_is_watched(model))
-		deliver_spans(model, thread, &interval, event->cpu, woken || was == STATE_WAKEUP,
+		deliver_spans(model, thread, interval, event->cpu, woken || was == STATE_WAKEUP,
 			      false);
 	take_cpu(model, thread, event->time_ns, event->cpu, woken || state_is_runnable(was));
 }
@@ -200,7 +200,8 @@ static void mend_hole(struct model *model, struct thread *thread, const struct e
 }
 
 /* A thread that shows up on `number` has left any other CPU, at a time that nobody knows. */
-static void release_other_cpu(struct model *model, struct thread *thread, u16 number, u64 time_ns)
+CORE_INLINE void release_other_cpu(struct model *model, struct thread *thread, u16 number,
+				   u64 time_ns)
 {
 	if (!thread || thread->clock.state != STATE_RUNNING || thread->cpu == number ||
 	    thread->cpu >= model->cpus.len || model->cpus.at[thread->cpu].thread != thread ||
