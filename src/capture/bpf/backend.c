@@ -28,8 +28,8 @@ struct bpf_backend {
 	struct lanes *lanes; /* these two only for events */
 	struct sorter *sorter;
 	struct stacks *stacks; /* or NULL */
-	struct sink *sink;   /* while reading */
-	struct error *error; /* from inside libbpf's callback */
+	struct sink *sink;     /* while reading */
+	struct error *error;   /* from inside libbpf's callback */
 	bool rescan;
 	u64 scanned_ns;
 	u64 consumed_ns;
