@@ -118,27 +118,31 @@ void sorter_add(struct sorter *sorter, u32 number, const struct event *event)
 		heap_push(sorter, node);
 }
 
+/* Takes a lane's first event. Returns whether `node` now stands for another. */
+static bool take_from_lane(struct lane *lane, struct node *node, struct event *event)
+{
+	*event = lane_at(lane, 0)->event;
+	lane->head++;
+	if (!--lane->count)
+		return false;
+	node->time_ns = lane_at(lane, 0)->event.time_ns;
+	node->sequence = lane_at(lane, 0)->sequence;
+	return true;
+}
+
 static void take_oldest(struct sorter *sorter, struct event *event)
 {
 	struct node node = sorter->heap.at[0];
-	struct lane *lane = node.stray ? NULL : &sorter->lanes.at[node.lane];
+	bool replaced = false;
 
 	sorter->waiting--;
 	if (node.stray) {
 		*event = *node.stray;
 		free(node.stray);
-	} else if (lane) {
-		*event = lane_at(lane, 0)->event;
-		lane->head++;
-		lane->count--;
-	}
-	if (lane && lane->count) {
-		node.time_ns = lane_at(lane, 0)->event.time_ns;
-		node.sequence = lane_at(lane, 0)->sequence;
 	} else {
-		node = sorter->heap.at[--sorter->heap.len];
+		replaced = take_from_lane(&sorter->lanes.at[node.lane], &node, event);
 	}
-	heap_replace_top(sorter, node);
+	heap_replace_top(sorter, replaced ? node : sorter->heap.at[--sorter->heap.len]);
 }
 
 /* Lanes that each burst in turn would otherwise all keep a ring as large as the limit. */
