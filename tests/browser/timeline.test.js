@@ -177,7 +177,11 @@ test("many threads scroll, with elements only for those in sight", async (t) => 
   const trace = scratchFile("txt", busyTrace({ threads: 1000, switches: 12000, stallUs: 10 }));
   const ui = await openPage(t, writePage("-i", trace), { fragment: "#sort=tid" });
   await ui.page.hover(lane(1001));
-  await ui.page.mouse.wheel(0, 1e6);
+  // A turn of the wheel is lost if it reaches the compositor before the list does.
+  for (let turn = 0; turn < 100 && !(await ui.page.isVisible(lane(1999))); turn++) {
+    await ui.page.mouse.wheel(0, 1e6);
+    await ui.page.waitForTimeout(100);
+  }
   await ui.page.waitForSelector(lane(1999));
   assert.ok((await ui.tids("#threads")).length < 50);
 });
