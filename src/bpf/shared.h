@@ -5,7 +5,9 @@
 #include "core/glob.h"
 #include "core/step.h"
 
-enum { MAX_CGROUPS = 16, MAX_SYSCALLS = 512, NOTICE_BYTES = 4 << 20 };
+enum { MAX_CGROUPS = 16, MAX_SYSCALLS = 512 };
+/* Room for the last readings of 25,000 threads, which starve the reader if they end at once. */
+enum { NOTICE_BYTES = 8 << 20 };
 
 /* Why a thread is selected. */
 enum role {
