@@ -19,6 +19,11 @@ add_project_arguments(
   '-Wno-format-nonliteral',
   language: 'c',
 )
+# On Skylake and its heirs, a jump across a 32-byte boundary misses the cache of decoded instructions.
+add_project_arguments(
+  cc.first_supported_argument('-Wa,-mbranches-within-32B-boundaries', '-mbranches-within-32B-boundaries'),
+  language: 'c',
+)
 if get_option('fuzz')
   add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
 endif

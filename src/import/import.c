@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,9 +11,11 @@
 #include "import/native.h"
 #include "import/perf/perf.h"
 #include "import/text/text.h"
+#include "stream/ahead.h"
 #include "stream/recording.h"
 
 #define SNIFFED 4096
+#define LARGE_FILE (256 << 10)
 
 #define CTF_PART "this is one file of a CTF trace; pass the folder that holds it"
 #define MAGIC(offset, bytes, refusal)                     \
@@ -100,6 +103,15 @@ static struct error *open_folder(int fd, struct source **out)
 	return native_convert(CONVERTER_CTF, fd, out);
 }
 
+/* A pipe could keep the thread waiting for ever. */
+static bool gains_from_a_thread(const struct stat *status)
+{
+	cpu_set_t cpus;
+
+	return S_ISREG(status->st_mode) && status->st_size >= LARGE_FILE &&
+	       (sched_getaffinity(0, sizeof(cpus), &cpus) || CPU_COUNT(&cpus) > 1);
+}
+
 static struct error *open_path(const char *path, struct source **out)
 {
 	bool piped = !strcmp(path, "-");
@@ -117,6 +129,8 @@ static struct error *open_path(const char *path, struct source **out)
 
 	fd = -1;
 	input_close(input);
+	if (!error && gains_from_a_thread(&status))
+		*out = ahead_wrap(*out);
 	return error;
 }
 

@@ -147,8 +147,7 @@ static struct error *open_stream(struct input *input, pid_t converter, int trace
 		native_close(&native->source);
 		return error;
 	}
-	native->source.info = native->inner->info;
-	native->inner->info = (struct source_info){ .start_ns = native->source.info.start_ns };
+	source_move_info(&native->source, native->inner);
 	*out = &native->source;
 	return NULL;
 }

@@ -1,5 +1,6 @@
-needs = [base, zstd]
+needs = [base, threads, zstd]
 sources = files(
+  'ahead.c',
   'flight.c',
   'recording/chunks.c',
   'recording/decoder.c',

@@ -184,11 +184,6 @@ struct error *sorter_release(struct sorter *sorter, u64 until_ns, struct sink *s
 	return count ? sink->put(sink, batch, count) : NULL;
 }
 
-size_t sorter_waiting(const struct sorter *sorter)
-{
-	return sorter->waiting;
-}
-
 u64 sorter_late_events(const struct sorter *sorter)
 {
 	return sorter->late_events;

@@ -19,5 +19,4 @@ void sorter_add(struct sorter *sorter, u32 lane, const struct event *event);
  */
 MUST_USE struct error *sorter_release(struct sorter *sorter, u64 until_ns, struct sink *sink);
 
-size_t sorter_waiting(const struct sorter *sorter);
 u64 sorter_late_events(const struct sorter *sorter);

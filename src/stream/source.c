@@ -12,6 +12,12 @@ void source_info_free(struct source_info *info)
 	*info = (struct source_info){ 0 };
 }
 
+void source_move_info(struct source *to, struct source *from)
+{
+	to->info = from->info;
+	from->info = (struct source_info){ .start_ns = to->info.start_ns };
+}
+
 struct error *sink_put_text(struct sink *sink, u64 time_ns, enum text_kind kind, u64 id,
 			    const char *string)
 {

@@ -86,3 +86,6 @@ struct source {
 	u64 bytes_read;	   /* progress through a file; the total is 0 if unknown */
 	u64 bytes_total;
 };
+
+/* For a source that wraps another, which keeps only the start of the window. */
+void source_move_info(struct source *to, struct source *from);

@@ -128,7 +128,7 @@ def test_perf_matches_the_kernels_counters(user, two_cpus):
 
 
 def test_proc_is_within_a_poll(user, two_cpus):
-    poll = int(20 * MS * SLACK)
+    poll = 20 * MS
     result, pairs = truth_pairs(user, "proc", "--poll", f"{poll}ns")
     # A poll comes late when the poller itself has to wait for a CPU.
     allowed = poll + 20 * MS * SLACK
@@ -139,7 +139,9 @@ def test_proc_is_within_a_poll(user, two_cpus):
         assert abs(row["runnable_ns"] - own["run_delay_ns"]) <= 2 * allowed, (row, own)
         assert row["slices"] <= own["slices"] + 4
         assert all(row[key] is None for key in (*BLOCKED_PARTS, "preempted_ns", "max_delay_ns"))
-    assert 30 <= named(result, "hopper")["migrations"] <= 53
+    # It moves 50 times, at most once in 2 ms, and what follows the last poll goes unseen.
+    moves = named(result, "hopper")["migrations"]
+    assert max(1, 49 - allowed // (2 * MS)) <= moves <= 53
 
 
 @both

@@ -271,7 +271,7 @@ static void the_sorter_is_stable_bounded_and_loses_nothing(void **unused)
 			event.words[0] = event.time_ns;
 			sorter_add(sorter, (u32)draw(&seed, 5), &event);
 			assert_null(sorter_release(sorter, 999 + i / 4, &collector.sink));
-			assert_true(sorter_waiting(sorter) <= limit);
+			assert_true(i - collector.count <= limit);
 		}
 		assert_null(sorter_release(sorter, NEVER, &collector.sink));
 		assert_int_equal(collector.count, 20000);
