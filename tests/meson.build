@@ -23,6 +23,7 @@ endforeach
 executable('both_ways', 'tools/both_ways.c', dependencies: [report, capture])
 
 units = [
+  'test_ahead',
   'test_base',
   'test_blame',
   'test_model',

@@ -74,7 +74,7 @@ blocked  = sleep + uninterruptible + iowait + stopped
 These are shared; each view below lists those that it takes. Of a list of
 choices, the first is the default. A _TIME_ is written like 500ms, 10s or 2m; a
 bare number is seconds. A _SIZE_ is written like 64K, 100M or 2G, in powers of
-1024.
+1024, or like 10MB, in powers of 1000 as reports give sizes.
 
 *-h*, *--help*
 	show the view's help

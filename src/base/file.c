@@ -50,13 +50,17 @@ static int stat_or_stdin(const char *path, struct stat *status)
 	return strcmp(path, "-") != 0 ? stat(path, status) : fstat(STDIN_FILENO, status);
 }
 
+static bool same_file(const struct stat *a, const struct stat *b)
+{
+	return S_ISREG(a->st_mode) && a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
 bool file_is_same(const char *a, const char *b)
 {
 	struct stat first, second;
 
 	return a && b && !stat_or_stdin(a, &first) && !stat_or_stdin(b, &second) &&
-	       S_ISREG(first.st_mode) && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
+	       same_file(&first, &second);
 }
 
 int file_write_all(int fd, const void *data, size_t size)
@@ -192,6 +196,35 @@ struct error *file_check_links(const char *path)
 	int missing = 0;
 
 	return walk_path(&walk, &missing);
+}
+
+struct error *file_make_folder(const char *path)
+{
+	size_t length = strlen(path);
+
+	while (length > 1 && path[length - 1] == '/')
+		length--;
+
+	AUTO_FREE char *bare = xstrndup(path, length);
+	AUTO_FREE char *name = NULL;
+	AUTO_CLOSE int parent = -1;
+
+	TRY(file_open_parent(bare, &parent, &name));
+	if (parent < 0 || (mkdirat(parent, name, 0777) && errno != EEXIST))
+		return error_errno(parent < 0 ? -parent : errno, "cannot create %s", path);
+	return NULL;
+}
+
+void file_remove_if_empty(const char *path, int fd)
+{
+	AUTO_FREE char *name = NULL;
+	AUTO_CLOSE int parent = -1;
+	struct stat ours, named;
+
+	error_free(file_open_parent(path, &parent, &name));
+	if (parent >= 0 && !fstat(fd, &ours) && !ours.st_size &&
+	    !fstatat(parent, name, &named, AT_SYMLINK_NOFOLLOW) && same_file(&ours, &named))
+		unlinkat(parent, name, 0);
 }
 
 struct error *file_open_output(const char *path, mode_t mode, int *fd)

@@ -26,5 +26,9 @@ MUST_USE struct error *file_open_output(const char *path, mode_t mode, int *fd);
  * -errno. Work through that, because the path may change. `name` may be NULL; the caller frees.
  */
 MUST_USE struct error *file_open_parent(const char *path, int *folder, char **name);
-/* The check alone, for a path that will be made a directory. */
+/* The check alone. */
 MUST_USE struct error *file_check_links(const char *path);
+/* With the same check. One that exists already will do. */
+MUST_USE struct error *file_make_folder(const char *path);
+/* Removes `path` if it still leads to the file that `fd` has open, and that is empty. */
+void file_remove_if_empty(const char *path, int fd);

@@ -5,6 +5,8 @@
 #include <grp.h>
 #include <pwd.h>
 #include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -48,6 +50,8 @@ static _Noreturn void run_child(char **argv, const struct passwd *account, int f
 	int errnum = !account || become(account) ? 0 : errno;
 	char go;
 
+	/* Its first moments are traced before the exec gives it this name. */
+	prctl(PR_SET_NAME, basename(argv[0]));
 	if (write(fd, &errnum, sizeof(errnum)) < 0 || errnum ||
 	    TEMP_FAILURE_RETRY(read(fd, &go, 1)) != 1)
 		_exit(STATUS_OURS);

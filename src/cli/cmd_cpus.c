@@ -52,7 +52,6 @@ static struct error *run_cpus(struct session *session, const void *options)
 
 	TRY(session_open(session, &(struct session_plan){
 					  .want = WANT_EVENTS | (config->irq ? WANT_IRQS : 0),
-					  .default_all = true,
 				  }));
 
 	struct cpu_usage *usage = cpu_usage_new(session->model);
@@ -83,7 +82,7 @@ const struct view view_cpus = {
 		"  sudo schedwhy cpus -d 5                 the whole machine, for five seconds\n"
 		"  sudo schedwhy cpus --irq -C 2-3         is anything disturbing these two?\n"
 		"  sudo schedwhy cpus -- make -j8          where a command ran\n",
-	.takes = TAKES_SOURCE | TAKES_TABLE | TAKES_TOP,
+	.takes = TAKES_SOURCE | TAKES_NO_SOURCE | TAKES_TABLE | TAKES_TOP,
 	.options = options,
 	.config_size = sizeof(struct cpus_config),
 	.run = run_cpus,

@@ -78,7 +78,6 @@ static struct error *export(struct exporter *exporter, const struct config *conf
 	bool to_file = output && strcmp(output, "-") != 0;
 	const struct session_plan plan = {
 		.want = WANT_DELAY_HISTOGRAM | WANT_NO_ESTIMATES,
-		.default_all = true,
 		.own_output = to_file,
 		.endless = true,
 		.interval_ns = session->settings->interval_ns ?: USUAL_INTERVAL_NS,
@@ -149,7 +148,7 @@ const struct view view_metrics = {
 		    "  sudo schedwhy metrics -I 15s -o schedwhy.prom  for node_exporter's textfile "
 		    "collector\n"
 		    "  sudo schedwhy metrics --by name -d 10          print them once\n",
-	.takes = TAKES_LIVE | TAKES_OUTPUT | TAKES_INTERVAL,
+	.takes = TAKES_LIVE | TAKES_NO_SOURCE | TAKES_OUTPUT | TAKES_INTERVAL,
 	.options = options,
 	.defaults = &(const struct config){ .max_groups = 500, .expire_ns = 300 * NS_PER_S },
 	.config_size = sizeof(struct config),

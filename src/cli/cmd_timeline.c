@@ -64,14 +64,13 @@ static void tell_page(const struct session *session, const struct timeline *time
 			       max_u64(timeline->cpus.grain_ns, timeline->irqs.grain_ns));
 
 	if (path && strcmp(path, "-") != 0)
-		fprintf(stderr, "Wrote %s (%s): %s over %s. Open it in a browser.\n", path,
+		fprintf(stderr, "schedwhy: wrote %s (%s): %s over %s; open it in a browser\n", path,
 			text_bytes(bytes).s, text_count(summary->rows.len, "thread").s,
 			text_time(summary->window_ns).s);
 	if (grain_ns)
 		fprintf(stderr,
-			"Intervals under %s were merged to fit; totals are exact. For full detail, "
-			"cut a\n"
-			"window from a recording with --from and --to, or raise --max-size.\n",
+			"schedwhy: note: Intervals under %s were merged to fit; totals are exact. "
+			"For full detail, cut a window from a recording with --from and --to, or raise --max-size.\n",
 			text_time(grain_ns).s);
 }
 
@@ -114,7 +113,7 @@ static struct error *export(struct session *session)
 	TRY(error);
 	TRY(output_flush(&session->out));
 	if (path && strcmp(path, "-") != 0)
-		fprintf(stderr, "Wrote %s. Open it in Perfetto (ui.perfetto.dev).\n", path);
+		fprintf(stderr, "schedwhy: wrote %s; open it in Perfetto (ui.perfetto.dev)\n", path);
 	session_note_unmet(session);
 	session_print_notes(session);
 	return NULL;

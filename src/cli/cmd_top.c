@@ -185,7 +185,6 @@ static struct error *run_top(struct session *session, const void *options)
 	const struct settings *settings = session->settings;
 	const struct session_plan plan = {
 		.want = WANT_DELAY_HISTOGRAM | WANT_NO_ESTIMATES,
-		.default_all = true,
 		.endless = true,
 		.interval_ns = settings->interval_ns ?: USUAL_INTERVAL_NS,
 	};
@@ -232,7 +231,7 @@ const struct view view_top = {
 		    "  sudo schedwhy top --by cgroup             every service or container\n"
 		    "  schedwhy top -p 1234                      one of your own processes\n"
 		    "  sudo schedwhy top -I 10 -d 1h >top.log    plain reports\n",
-	.takes = TAKES_LIVE | TAKES_TABLE | TAKES_BY | TAKES_TOP | TAKES_INTERVAL,
+	.takes = TAKES_LIVE | TAKES_NO_SOURCE | TAKES_TABLE | TAKES_BY | TAKES_TOP | TAKES_INTERVAL,
 	.options = options,
 	.config_size = sizeof(struct top_config),
 	.run = run_top,

@@ -261,7 +261,7 @@ static struct error *started(void *context)
 	struct model *model = watch->session->model;
 
 	if (is_live(watch) && !watch->session->settings->command)
-		fprintf(stderr, "Watching for stalls over %s; Ctrl-C ends.\n",
+		fprintf(stderr, "schedwhy: watching for stalls over %s; Ctrl-C ends it\n",
 			text_time(watch->config->over_ns).s);
 	if (is_live(watch) && !(model->info->sees & SEES_WAKEUPS))
 		model_note(model,

@@ -49,6 +49,13 @@ static void print_overview(const struct view *const *views)
 		printf("  %-12s%s\n", (*views)->name, (*views)->question);
 }
 
+static const char *source_in_usage(const struct view *view)
+{
+	if (view->takes & TAKES_NO_SOURCE)
+		return " [SOURCE]";
+	return view->takes & TAKES_SOURCE ? " SOURCE" : "";
+}
+
 void help_print(const struct view *view, const struct view *const *views)
 {
 	static const struct option_spec help = { "help", 'h', .help = "show this help" };
@@ -62,7 +69,7 @@ void help_print(const struct view *view, const struct view *const *views)
 		print_overview(views);
 	} else {
 		printf("Usage: schedwhy %s [OPTIONS]%s\n\n%s\n", view->name,
-		       view->takes & TAKES_SOURCE ? " SOURCE" : "", view->question);
+		       source_in_usage(view), view->question);
 		print_block("", view->about);
 	}
 	for (const struct option_set *set = shared_options; set->options; set++) {

@@ -34,9 +34,7 @@ static struct error *open_directory(const char *path, int *fd)
 	AUTO_FREE char *inside = xasprintf("%s/", path);
 	AUTO_CLOSE int folder = -1;
 
-	TRY(file_check_links(path));
-	if (mkdir(path, 0777) && errno != EEXIST)
-		return error_errno(errno, "cannot create %s", path);
+	TRY(file_make_folder(path));
 	TRY(file_open_parent(inside, &folder, NULL));
 	if (folder < 0)
 		return error_errno(-folder, "cannot save to %s", path);

@@ -41,6 +41,9 @@ static int run_view(const struct view *view, bool named, int argc, char **argv)
 		memcpy(config, view->defaults, view->config_size);
 
 	struct error *error = options_parse(view, argc, argv, &settings, config, &help);
+
+	settings.all_by_default = view->takes & TAKES_NO_SOURCE;
+
 	struct session *session = session_new(&settings);
 
 	if (help && !error)

@@ -39,6 +39,7 @@ struct settings {
 	string_vec names;
 	string_vec cgroups;
 	bool all;
+	bool all_by_default; /* no source means everything, not a usage error */
 	bool no_children;
 	const char *input;
 	u64 from_ns;
@@ -68,6 +69,7 @@ enum takes {
 	TAKES_BY = BIT(5),
 	TAKES_TOP = BIT(6),
 	TAKES_INTERVAL = BIT(7), /* -I */
+	TAKES_NO_SOURCE = BIT(8), /* which then means -a */
 	TAKES_SOURCE = TAKES_LIVE | TAKES_INPUT,
 	TAKES_TABLE = TAKES_OUTPUT | TAKES_FORMATS | TAKES_COLOR,
 };

@@ -153,7 +153,7 @@ static struct error *trace_live(struct run *run)
 	TRY(HOOK(run, started));
 	if (!settings->command && !settings->duration_ns && !session->interval_ns &&
 	    !session->quiet && !session->private->plan.own_output && isatty(STDERR_FILENO))
-		fputs("Tracing; press Ctrl-C for the report.\n", stderr);
+		fputs("schedwhy: tracing; press Ctrl-C for the report\n", stderr);
 	while (!session->stop) {
 		TRY(source->pump(source, &run->sink));
 		TRY(HOOK(run, pumped));

@@ -147,7 +147,7 @@ static struct error *open_live(struct session *session)
 		.buffer_bytes = settings->buffer_bytes,
 	};
 
-	if (!chosen && !plan->default_all)
+	if (!chosen && !settings->all_by_default)
 		return error_usage(
 			"nothing to trace; give `-- CMD`, -p PID, -n GLOB, -a or -i FILE, "
 			"or see `schedwhy --help`");
@@ -240,12 +240,10 @@ static int await_command(struct session *session, struct command *command)
 static struct error *close_output(struct session *session, struct error *error)
 {
 	struct session_private *private = session->private;
-	struct stat status;
 
 	error = error_first(error, output_flush(&session->out));
-	if (error && private->created_path && !fstat(fileno(session->out.file), &status) &&
-	    !status.st_size)
-		unlink(private->created_path);
+	if (error && private->created_path)
+		file_remove_if_empty(private->created_path, fileno(session->out.file));
 	if (private->owns_file && fclose(session->out.file))
 		error = error_first(error, error_errno(errno, "cannot write the report"));
 	/* The reader has all that it wanted, as with `| head`. */

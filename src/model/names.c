@@ -56,7 +56,7 @@ const char *waker_kind_name(enum waker_kind kind)
 	static const char *const names[] = {
 		[WAKER_THREAD] = "thread",
 		[WAKER_TIMER] = "timer",
-		[WAKER_HARDIRQ] = "irq",
+		[WAKER_HARDIRQ] = "hardirq",
 		[WAKER_SOFTIRQ] = "softirq",
 	};
 

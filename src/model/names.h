@@ -6,7 +6,7 @@
 
 const char *state_name(enum state state);	    /* "running", "wakeup", ... "blocked", "dead" */
 const char *reason_name(enum reason reason);	    /* "futex", "timed sleep", "pipe full" */
-const char *waker_kind_name(enum waker_kind kind);  /* "thread", "timer", "irq", "softirq" */
+const char *waker_kind_name(enum waker_kind kind);  /* "thread", "timer", "hardirq", "softirq" */
 const char *cause_name(enum migration_cause cause); /* "wakeup", "balance", "affinity" */
 const char *softirq_name(u32 vector);		    /* "NET_RX" */
 /* "FIFO 50", "nice 5", "deadline"; empty for an ordinary or unknown priority. */

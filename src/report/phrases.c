@@ -13,7 +13,7 @@ const char *party_kind_name(enum party_kind kind)
 	static const char *const names[] = {
 		[PARTY_UNKNOWN] = "unknown", [PARTY_THREAD] = "thread",	  [PARTY_NAME] = "threads",
 		[PARTY_OTHERS] = "others",   [PARTY_FOREIGN] = "foreign", [PARTY_IDLE] = "idle",
-		[PARTY_QUOTA] = "quota",     [PARTY_TIMER] = "timer",	  [PARTY_IRQ] = "irq",
+		[PARTY_QUOTA] = "quota",     [PARTY_TIMER] = "timer",	  [PARTY_IRQ] = "hardirq",
 		[PARTY_SOFTIRQ] = "softirq",
 	};
 

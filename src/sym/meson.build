@@ -2,6 +2,7 @@ cc.has_header('libiberty/demangle.h', required: true)
 needs = [base, zlib, dependency('libdw'), dependency('libelf'), cc.find_library('iberty')]
 sources = files(
   'binary.c',
+  'demangle.c',
   'jit.c',
   'kernel.c',
   'locate.c',

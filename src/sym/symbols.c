@@ -1,8 +1,8 @@
 #include "sym/symbols.h"
 
-#include <libiberty/demangle.h>
 #include <string.h>
 
+#include "sym/demangle.h"
 #include "sym/kernel.h"
 #include "sym/unwind.h"
 
@@ -155,15 +155,6 @@ static void trim_symbol(char *name)
 	}
 }
 
-/*
- * Old Rust names are valid C++ names too, so Rust goes first. cplus_demangle would do both, but
- * brings libiberty's own xcalloc with it.
- */
-static char *demangle(const char *name)
-{
-	return rust_demangle(name, DMGL_NO_OPTS) ?: cplus_demangle_v3(name, DMGL_NO_OPTS);
-}
-
 /* A name as it is shown: demangled, without parameters, and as clean text. */
 static const char *frame_of(struct symbols *symbols, const char *name, bool is_symbol)
 {
@@ -180,7 +171,7 @@ static const char *frame_of(struct symbols *symbols, const char *name, bool is_s
 	if (is_symbol)
 		trim_symbol(trimmed);
 
-	AUTO_FREE char *demangled = is_symbol ? demangle(trimmed) : NULL;
+	AUTO_FREE char *demangled = is_symbol ? demangle_name(trimmed) : NULL;
 
 	*frame = text_clean(demangled ?: trimmed);
 	(*frame)[text_fit(*frame, MAX_FRAME_COLUMNS)] = '\0';

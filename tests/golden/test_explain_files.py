@@ -34,7 +34,7 @@ def test_blame_is_weighted_by_time(tmp_path):
     path = shares().write(tmp_path / "trace")
     victim = named(explain("-i", path), "victim")
     assert behind(victim["waited_behind"]) == [(11, 30), (12, 10)]
-    assert [(w["kind"], w["tid"], w["time_ns"]) for w in victim["woken_by"]] == [("irq", None, 9 * MS)]
+    assert [(w["kind"], w["tid"], w["time_ns"]) for w in victim["woken_by"]] == [("hardirq", None, 9 * MS)]
     wait = victim["worst_waits"][0]
     assert (wait["offset_ns"], wait["duration_ns"], wait["cpu"]) == (10 * MS, 40 * MS, 0)
     assert wait["idle_cpu"] == {"cpu": 1, "idle_ns": 40 * MS, "allowed": None}
@@ -78,7 +78,7 @@ def test_no_waker_is_invented(tmp_path):
     trace.switch(60, 0, VICTIM)
     trace.switch(61, 0, IDLE, "S")
     victim = named(explain("-i", trace.write(tmp_path / "trace")), "victim")
-    assert [(waker["kind"], waker["count"]) for waker in victim["woken_by"]] == [("irq", 1)]
+    assert [(waker["kind"], waker["count"]) for waker in victim["woken_by"]] == [("hardirq", 1)]
 
 
 def test_a_source_without_wakeups_says_what_it_cannot_give(tmp_path):

@@ -211,11 +211,11 @@ def test_grep_makes_a_filtered_trace():
     "flags, around, kind",
     [
         ("d..2.", [], "thread"),
-        ("d.h2.", [], "irq"),
+        ("d.h2.", [], "hardirq"),
         ("d.h2.", ["hrtimer_expire_entry: hrtimer=0", "hrtimer_expire_exit: hrtimer=0"], "timer"),
         ("d.s2.", ["softirq_entry: vec=1", "softirq_exit: vec=1"], "timer"),
         ("d.s2.", ["softirq_entry: vec=3", "softirq_exit: vec=3"], "softirq"),
-        ("", ["irq_handler_entry: irq=9 name=disk", "irq_handler_exit: irq=9"], "irq"),
+        ("", ["irq_handler_entry: irq=9 name=disk", "irq_handler_exit: irq=9"], "hardirq"),
     ],
 )
 def test_the_waker_is_not_the_interrupted_thread(flags, around, kind):

@@ -14,7 +14,7 @@ class Watch:
     def __init__(self, spawn, tmp_path, *args):
         self.log = tmp_path / "log"
         self.process = spawn(SCHEDWHY, "watch", "--json", "-o", self.log, *args, stderr=subprocess.PIPE)
-        assert self.process.stderr.readline().startswith(b"Watching")
+        assert self.process.stderr.readline().startswith(b"schedwhy: watching")
 
     def wait_for(self, **wanted):
         def found():

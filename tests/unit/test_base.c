@@ -42,6 +42,17 @@ static void durations_are_exact(void **unused)
 		assert_refused(parse_duration(bad[i], &ns));
 }
 
+static void sizes(void **unused)
+{
+	u64 bytes;
+
+	assert_null(parse_size("1.5M", &bytes));
+	assert_int_equal(bytes, 3 << 19);
+	assert_null(parse_size(text_bytes(12300000).s, &bytes));
+	assert_int_equal(bytes, 12300000);
+	assert_refused(parse_size("10 pages", &bytes));
+}
+
 static void lists_of_ids_and_cpus(void **unused)
 {
 	AUTO_VEC u32_vec list = { 0 };
@@ -101,6 +112,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(durations_are_exact),
+		cmocka_unit_test(sizes),
 		cmocka_unit_test(lists_of_ids_and_cpus),
 		cmocka_unit_test(globs_agree_with_fnmatch),
 		cmocka_unit_test(names_become_printable_text),

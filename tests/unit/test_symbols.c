@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #include "sym/binary.h"
+#include "sym/demangle.h"
+#include "sym/locate.h"
 #include "sym/process.h"
 
 /* libelf 0.188 does not free all that it read from a damaged file. */
@@ -181,6 +183,39 @@ static void survives_damaged_files(void **unused)
 	binary_free(vdso);
 }
 
+static void demangles_up_to_a_limit(void **unused)
+{
+	static const char digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
+	AUTO_FREE char *cxx = demangle_name("_ZN4pool3runEi");
+	AUTO_FREE char *rust = demangle_name("_ZN4pool3run17h0123456789abcdefE");
+	AUTO_VEC strbuf name = { 0 };
+
+	assert_string_equal(cxx, "pool::run");
+	assert_string_equal(rust, "pool::run");
+	assert_null(demangle_name("main"));
+
+	/* Each argument of f is a pair of the one before: 2^34 pairs in all. */
+	strbuf_append(&name, "_Z1fI1PIiiE");
+	for (size_t i = 1; i < 35; i++)
+		strbuf_printf(&name, "S0_IS%c_S%c_E", digits[i], digits[i]);
+	strbuf_append(&name, "Evv");
+
+	AUTO_FREE char *huge = demangle_name(name.at);
+
+	assert_int_equal(strlen(huge), MAX_DEMANGLED_BYTES);
+}
+
+static void opens_only_ordinary_files(void **unused)
+{
+	static const char *const refused[] = { "/dev/zero", "/sys/kernel/uevent_seqnum", "/" };
+	struct stat status;
+	AUTO_CLOSE int fd = locate_open(0, "/etc/passwd", true, &status);
+
+	assert_true(fd >= 0);
+	for (size_t i = 0; i < ARRAY_SIZE(refused); i++)
+		assert_true(locate_open(0, refused[i], true, &status) < 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -189,6 +224,8 @@ int main(void)
 		cmocka_unit_test(gives_one_id_to_one_text),
 		cmocka_unit_test(unwinding_garbage_ends),
 		cmocka_unit_test(survives_damaged_files),
+		cmocka_unit_test(demangles_up_to_a_limit),
+		cmocka_unit_test(opens_only_ordinary_files),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
