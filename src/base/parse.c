@@ -74,8 +74,8 @@ struct error *parse_duration(const char *text, u64 *ns)
 struct error *parse_size(const char *text, u64 *bytes)
 {
 	static const struct unit units[] = {
-		{ "", 1 },	    { "B", 1 },	       { "K", 1 << 10 },   { "kB", 1000 },
-		{ "KiB", 1 << 10 }, { "M", 1 << 20 },  { "MB", 1000000 },  { "MiB", 1 << 20 },
+		{ "", 1 },	    { "B", 1 },		  { "K", 1 << 10 },   { "kB", 1000 },
+		{ "KiB", 1 << 10 }, { "M", 1 << 20 },	  { "MB", 1000000 },  { "MiB", 1 << 20 },
 		{ "G", 1 << 30 },   { "GB", 1000000000 }, { "GiB", 1 << 30 }, { NULL },
 	};
 

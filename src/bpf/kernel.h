@@ -242,5 +242,6 @@ struct bpf_iter__task {
 #include <bpf/bpf_helpers.h>
 
 #define HAS_FIELD(type, field) bpf_core_field_exists(((struct type *)0)->field)
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define COLD static __attribute__((noinline, unused))

@@ -12,7 +12,7 @@ COLD void ring_doorbell(u32 kind)
 		__sync_fetch_and_add(&control.lost_notices, 1);
 }
 
-/* The next event of lane `number`, zeroed, or NULL if the lane is full. */
+/* The next event of lane `number`, zeroed but for its tid, or NULL if the lane is full. */
 CORE_INLINE struct event *event_begin(struct lane *lane, u32 number, u8 kind, u64 now_ns)
 {
 	u64 head = lane->head;
@@ -23,7 +23,17 @@ CORE_INLINE struct event *event_begin(struct lane *lane, u32 number, u8 kind, u6
 		lane->dropped++;
 		return NULL;
 	}
-	*event = (struct event){ .time_ns = now_ns, .cpu = number, .kind = kind, .words = { 0 } };
+
+	/* In words: the compiler would clear the payload one byte at a time. */
+	volatile u64 *words = event->words;
+
+	words[0] = 0;
+	words[1] = 0;
+	words[2] = 0;
+	event->time_ns = now_ns;
+	event->cpu = number;
+	event->kind = kind;
+	event->flags = 0;
 	return event;
 }
 

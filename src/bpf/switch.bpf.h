@@ -19,9 +19,10 @@ CORE_INLINE bool is_usurped(struct task_struct *task, const struct slot *slot)
 	return (u32)task->pid != slot->kernel_pid && usurped[task->pid & 63] == (u32)task->pid;
 }
 
-CORE_INLINE void book_delay(struct slot *slot, const struct interval *interval, u64 delay_ns)
+CORE_INLINE void book_delay(struct slot *slot, const struct interval *interval, u64 delay_ns,
+			    const struct window *window)
 {
-	if (setup.histogram && window_holds(&control.window, interval->end_ns))
+	if (setup.histogram && window_holds(window, interval->end_ns))
 		coarse_hist_add(&slot->delays, delay_ns);
 }
 
@@ -37,7 +38,8 @@ COLD void mend(struct task_struct *task, struct slot *slot, u32 leaving, u64 now
 
 	struct interval interval = step_repair(&slot->clock, now_ns, &repair);
 
-	book_delay(slot, &interval, step_book(&slot->totals, &interval, &control.window));
+	book_delay(slot, &interval, step_book(&slot->totals, &interval, &control.window),
+		   &control.window);
 	if (window_holds(&control.window, now_ns))
 		step_count_repair(&slot->totals, &repair);
 	repair_remember(slot, task);
@@ -50,26 +52,60 @@ COLD void mend(struct task_struct *task, struct slot *slot, u32 leaving, u64 now
 	}
 }
 
+/*
+ * Nearly every interval lies inside the window, with nothing unseen or throttled in it. Such a one
+ * takes the same steps as any other, but inline and with this window, which the compiler reduces to
+ * a few additions without a jump. The rest go to a function of their own.
+ */
+#define NO_EDGES (&(const struct window){ 0, NEVER })
+
+CORE_INLINE bool lies_inside(const struct slot *slot, u64 now_ns)
+{
+	return LIKELY(slot->clock.since_ns >= control.window.from_ns) &&
+	       LIKELY(slot->clock.since_ns < now_ns) && LIKELY(now_ns <= control.window.to_ns);
+}
+
+CORE_INLINE bool was_seen_running(struct task_struct *task, const struct slot *slot)
+{
+	return LIKELY(slot->clock.state == STATE_RUNNING) &&
+	       LIKELY(task_switches(task) == slot->switches + 1);
+}
+
+/* Returns the length of the slice. */
+CORE_INLINE u64 end_slice(struct slot *slot, u8 state, u64 now_ns, const struct window *window)
+{
+	struct interval interval = step_switch_out(&slot->clock, now_ns, state);
+	u64 start_ns = interval.start_ns, ran_ns = interval.end_ns - start_ns;
+
+	if (start_ns < window->from_ns || interval.end_ns > window->to_ns)
+		slot->uncounted_exec_ns += ran_ns - (window_clamp(window, interval.end_ns) -
+						     window_clamp(window, start_ns));
+	if (KEEPS_TOTALS) {
+		step_book(&slot->totals, &interval, window);
+		step_count_switch(&slot->totals, &interval, state, now_ns, window);
+	}
+	return ran_ns;
+}
+
+COLD u64 end_unusual_slice(struct task_struct *task, struct slot *slot, u32 state, u64 now_ns)
+{
+	if (!was_seen_running(task, slot))
+		mend(task, slot, state, now_ns);
+	slot->clock.state = STATE_RUNNING; /* as it is by now; saying so makes the rest shorter */
+
+	struct window window = control.window;
+
+	return end_slice(slot, state, now_ns, &window);
+}
+
 /* Returns the length of the slice. `lane` is this CPU's, if events are sent. */
 CORE_INLINE u64 switch_out(struct task_struct *task, struct slot *slot, u8 state, u64 now_ns,
 			   struct lane *lane, u32 cpu)
 {
-	if (UNLIKELY(slot->clock.state != STATE_RUNNING ||
-		     task_switches(task) != slot->switches + 1))
-		mend(task, slot, state, now_ns);
-	slot->clock.state = STATE_RUNNING; /* as it is by now; saying so makes the rest shorter */
+	u64 ran_ns = was_seen_running(task, slot) && lies_inside(slot, now_ns)
+			     ? end_slice(slot, state, now_ns, NO_EDGES)
+			     : end_unusual_slice(task, slot, state, now_ns);
 
-	struct interval interval = step_switch_out(&slot->clock, now_ns, state);
-	struct window window = control.window;
-	u64 start_ns = interval.start_ns, ran_ns = interval.end_ns - start_ns;
-
-	if (UNLIKELY(start_ns < window.from_ns || interval.end_ns > window.to_ns))
-		slot->uncounted_exec_ns += ran_ns - (window_clamp(&window, interval.end_ns) -
-						     window_clamp(&window, start_ns));
-	if (KEEPS_TOTALS) {
-		step_book(&slot->totals, &interval, &window);
-		step_count_switch(&slot->totals, &interval, state, now_ns, &window);
-	}
 	repair_remember(slot, task);
 	if (state == STATE_PREEMPTED) {
 		throttle_start(&slot->throttle, task, now_ns);
@@ -78,27 +114,54 @@ CORE_INLINE u64 switch_out(struct task_struct *task, struct slot *slot, u8 state
 	return ran_ns;
 }
 
+CORE_INLINE void end_wait(struct slot *slot, u64 now_ns, u64 throttled_ns, bool mended,
+			  const struct window *window)
+{
+	struct interval interval = step_switch_in(&slot->clock, now_ns, throttled_ns, true);
+
+	slot->run_delay_ns += interval.ran_ns - interval.ready_ns;
+	if (KEEPS_TOTALS) {
+		u64 delay_ns = step_book(&slot->totals, &interval, window);
+
+		if (!mended)
+			book_delay(slot, &interval, delay_ns, window);
+	}
+}
+
 /* Returns the throttled part of the wait. */
-CORE_INLINE u64 switch_in(struct task_struct *task, struct slot *slot, u64 now_ns,
-			  struct lane *lane, u32 cpu)
+COLD u64 end_unusual_wait(struct task_struct *task, struct slot *slot, u64 now_ns)
 {
 	bool expected = state_is_runnable(slot->clock.state) ||
 			(state_is_blocked(slot->clock.state) && step_has_wakeup(&slot->clock));
 	bool mended = !expected || task_switches(task) != slot->switches;
 
-	if (UNLIKELY(mended))
+	if (mended)
 		mend(task, slot, STATE_UNKNOWN, now_ns);
 
 	u64 throttled_ns = throttle_so_far(&slot->throttle, task, now_ns, 0);
-	struct interval interval = step_switch_in(&slot->clock, now_ns, throttled_ns, true);
 
-	slot->run_delay_ns += interval.ran_ns - interval.ready_ns;
-	if (KEEPS_TOTALS) {
-		u64 delay_ns = step_book(&slot->totals, &interval, &control.window);
+	end_wait(slot, now_ns, throttled_ns, mended, &control.window);
+	return throttled_ns;
+}
 
-		if (!mended)
-			book_delay(slot, &interval, delay_ns);
-	}
+/* Returns the throttled part of the wait. */
+CORE_INLINE u64 switch_in(struct task_struct *task, struct slot *slot, u64 now_ns,
+			  struct lane *lane, u32 cpu)
+{
+	const struct thread_clock *clock = &slot->clock;
+	bool usual = LIKELY(task_switches(task) == slot->switches) && lies_inside(slot, now_ns) &&
+		     throttle_is_still(&slot->throttle, task);
+	u64 throttled_ns = 0;
+
+	/* NOLINTBEGIN(bugprone-branch-clone): each is reduced in its own way */
+	if (usual && clock->state == STATE_PREEMPTED)
+		end_wait(slot, now_ns, 0, false, NO_EDGES);
+	else if (usual && LIKELY(clock->state == STATE_SLEEP) &&
+		 LIKELY(clock->woken_ns > clock->since_ns) && LIKELY(clock->woken_ns < now_ns))
+		end_wait(slot, now_ns, 0, false, NO_EDGES);
+	else
+		throttled_ns = end_unusual_wait(task, slot, now_ns);
+	/* NOLINTEND(bugprone-branch-clone) */
 	waiter_remove_here(&slot->preempted_on, lane, cpu);
 	waiter_remove_here(&slot->woken_on, lane, cpu);
 	return throttled_ns;

@@ -38,14 +38,12 @@ CORE_INLINE u8 task_state(struct task_struct *task)
 
 	if (!raw)
 		return STATE_PREEMPTED;
-	if (raw & TASK_DEAD)
-		return STATE_DEAD;
-	if (raw & TASK_STOPPED_OR_TRACED)
-		return STATE_STOPPED;
-	if (BPF_CORE_READ_BITFIELD(task, in_iowait))
+	if (UNLIKELY(raw & (TASK_DEAD | TASK_STOPPED_OR_TRACED)))
+		return raw & TASK_DEAD ? STATE_DEAD : STATE_STOPPED;
+	if (UNLIKELY(BPF_CORE_READ_BITFIELD(task, in_iowait)))
 		return STATE_IOWAIT;
-	if ((raw & TASK_IDLE) != TASK_IDLE &&
-	    (raw & (TASK_UNINTERRUPTIBLE | TASK_RTLOCK_WAIT | TASK_FROZEN)))
+	if (UNLIKELY(raw & (TASK_UNINTERRUPTIBLE | TASK_RTLOCK_WAIT | TASK_FROZEN)) &&
+	    (raw & TASK_IDLE) != TASK_IDLE)
 		return STATE_UNINTERRUPTIBLE;
 	return STATE_SLEEP;
 }

@@ -70,6 +70,20 @@ COLD u64 throttle_growth(const struct throttle_mark *then, const struct throttle
 	return min_u64(sub_or_zero(after_ns, before_ns), waited_ns);
 }
 
+/* Whether none of the wait so far was throttled, as far as a glance can tell. */
+CORE_INLINE bool throttle_is_still(const struct throttle_mark *then, struct task_struct *task)
+{
+	if (!has_throttling())
+		return true;
+
+	struct cfs_rq *queue = task->se.cfs_rq;
+	struct throttle_mark mark;
+
+	THROTTLE_READ(&mark, queue, READ_DIRECTLY);
+	return LIKELY(
+		!((mark.closed_ns ^ then->closed_ns) | mark.open_since_ns | then->carried_ns));
+}
+
 /* The throttled part of the wait so far. `clock_ns` is a run queue's now, or 0 for this CPU's. */
 CORE_INLINE u64 throttle_so_far(const struct throttle_mark *then, struct task_struct *task,
 				u64 now_ns, u64 clock_ns)

@@ -70,7 +70,8 @@ static void tell_page(const struct session *session, const struct timeline *time
 	if (grain_ns)
 		fprintf(stderr,
 			"schedwhy: note: Intervals under %s were merged to fit; totals are exact. "
-			"For full detail, cut a window from a recording with --from and --to, or raise --max-size.\n",
+			"For full detail, cut a window from a recording with --from and --to, or "
+			"raise --max-size.\n",
 			text_time(grain_ns).s);
 }
 
@@ -113,7 +114,8 @@ static struct error *export(struct session *session)
 	TRY(error);
 	TRY(output_flush(&session->out));
 	if (path && strcmp(path, "-") != 0)
-		fprintf(stderr, "schedwhy: wrote %s; open it in Perfetto (ui.perfetto.dev)\n", path);
+		fprintf(stderr, "schedwhy: wrote %s; open it in Perfetto (ui.perfetto.dev)\n",
+			path);
 	session_note_unmet(session);
 	session_print_notes(session);
 	return NULL;

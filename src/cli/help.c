@@ -68,8 +68,8 @@ void help_print(const struct view *view, const struct view *const *views)
 	if (views) {
 		print_overview(views);
 	} else {
-		printf("Usage: schedwhy %s [OPTIONS]%s\n\n%s\n", view->name,
-		       source_in_usage(view), view->question);
+		printf("Usage: schedwhy %s [OPTIONS]%s\n\n%s\n", view->name, source_in_usage(view),
+		       view->question);
 		print_block("", view->about);
 	}
 	for (const struct option_set *set = shared_options; set->options; set++) {

@@ -6,10 +6,10 @@
 
 /* What a view needs from the session. */
 struct session_plan {
-	u32 want;	  /* enum want */
-	bool own_output;  /* the view opens -o itself, before session_open; `out` ignores -o */
-	bool endless;	  /* an empty selection is no surprise: add no note on it */
-	u64 interval_ns;  /* between ticks; 0 for none */
+	u32 want;	 /* enum want */
+	bool own_output; /* the view opens -o itself, before session_open; `out` ignores -o */
+	bool endless;	 /* an empty selection is no surprise: add no note on it */
+	u64 interval_ns; /* between ticks; 0 for none */
 };
 
 /* What session_run calls. All may be NULL. An error ends the run. */

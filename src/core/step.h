@@ -83,7 +83,8 @@ CORE_INLINE bool step_is_woken(const struct thread_clock *clock)
 /* The same for a thread known to have been woken, whose wakeup may have overtaken its leaving. */
 CORE_INLINE bool step_has_wakeup(const struct thread_clock *clock)
 {
-	return clock->woken_ns && clock->woken_ns + EARLY_WAKEUP_NS >= clock->since_ns;
+	return clock->woken_ns > clock->since_ns ||
+	       (clock->woken_ns && clock->since_ns - clock->woken_ns <= EARLY_WAKEUP_NS);
 }
 
 /* The thread leaves a CPU in `state`. If it was not seen to arrive, the interval is unknown. */
@@ -188,7 +189,8 @@ CORE_INLINE void step_add_state_(struct totals *totals, u64 state, u64 ns)
 {
 	if (!ns)
 		return;
-	__asm__ volatile("" : "+r"(state)); /* keeps the bound in the register that is indexed */
+	if (!__builtin_constant_p(state)) /* keeps the bound in the register that is indexed */
+		__asm__ volatile("" : "+r"(state));
 	if (state < STATE_COUNT)
 		totals->state_ns[state] += ns;
 }

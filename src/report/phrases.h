@@ -4,7 +4,8 @@
 #include "analysis/explanation.h"
 #include "base/text.h"
 
-/* "thread", "threads", "others", "foreign", "idle", "quota", "timer", "hardirq", "softirq", "unknown"
+/* "thread", "threads", "others", "foreign", "idle", "quota", "timer", "hardirq", "softirq",
+ * "unknown"
  */
 const char *party_kind_name(enum party_kind kind);
 /* A thread's name, an interrupt's, or else the name of the kind. */
