@@ -71,15 +71,18 @@ def test_a_converter_has_no_powers_and_no_terminal(root, spawn):
         while True:
             os.write(writer, bytes(4096))
     os.set_blocking(writer, True)
-    script = f'exec 3<>{os.ttyname(line)}; exec "$0" <"$1"'
-    proc = Path(f"/proc/{spawn('sh', '-c', script, converter, trace, stdout=writer).pid}")
+    script = f'exec 3<>{os.ttyname(line)}; "$0" <"$1" & echo $! >&2; wait'
+    shell = spawn("sh", "-c", script, converter, trace, stdout=writer, stderr=subprocess.PIPE)
+    proc = Path(f"/proc/{int(shell.stderr.readline())}")
+
+    def terminal_of(folder):
+        return int((folder / "stat").read_text().rpartition(")")[2].split()[4])
 
     def status():
         return dict(row.split(":", 1) for row in (proc / "status").read_text().splitlines())
 
-    wait_until(lambda: status()["Uid"].split() == [str(NOBODY)] * 4 and "S" in status()["State"])
-    assert int(status()["CapEff"], 16) & ~(1 << 2) == 0  # CAP_DAC_READ_SEARCH
-    assert int(status()["NoNewPrivs"])
-    assert (proc / "stat").read_text().rpartition(")")[2].split()[4] == "0"
+    wait_until(lambda: status()["Uid"].split() == [str(NOBODY)] * 4 and int(status()["NoNewPrivs"]))
+    assert int(status()["CapPrm"], 16) == 0
+    assert terminal_of(Path(f"/proc/{shell.pid}")) and not terminal_of(proc)
     for fd in (reader, writer, terminal, line):
         os.close(fd)
