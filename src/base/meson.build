@@ -1,5 +1,5 @@
 cc.has_header('uthash.h', required: true)
-needs = [root]
+needs = [root, threads]
 sources = files(
   'error.c',
   'file.c',
@@ -7,6 +7,7 @@ sources = files(
   'mem.c',
   'parse.c',
   'pattern.c',
+  'relay.c',
   'text.c',
   'vec.c',
 )

@@ -261,5 +261,5 @@ struct error *convert_open(struct source **out)
 		return error;
 	}
 	ctf->reader.info.kind = xstrdup("ctf");
-	return trace_open(&ctf->reader, out);
+	return trace_open(&ctf->reader, false, out);
 }

@@ -152,7 +152,7 @@ static struct error *open_buffer(struct tracecmd_input *handle, struct source **
 				       .close = tracedat_close,
 				       .disorder = 32768,
 				       .info.kind = xstrdup("trace.dat") };
-	return trace_open(&dat->reader, out);
+	return trace_open(&dat->reader, false, out);
 }
 
 /* libtracecmd never frees all that it takes, so the handles last until the process ends. */

@@ -80,18 +80,35 @@ static struct error *open_tracedat(struct input **input, struct source **out)
 	return native_convert(CONVERTER_TRACEDAT, (*input)->fd, out);
 }
 
+/* A pipe could keep the thread waiting for ever. */
+static bool gains_from_a_thread(const struct stat *status)
+{
+	cpu_set_t cpus;
+
+	return S_ISREG(status->st_mode) && status->st_size >= LARGE_FILE &&
+	       (sched_getaffinity(0, sizeof(cpus), &cpus) || CPU_COUNT(&cpus) > 1);
+}
+
+static struct error *open_recording(struct input *input, bool threaded, struct source **out)
+{
+	TRY(native_open(input, out));
+	if (threaded)
+		*out = ahead_wrap(*out);
+	return NULL;
+}
+
 /* Leaves `*input` NULL if it was passed on. */
-static struct error *open_file(struct input **input, struct source **out)
+static struct error *open_file(struct input **input, bool threaded, struct source **out)
 {
 	if (input_has(*input, RECORDING_MAGIC_SIZE) &&
 	    recording_has_magic((*input)->at, input_ready(*input)))
-		return native_open(TAKE(*input), out);
+		return open_recording(TAKE(*input), threaded, out);
 	if (input_starts(*input, "PERFILE2") || input_starts(*input, "2ELIFREP"))
-		return trace_open(perf_reader_new(TAKE(*input)), out);
+		return trace_open(perf_reader_new(TAKE(*input)), threaded, out);
 	if (input_starts(*input, "\027\010Dtracing"))
 		return open_tracedat(input, out);
 	TRY(check_text(*input));
-	return trace_open(text_reader_new(TAKE(*input)), out);
+	return trace_open(text_reader_new(TAKE(*input)), threaded, out);
 }
 
 static struct error *open_folder(int fd, struct source **out)
@@ -101,15 +118,6 @@ static struct error *open_folder(int fd, struct source **out)
 			"this is a recording by `perf record --threads`; pass the output of "
 			"`perf script` instead");
 	return native_convert(CONVERTER_CTF, fd, out);
-}
-
-/* A pipe could keep the thread waiting for ever. */
-static bool gains_from_a_thread(const struct stat *status)
-{
-	cpu_set_t cpus;
-
-	return S_ISREG(status->st_mode) && status->st_size >= LARGE_FILE &&
-	       (sched_getaffinity(0, sizeof(cpus), &cpus) || CPU_COUNT(&cpus) > 1);
 }
 
 static struct error *open_path(const char *path, struct source **out)
@@ -125,12 +133,10 @@ static struct error *open_path(const char *path, struct source **out)
 		return open_folder(fd, out);
 
 	struct input *input = decoders_unwrap(input_open(fd));
-	struct error *error = open_file(&input, out);
+	struct error *error = open_file(&input, gains_from_a_thread(&status), out);
 
 	fd = -1;
 	input_close(input);
-	if (!error && gains_from_a_thread(&status))
-		*out = ahead_wrap(*out);
 	return error;
 }
 

@@ -1,13 +1,14 @@
 #include "import/trace.h"
 
+#include "base/relay.h"
 #include "base/text.h"
 #include "import/translate.h"
 
 #define SURVEYED 32768	     /* tracepoints */
 #define SEARCHED (1U << 20)  /* for the first switch */
 #define TID_LIMIT (1U << 22) /* the kernel's PID_MAX_LIMIT */
-#define BATCH 256
-#define BATCHES_PER_PUMP 32
+#define BATCH 4096
+#define EVENTS_PER_PUT 256
 #define MAX_STACK_BYTES (256U << 20)
 
 struct pending_text {
@@ -16,19 +17,34 @@ struct pending_text {
 	char *string;
 };
 
+typedef VEC(struct pending_text) text_vec;
+
+struct batch {
+	text_vec texts;
+	VEC(struct tracepoint) sorted;
+	u64 bytes_read;
+	u64 bytes_total;
+	bool last;
+};
+
 struct trace {
-	struct source source;
+	/* Reading and sorting, which may have a thread of their own once the survey is taken. */
 	struct reader *reader;
 	struct queue queue;
-	struct survey survey;
-	struct translator translator;
-	VEC(struct pending_text) texts;
+	text_vec texts;
 	struct map stacks; /* frames to id */
 	size_t stack_bytes;
 	byte_vec named_irqs;
 	u64 damaged;
-	u64 now_ns;
 	bool has_switches;
+
+	/* Translating. */
+	struct source source;
+	struct relay *relay;
+	struct batch batches[RELAY_BATCHES];
+	struct survey survey;
+	struct translator translator;
+	u64 now_ns;
 };
 
 bool trace_has_switches(const struct trace *trace)
@@ -148,8 +164,6 @@ static struct error *read_more(struct trace *trace)
 	if (error && reader->by_cpu)
 		queue_cut(&trace->queue);
 	queue_release(&trace->queue, reader->done ? NEVER : 0);
-	trace->source.bytes_read = reader->bytes_read;
-	trace->source.bytes_total = reader->bytes_total;
 	if (!error || !trace->has_switches)
 		return error;
 	trace_note(trace, "Only the first part of the trace could be read: %s.", error->message);
@@ -157,17 +171,63 @@ static struct error *read_more(struct trace *trace)
 	return NULL;
 }
 
-static struct error *send_texts(struct trace *trace, struct sink *sink)
+static void free_texts(text_vec *texts)
+{
+	vec_each(text, texts)
+		free(text->string);
+	vec_free(texts);
+}
+
+static void take_sorted(struct trace *trace, struct batch *batch)
+{
+	struct queue *queue = &trace->queue;
+	size_t count = min_u64(queue_ready(queue), BATCH);
+
+	vec_reserve(&batch->sorted, count);
+	batch->sorted.len = count;
+	for (size_t i = 0; i < count; i++) {
+		struct tracepoint *tp = &batch->sorted.at[i];
+
+		if (i + 8 < count)
+			queue_prefetch(queue_peek(queue, i + 8));
+		*tp = *queue_peek(queue, i);
+		if (tp->time_ns > queue->last_ns)
+			tp->time_ns = queue->last_ns;
+		if (tp->kind == TP_PERF_FORK && tp->time_ns < queue->first_ns)
+			tp->kind = TP_PERF_COMM; /* born before the window: only its ids matter */
+		if (tp->stack && trace->reader->redeem)
+			tp->stack = trace->reader->redeem(trace->reader, trace, tp->stack);
+	}
+	queue_drop(queue, count);
+}
+
+static bool fill(void *context, size_t index)
+{
+	struct trace *trace = context;
+	struct reader *reader = trace->reader;
+	struct batch *batch = &trace->batches[index];
+
+	/* Once the trace has a switch, an error in reading is only a note. */
+	while (!queue_ready(&trace->queue) && !reader->done)
+		error_free(read_more(trace));
+	take_sorted(trace, batch);
+	batch->texts = trace->texts;
+	trace->texts = (text_vec){};
+	batch->bytes_read = reader->bytes_read;
+	batch->bytes_total = reader->bytes_total;
+	batch->last = reader->done && !queue_ready(&trace->queue);
+	return !batch->last;
+}
+
+static struct error *send_texts(const struct trace *trace, text_vec *texts, struct sink *sink)
 {
 	struct error *error = NULL;
 
-	vec_each(text, &trace->texts) {
+	vec_each(text, texts)
 		if (!error)
 			error = sink_put_text(sink, trace->now_ns, text->kind, text->id,
 					      text->string);
-		free(text->string);
-	}
-	trace->texts.len = 0;
+	free_texts(texts);
 	return error;
 }
 
@@ -183,40 +243,27 @@ static struct error *send_events(struct trace *trace, struct sink *sink)
 	return sink->put(sink, tasks->events.at, count);
 }
 
-static struct error *send_batch(struct trace *trace, struct sink *sink)
-{
-	size_t count = min_u64(queue_ready(&trace->queue), BATCH);
-
-	for (size_t i = 0; i < count; i++) {
-		if (i + 8 < count)
-			queue_prefetch(queue_peek(&trace->queue, i + 8));
-
-		struct tracepoint *tp = queue_peek(&trace->queue, i);
-
-		if (tp->time_ns > trace->queue.last_ns)
-			tp->time_ns = trace->queue.last_ns;
-		if (tp->kind == TP_PERF_FORK && tp->time_ns < trace->queue.first_ns)
-			tp->kind = TP_PERF_COMM; /* born before the window: only its ids matter */
-		if (tp->stack && trace->reader->redeem)
-			tp->stack = trace->reader->redeem(trace->reader, trace, tp->stack);
-		translate(&trace->translator, tp);
-	}
-	queue_drop(&trace->queue, count);
-	TRY(send_texts(trace, sink));
-	return send_events(trace, sink);
-}
-
 static struct error *pump(struct source *source, struct sink *sink)
 {
 	struct trace *trace = container_of(source, struct trace, source);
 
-	if (!queue_ready(&trace->queue) && !trace->reader->done)
-		TRY(read_more(trace));
-	for (int i = 0; i < BATCHES_PER_PUMP && queue_ready(&trace->queue); i++)
-		TRY(send_batch(trace, sink));
-	if (source->done || !trace->reader->done || queue_ready(&trace->queue))
+	if (source->done)
 		return NULL;
-	source->done = true;
+
+	struct batch *batch = &trace->batches[relay_take(trace->relay)];
+
+	source->bytes_read = batch->bytes_read;
+	source->bytes_total = batch->bytes_total;
+	source->done = batch->last;
+	TRY(send_texts(trace, &batch->texts, sink));
+	vec_each(tp, &batch->sorted) {
+		translate(&trace->translator, tp);
+		if (trace->translator.tasks.events.len >= EVENTS_PER_PUT)
+			TRY(send_events(trace, sink));
+	}
+	TRY(send_events(trace, sink));
+	if (!batch->last)
+		return NULL;
 	translate_end(&trace->translator, max_u64(trace->queue.last_ns, trace->now_ns));
 	return send_events(trace, sink);
 }
@@ -237,6 +284,9 @@ static void note_late_kinds(struct trace *trace)
 static struct error *finish(struct source *source, struct sink *sink)
 {
 	struct trace *trace = container_of(source, struct trace, source);
+
+	relay_close(TAKE(trace->relay));
+
 	u64 late = sorter_late_events(trace->queue.sorter);
 
 	if (trace->reader->finish)
@@ -251,21 +301,24 @@ static struct error *finish(struct source *source, struct sink *sink)
 			   text_count(late, "event").s);
 	if (trace->stack_bytes > MAX_STACK_BYTES)
 		trace_note(trace, "Stacks beyond the first 256 MB of distinct ones were left out.");
-	return send_texts(trace, sink);
+	return send_texts(trace, &trace->texts, sink);
 }
 
 static void close_trace(struct source *source)
 {
 	struct trace *trace = container_of(source, struct trace, source);
 
+	relay_close(trace->relay);
+	for (size_t i = 0; i < RELAY_BATCHES; i++) {
+		free_texts(&trace->batches[i].texts);
+		vec_free(&trace->batches[i].sorted);
+	}
 	source_info_free(&trace->reader->info);
 	trace->reader->close(trace->reader);
 	queue_free(&trace->queue);
 	survey_free(&trace->survey);
 	translator_free(&trace->translator);
-	vec_each(text, &trace->texts)
-		free(text->string);
-	vec_free(&trace->texts);
+	free_texts(&trace->texts);
 	map_free(&trace->stacks);
 	vec_free(&trace->named_irqs);
 	source_info_free(&source->info);
@@ -293,7 +346,7 @@ static struct error *read_ahead(struct trace *trace)
 	return NULL;
 }
 
-struct error *trace_open(struct reader *reader, struct source **out)
+struct error *trace_open(struct reader *reader, bool threaded, struct source **out)
 {
 	struct trace *trace = NEW(struct trace);
 	struct source *source = &trace->source;
@@ -315,6 +368,7 @@ struct error *trace_open(struct reader *reader, struct source **out)
 	reader->info = (struct source_info){};
 	source->info.sees = trace->survey.sees;
 	source->info.start_ns = trace->queue.first_ns;
+	trace->relay = relay_open(fill, trace, threaded);
 	*out = source;
 	return NULL;
 }

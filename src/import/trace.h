@@ -42,8 +42,8 @@ struct reader {
 	struct hints hints;
 };
 
-/* Owns `reader` from here on, also if it fails. */
-MUST_USE struct error *trace_open(struct reader *reader, struct source **out);
+/* Owns `reader` from here on, also if it fails. With `threaded`, another thread may call it. */
+MUST_USE struct error *trace_open(struct reader *reader, bool threaded, struct source **out);
 
 /* False if it is damaged, which is counted. */
 bool trace_add(struct trace *trace, const struct tracepoint *tp);

@@ -1,13 +1,14 @@
 #include "stream/ahead.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <string.h>
 
+#include "base/relay.h"
+
 /* Large enough that waking the other thread is rare, and small enough to stay in the cache. */
-enum { BATCHES = 4, BATCH_EVENTS = 8192, BATCH_TEXT_BYTES = 1 << 20 };
+enum { BATCH_EVENTS = 8192, BATCH_TEXT_BYTES = 1 << 20 };
 
 struct batch {
+	struct sink sink;
 	VEC(struct event) events;
 	VEC(char *) texts; /* copies of the strings that they borrowed */
 	size_t text_bytes;
@@ -20,17 +21,8 @@ struct batch {
 struct ahead {
 	struct source source;
 	struct source *inner;
-	struct sink sink;
-	struct batch batches[BATCHES];
-	pthread_t thread;
-	bool running;
-	bool abandoned; /* the thread's own copy of `stopping` */
-
-	pthread_mutex_t lock; /* for the rest */
-	pthread_cond_t changed;
-	u64 filled;
-	u64 emptied;
-	bool stopping;
+	struct relay *relay;
+	struct batch batches[RELAY_BATCHES];
 };
 
 static void empty(struct batch *batch)
@@ -40,29 +32,10 @@ static void empty(struct batch *batch)
 	batch->events.len = batch->texts.len = batch->text_bytes = 0;
 }
 
-/* Passes on the batch that was being filled, and waits for room for another. */
-static void hand_over(struct ahead *ahead)
-{
-	struct batch *batch = &ahead->batches[ahead->filled % BATCHES];
-
-	batch->bytes_read = ahead->inner->bytes_read;
-	batch->bytes_total = ahead->inner->bytes_total;
-	pthread_mutex_lock(&ahead->lock);
-	ahead->filled++;
-	pthread_cond_signal(&ahead->changed);
-	while (ahead->filled - ahead->emptied == BATCHES && !ahead->stopping)
-		pthread_cond_wait(&ahead->changed, &ahead->lock);
-	ahead->abandoned = ahead->stopping;
-	pthread_mutex_unlock(&ahead->lock);
-}
-
 static struct error *keep(struct sink *sink, const struct event *events, size_t count)
 {
-	struct ahead *ahead = container_of(sink, struct ahead, sink);
-	struct batch *batch = &ahead->batches[ahead->filled % BATCHES];
+	struct batch *batch = container_of(sink, struct batch, sink);
 
-	if (ahead->abandoned)
-		return NULL;
 	vec_reserve(&batch->events, batch->events.len + count);
 
 	struct event *copies = batch->events.at + batch->events.len;
@@ -76,73 +49,49 @@ static struct error *keep(struct sink *sink, const struct event *events, size_t 
 		copies[i].text.string = batch->texts.at[batch->texts.len - 1];
 		batch->text_bytes += strlen(copies[i].text.string);
 	}
-	if (batch->events.len >= BATCH_EVENTS || batch->text_bytes >= BATCH_TEXT_BYTES)
-		hand_over(ahead);
 	return NULL;
 }
 
-static void *read_on(void *context)
+static bool fill(void *context, size_t index)
 {
 	struct ahead *ahead = context;
-	struct error *error = NULL;
+	struct source *inner = ahead->inner;
+	struct batch *batch = &ahead->batches[index];
 
-	while (!error && !ahead->inner->done && !ahead->abandoned)
-		error = ahead->inner->pump(ahead->inner, &ahead->sink);
-	if (ahead->abandoned) {
-		error_free(error);
-		return NULL;
+	empty(batch);
+	batch->sink.put = keep;
+	while (!batch->last && batch->events.len < BATCH_EVENTS &&
+	       batch->text_bytes < BATCH_TEXT_BYTES) {
+		batch->error = inner->pump(inner, &batch->sink);
+		batch->last = batch->error || inner->done;
 	}
-	ahead->batches[ahead->filled % BATCHES].last = true;
-	ahead->batches[ahead->filled % BATCHES].error = error;
-	hand_over(ahead);
-	return NULL;
-}
-
-static void stop(struct ahead *ahead)
-{
-	if (!ahead->running)
-		return;
-	pthread_mutex_lock(&ahead->lock);
-	ahead->stopping = true;
-	pthread_cond_signal(&ahead->changed);
-	pthread_mutex_unlock(&ahead->lock);
-	pthread_join(ahead->thread, NULL);
-	ahead->running = false;
+	batch->bytes_read = inner->bytes_read;
+	batch->bytes_total = inner->bytes_total;
+	return !batch->last;
 }
 
 static struct error *pump(struct source *source, struct sink *sink)
 {
 	struct ahead *ahead = container_of(source, struct ahead, source);
-	struct batch *batch = &ahead->batches[ahead->emptied % BATCHES];
 
 	if (source->done)
 		return NULL;
-	pthread_mutex_lock(&ahead->lock);
-	while (ahead->filled == ahead->emptied)
-		pthread_cond_wait(&ahead->changed, &ahead->lock);
-	pthread_mutex_unlock(&ahead->lock);
 
-	struct error *error =
-		batch->events.len ? sink->put(sink, batch->events.at, batch->events.len) : NULL;
+	struct batch *batch = &ahead->batches[relay_take(ahead->relay)];
 
-	error = error_first(error, TAKE(batch->error));
 	source->done = batch->last;
 	source->bytes_read = batch->bytes_read;
 	source->bytes_total = batch->bytes_total;
-	empty(batch);
-
-	pthread_mutex_lock(&ahead->lock);
-	ahead->emptied++;
-	pthread_cond_signal(&ahead->changed);
-	pthread_mutex_unlock(&ahead->lock);
-	return error;
+	if (batch->events.len)
+		TRY(sink->put(sink, batch->events.at, batch->events.len));
+	return TAKE(batch->error);
 }
 
 static struct error *finish(struct source *source, struct sink *sink)
 {
 	struct ahead *ahead = container_of(source, struct ahead, source);
 
-	stop(ahead);
+	relay_close(TAKE(ahead->relay));
 	return ahead->inner->finish ? ahead->inner->finish(ahead->inner, sink) : NULL;
 }
 
@@ -150,8 +99,9 @@ static void close_ahead(struct source *source)
 {
 	struct ahead *ahead = container_of(source, struct ahead, source);
 
-	stop(ahead);
-	for (struct batch *batch = ahead->batches; batch < ahead->batches + BATCHES; batch++) {
+	relay_close(ahead->relay);
+	for (struct batch *batch = ahead->batches; batch < ahead->batches + RELAY_BATCHES;
+	     batch++) {
 		empty(batch);
 		vec_free(&batch->events);
 		vec_free(&batch->texts);
@@ -165,23 +115,11 @@ static void close_ahead(struct source *source)
 struct source *ahead_wrap(struct source *inner)
 {
 	struct ahead *ahead = NEW(struct ahead);
-	sigset_t all, before;
 
-	*ahead = (struct ahead){
-		.source = { .pump = pump, .finish = finish, .close = close_ahead, .fd = -1 },
-		.inner = inner,
-		.sink.put = keep,
-		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.changed = PTHREAD_COND_INITIALIZER,
-	};
+	ahead->source =
+		(struct source){ .pump = pump, .finish = finish, .close = close_ahead, .fd = -1 };
+	ahead->inner = inner;
 	source_move_info(&ahead->source, inner);
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	ahead->running = !pthread_create(&ahead->thread, NULL, read_on, ahead);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (ahead->running)
-		return &ahead->source;
-	source_move_info(inner, &ahead->source);
-	free(ahead);
-	return inner;
+	ahead->relay = relay_open(fill, ahead, true);
+	return &ahead->source;
 }

@@ -1,4 +1,4 @@
-needs = [base, threads, zstd]
+needs = [base, zstd]
 sources = files(
   'ahead.c',
   'flight.c',

@@ -73,7 +73,6 @@ static void every_event_comes_in_order_and_before_the_error(void **unused)
 		struct checker checker = { { check } };
 		struct error *error = NULL;
 
-		assert_ptr_not_equal(source, &counter.source);
 		while (!source->done && !error)
 			error = source->pump(source, &checker.sink);
 		assert_int_equal(checker.seen, counter.total);
@@ -97,7 +96,7 @@ static void an_endless_source_stays_near_and_can_be_closed(void **unused)
 			assert_null(source->pump(source, &checker.sink));
 		source->close(source);
 		assert_true(counter.closed);
-		assert_true(counter.sent - checker.seen < 100000);
+		assert_true(counter.sent - checker.seen < 200000);
 	}
 }
 

@@ -6,6 +6,7 @@
 #include "stream/recording/decoder.h"
 
 enum { BATCH_EVENTS = 256 }; /* few enough to stay in the first-level cache */
+enum { BATCHES_PER_PUMP = 32 };
 
 struct reader {
 	struct source source;
@@ -64,12 +65,17 @@ static struct error *deliver_repeated_names(struct reader *reader, struct sink *
 }
 
 /* The rest of a broken chunk is found missing when the next one comes. */
+static bool is_inside_chunk(const struct reader *reader)
+{
+	return reader->decoder.left && !reader->decoder.broken;
+}
+
 static struct error *deliver_events(struct reader *reader, struct sink *sink)
 {
 	struct decoder *decoder = &reader->decoder;
 	struct event events[BATCH_EVENTS];
 
-	while (decoder->left && !decoder->broken) {
+	for (int i = 0; i < BATCHES_PER_PUMP && is_inside_chunk(reader); i++) {
 		u64 left = decoder->left;
 		size_t count = decoder_take(decoder, events, BATCH_EVENTS);
 		size_t timed = count;
@@ -121,6 +127,10 @@ static struct error *reader_pump(struct source *source, struct sink *sink)
 {
 	struct reader *reader = container_of(source, struct reader, source);
 	struct cursor content;
+
+	if (is_inside_chunk(reader))
+		return deliver_events(reader, sink);
+
 	bool found = chunks_next(&reader->chunks, &content);
 
 	source->bytes_read = reader->chunks.bytes_read;
