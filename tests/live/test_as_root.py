@@ -86,3 +86,8 @@ def test_a_converter_has_no_powers_and_no_terminal(root, spawn):
     assert terminal_of(Path(f"/proc/{shell.pid}")) and not terminal_of(proc)
     for fd in (reader, writer, terminal, line):
         os.close(fd)
+
+
+def test_the_command_does_not_get_the_readers_priority(bpf):
+    done = run("--backend", "bpf", "--", "sh", "-c", "nice; cut -d ' ' -f 19 /proc/$PPID/stat")
+    assert done.stdout.split() == [str(os.nice(0)), "-20"]

@@ -359,8 +359,6 @@ static struct error *start(struct backend *backend)
 	struct bpf_backend *bpf = bpf_of(&backend->source);
 	struct source_info *info = &backend->source.info;
 
-	/* A reader that waits its turn behind the workload loses events. It needs little CPU. */
-	setpriority(PRIO_PROCESS, 0, READER_NICE);
 	TRY(scan(bpf, SCAN_SELECT));
 	if (!(bpf->control->sees & KERNEL_THROTTLING))
 		info->sees &= ~SEES_THROTTLING;
@@ -406,6 +404,11 @@ static struct error *prepare(struct bpf_backend *bpf)
 {
 	struct source *source = &bpf->backend.source;
 
+	/*
+	 * Waiting its turn behind the workload, the loader would take many seconds to start on an
+	 * overloaded machine, and the reader would lose events. Both need little CPU.
+	 */
+	setpriority(PRIO_PROCESS, 0, READER_NICE);
 	TRY(loader_open(bpf->request, &bpf->object));
 	bpf->stacks = stacks_open(bpf->object, bpf->request);
 	TRY(loader_load(bpf->object, &bpf->request->selection));
