@@ -1,6 +1,7 @@
 """How large a timeline page is, and how fast Chromium opens, redraws and scrolls it."""
 
 import json
+import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from harness import (
     ROOT,
     SCHEDWHY,
     Bench,
+    Command,
     Row,
     Unavailable,
     measure,
@@ -32,14 +34,16 @@ def count_switches() -> int:
     return sum(thread["slices"] for thread in report["threads"])
 
 
-def drive(page: str) -> dict[str, float]:
-    timings: dict[str, float] = json.loads(output(["node", ROOT / "bench" / "page.js", page]))
-    return timings
+def drive(bench: Bench, page: str) -> dict[str, float]:
+    """The medians of several fresh browsers."""
+    command: Command = ["node", ROOT / "bench" / "page.js", page]
+    runs = [json.loads(output(command)) for _ in range(bench.rounds(3))]
+    return {key: statistics.median(timings[key] for timings in runs) for key in runs[0]}
 
 
-def page_rows(name: str) -> Iterator[Row]:
+def page_rows(bench: Bench, name: str) -> Iterator[Row]:
     took = measure([SCHEDWHY, "timeline", "-i", "load.swy", "-o", "page.html"])
-    timings = drive("page.html")
+    timings = drive(bench, "page.html")
     detail = "reduced" if timings["reduced"] else "full"
     what = f"page of {count_switches():,} switches ({name}), {detail} detail"
     yield under(what, Path("page.html").stat().st_size, 10 * MB, megabytes)
@@ -56,8 +60,8 @@ def run(bench: Bench) -> Iterator[Row]:
 
     for pairs in bench.size([1, 40], [1]):
         record(pairs, switches)
-        yield from page_rows(f"{2 * pairs} busy threads")
+        yield from page_rows(bench, f"{2 * pairs} busy threads")
 
     output([SCHEDWHY, "timeline", "-o", "throng.html", "--", workload("throng"), threads, 100])
-    scroll = drive("throng.html")["scroll"]
+    scroll = drive(bench, "throng.html")["scroll"]
     yield under(f"a frame while scrolling {threads:,} threads, 95th percentile", scroll, 1 / 30, seconds)

@@ -3,7 +3,7 @@
 
 #include "base/mem.h"
 
-enum { RELAY_BATCHES = 4 };
+enum { RELAY_BATCHES = 8 };
 
 struct relay;
 

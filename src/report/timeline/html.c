@@ -68,8 +68,8 @@ static byte_vec payload_of(const struct timeline *timeline, const struct summary
 }
 
 /*
- * Four bytes become five of the 85 characters from ')' on, leaving out '<' so that no name can end
- * the element. A last group of n bytes becomes n + 1.
+ * Four bytes become five of the 85 characters from ')' on, leaving out '<' so that nothing is
+ * markup. A last group of n bytes becomes n + 1.
  */
 static void write_base85(FILE *file, const byte_vec *bytes)
 {

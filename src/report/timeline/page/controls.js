@@ -1,6 +1,6 @@
 /* The toolbar and the keys. */
 import { byId, el, fill, inputById } from "./dom.js";
-import { formatCount } from "./format.js";
+import { formatCount, formatNumber } from "./format.js";
 import { jumpToWaker, panBy, stallRank, stepStall, zoomBy, zoomToSelection } from "./navigate.js";
 import { ORDERS } from "./rows.js";
 /** @import { Store } from "./store.js" */
@@ -71,7 +71,7 @@ function startFields(store) {
     const { state, listed, stalls, trace } = store;
     const rank = stallRank(store);
     const some =
-      listed.length < trace.threads.length ? `${listed.length.toLocaleString("en")} of ` : "";
+      listed.length < trace.threads.length ? `${formatNumber(listed.length)} of ` : "";
     if (filter.value !== state.filter) filter.value = state.filter;
     sort.value = state.sort;
     byId("summary").hidden = !state.summary;

@@ -107,28 +107,27 @@ function readCpu(columns, time) {
 /** @param {Columns} columns @param {number} from @param {number} id @param {Pieces[]} cpus */
 function readThread(columns, from, id, cpus) {
   const lane = new Lane(columns.lane.next());
-  const { start } = lane;
-  let cpu = 0;
-  let waker = 0;
-  let stack = 0;
+  const { kind: kinds, run, wait, other, cpu: places, waker: wakers, reason, stack: stacks } = columns;
+  const { start, count } = lane;
+  let [cpu, waker, stack] = [0, 0, 0];
   start[0] = from + columns.lane.next();
-  for (let index = 0; index < lane.count; index++) {
-    const kind = columns.kind.next();
+  for (let index = 0; index < count; index++) {
+    const kind = kinds.next();
     const state = (lane.state[index] = kind & 15);
-    const lengths =
-      state === RUNNING ? columns.run : isWaiting(state) ? columns.wait : columns.other;
+    const lengths = state === RUNNING ? run : isWaiting(state) ? wait : other;
     if (state === MIXED) lane.stack[index] = lane.mixes.length;
     start[index + 1] =
       start[index] + (state === MIXED ? readMix(columns.mix, lane.mixes) : lengths.next());
-    lane.cpu[index] = (cpu = columns.cpu.changed(cpu)) - 1;
+    lane.cpu[index] = (cpu = places.changed(cpu)) - 1;
     if (kind & KIND_WOKEN) {
-      waker = columns.waker.changed(waker);
+      waker = wakers.changed(waker);
       lane.waker[index] = waker & 7;
       lane.who[index] = (waker >>> 3) - 1;
     }
-    if (isBlocked(state)) lane.reason[index] = columns.reason.next();
-    if (isBlocked(state) || isWaiting(state))
-      lane.stack[index] = stack = columns.stack.changed(stack);
+    if (isBlocked(state)) lane.reason[index] = reason.next();
+    // Pages of memory that are never written cost nothing.
+    if ((isBlocked(state) || isWaiting(state)) && (stack = stacks.changed(stack)))
+      lane.stack[index] = stack;
     if (kind & KIND_ON_CPU) cpus[cpu - 1].add(start[index], start[index + 1], (id + 1) * 16 + BUSY);
   }
   return lane;

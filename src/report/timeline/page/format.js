@@ -32,9 +32,12 @@ export function formatShare(part, whole) {
   return percent < 0.05 ? "<0.1%" : `${percent.toFixed(percent < 99.95 ? 1 : 0)}%`;
 }
 
+/** "5,000". The first use of toLocaleString would take longer than a frame. @param {number} count */
+export const formatNumber = (count) => String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+
 /** "1 thread", "5,000 threads". @param {number} count @param {string} noun */
 export const formatCount = (count, noun) =>
-  `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+  `${formatNumber(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 /** The options that select an interval on the command line. @param {import("./types.js").Interval} interval */
 export function formatOptions({ from, to }) {

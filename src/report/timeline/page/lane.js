@@ -68,16 +68,18 @@ export class Lane {
    * @param {Float64Array} totals @param {number} from @param {number} to
    */
   addRange(totals, from, to, index = this.find(from)) {
-    const { start, count } = this;
-    while (index < count && start[index] < to) {
-      const ahead = index + 2 * STRIDE;
-      if (index % STRIDE === 0 && ahead <= count && start[ahead] <= to && start[index] >= from) {
-        index = this.#addStrides(totals, index, this.find(to, ahead));
-        continue;
-      }
-      this.addPart(totals, index, this.overlap(index, from, to));
-      if (start[index + 1] > to) break;
-      index++;
+    const { start, state, count } = this;
+    const far = index + 3 * STRIDE <= count && start[index + 3 * STRIDE] <= to;
+    const aligned = far ? index + STRIDE - (index % STRIDE) : -1;
+    for (let begin = Math.max(start[index], from); index < count && begin < to; index++) {
+      if (index === aligned) begin = start[(index = this.#addStrides(totals, index, to))];
+      if (index === count) break;
+      const end = start[index + 1];
+      const part = (end < to ? end : to) - begin;
+      if (state[index] === MIXED) this.#addMix(totals, index, part);
+      else totals[state[index]] += part;
+      if (end > to) break;
+      begin = end;
     }
     return index;
   }
@@ -95,8 +97,9 @@ export class Lane {
     return index >= 0 && this.state[index] === MIXED && this.start[index] < time;
   }
 
-  /** @param {Float64Array} totals @param {number} index @param {number} limit */
-  #addStrides(totals, index, limit) {
+  /** @param {Float64Array} totals @param {number} index @param {number} to */
+  #addStrides(totals, index, to) {
+    const limit = this.find(to, index);
     const sums = (this.#sums ??= this.#accumulate());
     const end = limit - (limit % STRIDE);
     const before = (index / STRIDE) * STATE_COUNT;
@@ -109,9 +112,13 @@ export class Lane {
   #accumulate() {
     const sums = new Float64Array((Math.floor(this.count / STRIDE) + 1) * STATE_COUNT);
     const sofar = new Float64Array(STATE_COUNT);
-    for (let index = 0; index < this.count;) {
-      this.addPart(sofar, index, this.length(index));
-      if (++index % STRIDE === 0) sums.set(sofar, (index / STRIDE) * STATE_COUNT);
+    const { start, state, count } = this;
+    for (let index = 0, at = STATE_COUNT; index + STRIDE <= count; ) {
+      for (const end = index + STRIDE; index < end; index++) {
+        if (state[index] === MIXED) this.#addMix(sofar, index, this.length(index));
+        else sofar[state[index]] += start[index + 1] - start[index];
+      }
+      for (let each = 0; each < STATE_COUNT; each++) sums[at++] = sofar[each];
     }
     return sums;
   }

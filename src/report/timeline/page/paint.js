@@ -94,7 +94,8 @@ function leastHeight({ surface, top, bottom }, lane, first) {
 export function paintThread(strip, lane) {
   const { trace, surface, palette, top, bottom } = strip;
   const scale = ((bottom - top) * surface.width) / (surface.view.to - surface.view.from);
-  const heights = new Int32Array(STATE_COUNT);
+  // Of the states in a column, from the bottom up.
+  const [states, heights] = [new Uint8Array(STATE_COUNT), new Int32Array(STATE_COUNT)];
   eachColumn(lane, surface, (left, right, totals, first, last) => {
     const only = lane.state[first];
     if (first === last && only !== MIXED) {
@@ -104,23 +105,21 @@ export function paintThread(strip, lane) {
     }
     const least = leastHeight(strip, lane, first);
     let spare = bottom - top;
+    let count = 0;
     let most = 0;
-    for (let state = 0; state < STATE_COUNT; state++) {
+    for (let order = 0; order < STATE_COUNT; order++) {
+      const state = STACKING[order];
       const time = totals[state];
-      heights[state] = (time * scale + 0.5) | 0;
       if (time === 0) continue;
-      if (!isAsleep(state) && (state === RUNNING || time >= STALL_NS))
-        heights[state] = Math.max(heights[state], least);
-      spare -= heights[state];
-      if (time > totals[most]) most = state;
+      const matters = state === RUNNING || (time >= STALL_NS && !isAsleep(state));
+      states[count] = state;
+      spare -= heights[count] = Math.max((time * scale + 0.5) | 0, matters ? least : 0);
+      if (time > totals[states[most]]) most = count;
+      count++;
     }
     heights[most] = Math.max(heights[most] + spare, 1);
-    for (let order = 0, y = bottom; order < STATE_COUNT; order++) {
-      const state = STACKING[order];
-      if (heights[state])
-        surface.bar(left, right, Math.max(top, y - heights[state]), y, palette.thread[state]);
-      y -= heights[state];
-    }
+    for (let place = 0, y = bottom; place < count; y -= heights[place++])
+      surface.bar(left, right, Math.max(top, y - heights[place]), y, palette.thread[states[place]]);
   });
 }
 

@@ -1,6 +1,6 @@
 /* The parts of the page that never change: heading, findings, notes, histogram and legend. */
 import { byId, el, fill, swatch } from "./dom.js";
-import { formatCount, formatTime } from "./format.js";
+import { formatCount, formatNumber, formatTime } from "./format.js";
 import { CPU_STATES, IDLE, STACKING, THREAD_STATES, UNKNOWN } from "./states.js";
 /** @import { Delays, Facts, Trace } from "./types.js" */
 
@@ -80,7 +80,7 @@ function showHistogram({ counts, p50_ns, p99_ns, max_ns }) {
   }
   fill(byId("histogram-axis"), ...ticks);
   const figures = Object.entries({ median: p50_ns, p99: p99_ns, max: max_ns });
-  fill(byId("histogram-count"), `${total.toLocaleString("en")} ended, log scale`);
+  fill(byId("histogram-count"), `${formatNumber(total)} ended, log scale`);
   fill(
     byId("quantiles"),
     ...figures.map(([name, time]) =>

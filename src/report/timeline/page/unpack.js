@@ -16,6 +16,7 @@ const COLUMN_NAMES = /** @type {const} */ ([
   "mix",
 ]);
 const PLANES = 4;
+const FIRST_DIGIT = 41;
 
 /** @typedef {Record<typeof COLUMN_NAMES[number], Column>} Columns */
 
@@ -24,18 +25,22 @@ export class Column {
   /** @param {Uint8Array} bytes @param {number[]} starts of each plane */
   constructor(bytes, starts) {
     this.bytes = bytes;
-    this.at = Int32Array.from(starts);
+    /** Where the next byte of the first plane is, and those of the others. */
+    this.first = starts[0];
+    this.at = Int32Array.from(starts.slice(1));
   }
 
   next() {
-    const byte = this.bytes[this.at[0]++];
+    const byte = this.bytes[this.first++];
     return byte > 0x7f ? this.#rest() * 128 + byte - 128 : byte;
   }
 
   #rest() {
     const { bytes, at } = this;
-    let value = 0;
-    for (let plane = 0, scale = 1, byte = 128; byte > 0x7f; scale *= 128) {
+    let byte = bytes[at[0]++];
+    if (byte <= 0x7f) return byte;
+    let value = byte & 0x7f;
+    for (let plane = 0, scale = 128; byte > 0x7f; scale *= 128) {
       if (plane + 1 < at.length) plane++;
       byte = bytes[at[plane]++];
       value += (byte & 0x7f) * scale;
@@ -52,16 +57,17 @@ export class Column {
 
 /** @param {string} text */
 function fromBase85(text) {
-  const digits = new TextEncoder().encode(text);
-  const groups = Math.ceil(digits.length / 5);
+  const groups = Math.ceil(text.length / 5);
+  const digits = new Uint8Array(groups * 5).fill(FIRST_DIGIT, text.length);
   const words = new DataView(new ArrayBuffer(groups * 4));
-  for (let group = 0; group < groups; group++) {
-    let word = 0;
-    for (let at = Math.min(group * 5 + 5, digits.length) - 1; at >= group * 5; at--)
-      word = (Math.imul(word, 85) + digits[at] - 41 - ((60 - digits[at]) >>> 31)) | 0;
-    words.setInt32(group * 4, word, true);
+  const values = Uint8Array.from({ length: 256 }, (_, code) => code - FIRST_DIGIT - +(code > 60));
+  new TextEncoder().encodeInto(text, digits);
+  for (let group = 0, at = 0; group < groups; group++, at += 5) {
+    const low = values[digits[at]] + 85 * values[digits[at + 1]];
+    const high = values[digits[at + 2]] + 85 * (values[digits[at + 3]] + 85 * values[digits[at + 4]]);
+    words.setInt32(group * 4, (Math.imul(high, 85 * 85) + low) | 0, true);
   }
-  return new Uint8Array(words.buffer, 0, digits.length - groups);
+  return new Uint8Array(words.buffer, 0, text.length - groups);
 }
 
 /** @param {string} text @returns {Promise<{facts: import("./types.js").Facts, columns: Columns}>} */
@@ -69,11 +75,12 @@ export async function unpack(text) {
   const inflater = new DecompressionStream("deflate");
   const inflated = new Response(fromBase85(text)).body?.pipeThrough(inflater);
   const bytes = new Uint8Array(await new Response(inflated).arrayBuffer());
-  const sections = new Column(bytes, [0]);
+  let at = 0;
   const nextSection = () => {
-    const size = sections.next();
-    sections.at[0] += size;
-    return bytes.subarray(sections.at[0] - size, sections.at[0]);
+    let size = 0;
+    for (let scale = 1, byte = 128; byte > 0x7f; scale *= 128)
+      size += ((byte = bytes[at++]) & 0x7f) * scale;
+    return bytes.subarray(at, (at += size));
   };
   const facts = JSON.parse(new TextDecoder().decode(nextSection()));
   const nextPlanes = () => Array.from({ length: PLANES }, () => nextSection().byteOffset);
