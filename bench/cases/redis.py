@@ -1,8 +1,7 @@
 """What tracing costs a real server: Redis under redis-benchmark, on loopback.
 
 Both share one CPU and there is one client, so every request takes two wakeups and two switches.
-That is the worst case: a server with a backlog switches far less often. Such a backlog, of 500
-pipelined requests, is the reference that a tracer leaves alone but a noisy host slows alike.
+That is the worst case: a server with a backlog switches far less often.
 """
 
 import csv
@@ -17,9 +16,9 @@ from harness import (
     Bench,
     Row,
     Tracer,
+    alternate,
     background,
     beside,
-    medians,
     output,
     percent,
     pinned,
@@ -28,6 +27,7 @@ from harness import (
 
 HOST = "127.0.0.1"
 PERF = "perf sched record"
+CONTROL = "untraced again"
 VIEWS = ("stat", "record", "explain")
 
 
@@ -42,9 +42,10 @@ def run(bench: Bench) -> Iterator[Row]:
     port, log = str(free_port()), bench.scratch / "redis.log"
     server = ["redis-server", "--bind", HOST, "--port", port, "--save", "", "--logfile", str(log)]
     client = ["redis-benchmark", "-h", HOST, "-p", port, "-c", "1", "-t", "get", "--csv"]
-    requests = bench.size(3000, 1000)
+    client += ["-n", str(bench.size(4000, 1000))]
     tracers = {
         "": NO_TRACER,
+        CONTROL: NO_TRACER,
         PERF: Tracer([*PERF.split(), "-o", "perf.data"]),
         **{
             view: Tracer([SCHEDWHY, view, "--backend", "bpf", "-n", "redis-*", "-o", view])
@@ -52,27 +53,30 @@ def run(bench: Bench) -> Iterator[Row]:
         },
     }
 
-    def rate(*options: str) -> float:
-        table = output(pinned(WORKLOAD_CPU, [*client, *options]))
-        return float(next(csv.DictReader(table.splitlines()))["rps"])
+    def request_time() -> float:
+        table = output(pinned(WORKLOAD_CPU, client))
+        return 1 / float(next(csv.DictReader(table.splitlines()))["rps"])
 
-    def relative_time() -> float:
-        return rate("-P", "500", "-n", str(30 * requests)) / rate("-n", str(requests))
-
-    def under(tracer: Tracer) -> Callable[[], float]:
-        def sample() -> float:
+    def under(tracer: Tracer) -> Callable[[], list[float]]:
+        def runs() -> list[float]:
             with tracer.attached():
-                return statistics.median(relative_time() for _ in range(bench.rounds(5)))
+                return [request_time() for _ in range(bench.rounds(6))]
 
-        return sample
+        return runs
 
     with background(pinned(WORKLOAD_CPU, server)):
         wait_until(lambda: log.exists() and "Ready to accept" in log.read_text(), "Redis")
-        times = medians({name: under(tracer) for name, tracer in tracers.items()}, bench.rounds(15))
+        times = alternate({name: under(tracer) for name, tracer in tracers.items()}, bench.rounds(11))
+
+    def undisturbed(name: str) -> float:
+        """A busy host only ever adds time, and to half of all runs: so the fastest tenth counts."""
+        runs = sorted(time for turn in times[name] for time in turn)
+        return statistics.mean(runs[: len(runs) // 10 + 1])
 
     def cost(name: str) -> float:
-        return times[name] / times[""] - 1
+        return undisturbed(name) / undisturbed("") - 1
 
     for view in VIEWS:
         what = f"time added to a Redis request by `{view}`"
         yield beside(what, cost(view), cost(PERF), percent, peer=PERF)
+    yield Row("the same with no tracer, which is the noise", percent(cost(CONTROL)))
