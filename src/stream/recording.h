@@ -32,7 +32,5 @@ struct recording_writer *recording_writer_open(int fd, const struct source_info 
 MUST_USE struct error *recording_writer_flush(struct recording_writer *writer);
 /* Flushes, and marks the recording as complete. No event may follow. */
 MUST_USE struct error *recording_writer_finish(struct recording_writer *writer);
-/* Finishes, if that is still to do, and frees the writer even on failure. */
-MUST_USE struct error *recording_writer_close(struct recording_writer *writer);
 /* Frees the writer and writes nothing: an unfinished recording will read as cut short. */
 void recording_writer_free(struct recording_writer *writer);

@@ -77,7 +77,8 @@ static void write_events(int fd, struct cursor input)
 
 		must(sink_put(&writer->sink, &event));
 	}
-	must(recording_writer_close(writer));
+	must(recording_writer_finish(writer));
+	recording_writer_free(writer);
 }
 
 struct listing {
@@ -124,7 +125,8 @@ static void replay(struct source *source, struct model *model, int null_fd)
 		must(source->pump(source, &excerpt->sink));
 	must(source->finish(source, &excerpt->sink));
 	must(excerpt_finish(excerpt));
-	must(recording_writer_close(writer));
+	must(recording_writer_finish(writer));
+	recording_writer_free(writer);
 	excerpt_free(excerpt);
 	model_finish(model);
 }

@@ -1,11 +1,14 @@
 """The totals that BPF keeps, against the kernel's counters and scenes with known answers."""
 
 import json
+import os
+import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from harness import MS, S, SLACK, US, adds_up, named, run, stat, truth_counters, workload
+from harness import MS, S, SLACK, US, adds_up, named, run, stat, truth_counters, wait_until, workload
 from scenes import SCENE, ready
 
 pytestmark = pytest.mark.usefixtures("bpf")
@@ -52,6 +55,32 @@ def test_truth_matches_the_kernels_counters(two_cpus, measure, tmp_path):
     waiter, holder = named(result, "waiter"), named(result, "holder")
     assert holder["sleep_ns"] >= 245 * MS
     assert waiter["sleep_ns"] + waiter["runnable_ns"] >= 240 * MS
+
+
+def test_a_window_between_two_stops_matches_schedstat(spawn, measure):
+    """The counters stand still at both ends, so this holds under emulation too."""
+
+    def counters(pid):
+        os.kill(pid, signal.SIGSTOP)
+        # It is read only once the thread is off its CPU.
+        wait_until(lambda: "signal" in Path(f"/proc/{pid}/wchan").read_text())
+        return map(int, Path(f"/proc/{pid}/schedstat").read_text().split())
+
+    scenes = (["spinner"], ["spinner"], ["napper", 1])
+    pids = [ready(spawn, *scene, prefix=["taskset", "-c", "0"]).pid for scene in scenes]
+    before, stolen = [list(counters(pid)) for pid in pids], stolen_ns()
+    listed = " ".join(map(str, pids))
+    script = f"kill -CONT {listed}; sleep 1; kill -STOP {listed}; sleep {0.1 * SLACK}"
+    rows = {row["tid"]: row for row in measure("-p", listed, "--", "sh", "-c", script)["threads"]}
+    stolen = stolen_ns() - stolen
+    for pid, earlier in zip(pids, before):
+        ran, waited, slices = (now - then for now, then in zip(counters(pid), earlier))
+        row = rows[pid]
+        print(row["running_ns"] - ran, ran, row["runnable_ns"] - waited, waited, slices)
+        assert row["slices"] == slices and row["unknown_ns"] <= MS * SLACK + stolen
+        assert abs(row["running_ns"] - ran) <= 0.02 * ran + (20 * US * slices + MS) * SLACK + stolen
+        allowed = 0.02 * waited + (50 * US * slices + 5 * MS) * SLACK + stolen
+        assert abs(row["runnable_ns"] - waited) <= allowed
 
 
 def test_a_thread_that_never_wakes_sleeps_for_the_whole_window(spawn, measure):

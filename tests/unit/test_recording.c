@@ -141,7 +141,7 @@ static byte_vec record(const struct source_info *info, const event_vec *events, 
 	}
 	assert_null(recording_writer_finish(writer));
 	vec_slot(&bytes, writer->bytes - 1);
-	assert_null(recording_writer_close(writer));
+	recording_writer_free(writer);
 	assert_int_equal(lseek(fd, 0, SEEK_END), bytes.len);
 	assert_int_equal(pread(fd, bytes.at, bytes.len, 0), bytes.len);
 	return bytes;
@@ -332,8 +332,10 @@ static void a_name_outlives_its_chunk(void **state)
 
 static void a_failed_write_is_reported(void **state)
 {
-	struct error *error = recording_writer_close(recording_writer_open(-1, &plain_info));
+	struct recording_writer *writer = recording_writer_open(-1, &plain_info);
+	struct error *error = recording_writer_finish(writer);
 
+	recording_writer_free(writer);
 	assert_non_null(strstr(error->message, "cannot write the recording"));
 	error_free(error);
 }

@@ -190,14 +190,6 @@ struct error *recording_writer_finish(struct recording_writer *public)
 	return write_pending(writer);
 }
 
-struct error *recording_writer_close(struct recording_writer *public)
-{
-	struct error *error = recording_writer_finish(public);
-
-	recording_writer_free(public);
-	return error;
-}
-
 void recording_writer_free(struct recording_writer *public)
 {
 	if (!public)
