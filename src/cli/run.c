@@ -170,19 +170,25 @@ static void note_empty_selection(struct session *session)
 	const struct settings *settings = session->settings;
 	struct model *model = session->model;
 	AUTO_VEC strbuf names = { 0 };
+	bool fleeting = false;
 
 	if (settings->input && settings->from_ns && !model_window_ns(model))
 		model_note(model, "The trace is only %s long; --from counts from its start.",
 			   text_time(model->now_ns - model->origin_ns).s);
-	model_each_thread(thread, model)
-		if (thread->selected)
+	model_each_thread(thread, model) {
+		if (thread->selected &&
+		    (settings->input || !thread->ended || totals_wall_ns(&thread->totals)))
 			return;
+		fleeting |= thread->selected;
+	}
 	/* Repeated reports free the threads that have ended. */
 	if (session->interval_ns && model->threads.len && !settings->input)
 		return;
 	vec_each(name, &settings->names)
 		strbuf_printf(&names, "%s'%s'", names.len ? " or " : "", *name);
-	if (names.len)
+	if (fleeting)
+		model_note(model, "What was selected ended before it could be measured.");
+	else if (names.len)
 		model_note(model,
 			   "No thread or process name matched %s. A pattern must match the whole "
 			   "name, which is at most 15 bytes: try * around it.",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -64,11 +65,13 @@ def test_a_window_between_two_stops_matches_schedstat(spawn, measure):
         os.kill(pid, signal.SIGSTOP)
         # It is read only once the thread is off its CPU.
         wait_until(lambda: "signal" in Path(f"/proc/{pid}/wchan").read_text())
-        return map(int, Path(f"/proc/{pid}/schedstat").read_text().split())
+        ran, waited, _ = Path(f"/proc/{pid}/schedstat").read_text().split()
+        switches = re.findall(r"ctxt_switches:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+        return int(ran), int(waited), sum(map(int, switches))
 
     scenes = (["spinner"], ["spinner"], ["napper", 1])
     pids = [ready(spawn, *scene, prefix=["taskset", "-c", "0"]).pid for scene in scenes]
-    before, stolen = [list(counters(pid)) for pid in pids], stolen_ns()
+    before, stolen = [counters(pid) for pid in pids], stolen_ns()
     listed = " ".join(map(str, pids))
     script = f"kill -CONT {listed}; sleep 1; kill -STOP {listed}; sleep {0.1 * SLACK}"
     rows = {row["tid"]: row for row in measure("-p", listed, "--", "sh", "-c", script)["threads"]}

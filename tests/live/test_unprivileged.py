@@ -271,7 +271,8 @@ def test_a_process_that_exits_during_attach(user, spawn, backend, perf):
         if done.returncode:
             assert done.returncode == 1 and f"process {pid}" in done.stderr, done.stderr
         else:
-            assert adds_up(json.loads(done.stdout))["threads"]
+            result = adds_up(json.loads(done.stdout))
+            assert result["threads"] or "ended before it could be measured" in notes(result)
 
 
 def test_too_few_descriptors(user, perf, spawn):
