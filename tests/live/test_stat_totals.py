@@ -79,7 +79,6 @@ def test_a_window_between_two_stops_matches_schedstat(spawn, measure):
     for pid, earlier in zip(pids, before):
         ran, waited, slices = (now - then for now, then in zip(counters(pid), earlier))
         row = rows[pid]
-        print(row["running_ns"] - ran, ran, row["runnable_ns"] - waited, waited, slices)
         assert row["slices"] == slices and row["unknown_ns"] <= MS * SLACK + stolen
         assert abs(row["running_ns"] - ran) <= 0.02 * ran + (20 * US * slices + MS) * SLACK + stolen
         allowed = 0.02 * waited + (50 * US * slices + 5 * MS) * SLACK + stolen
