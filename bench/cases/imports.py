@@ -36,7 +36,7 @@ def run(bench: Bench) -> Iterator[Row]:
     switches = bench.size(10**6, 10**5)
     data = record(bench.scratch / "perf.data", switches)
     timehist: Command = ["perf", "sched", "timehist", "-s", "-i", data]
-    took = race({"ours": stat(data), "perf": timehist}, bench.rounds(5))
+    took = race({"ours": stat(data), "perf": timehist}, bench.rounds(9))
     what = f"stat -i perf.data, {switches:,} switches"
     peer = "perf sched timehist -s"
     yield at_most(what, took["ours"].wall, took["perf"].wall, 1 / 4, seconds, peer=peer)

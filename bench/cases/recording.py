@@ -66,7 +66,7 @@ def reading(bench: Bench, ours: Trace, theirs: Trace, what: str) -> Iterator[Row
         "timehist -s": [SCHEDWHY, "timehist", "-s", "-i", ours.path],
         "perf": ["perf", "sched", "timehist", "-s", "-i", theirs.path],
     }
-    took = race(commands, bench.rounds(3))
+    took = race(commands, bench.rounds(7))
     peer, label = took["perf"].wall * MILLION / theirs.switches, "perf sched timehist -s"
     stat, timehist = (took[view].wall * MILLION / ours.switches for view in ("stat", "timehist -s"))
     yield at_most(f"stat -i per million switches, {what}", stat, peer, 1 / 10, seconds, peer=label)
