@@ -25,7 +25,7 @@ def run(bench: Bench) -> Iterator[Row]:
         "cpudist": Tracer(["cpudist"]),
         "offcputime": Tracer(["offcputime"]),
     }
-    cost = overheads(tracers, bench.rounds(21), bench.size(300, 50))
+    cost = overheads(tracers, bench.rounds(25), bench.size(100, 50))
 
     for view, share in (("stat", 1 / 8), ("record", 1 / 5), ("explain", 1 / 5)):
         yield at_most(f"`{view}` overhead", cost[view], cost[PERF], share, percent, peer=PERF)

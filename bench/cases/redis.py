@@ -7,7 +7,7 @@ That is the worst case: a server with a backlog switches far less often.
 import csv
 import socket
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from harness import (
     NO_TRACER,
@@ -16,7 +16,7 @@ from harness import (
     Bench,
     Row,
     Tracer,
-    alternate,
+    Unavailable,
     background,
     beside,
     output,
@@ -29,6 +29,8 @@ HOST = "127.0.0.1"
 PERF = "perf sched record"
 CONTROL = "untraced again"
 VIEWS = ("stat", "record", "explain")
+AGREEMENT = 0.02
+MOST_ROUNDS = 20
 
 
 def free_port() -> int:
@@ -37,12 +39,21 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
+def has_settled(runs: list[float]) -> bool:
+    return len(runs) >= 30 and sorted(runs)[2] < min(runs) * (1 + AGREEMENT)
+
+
+def cost(times: dict[str, list[float]], name: str) -> float:
+    """A busy host only ever adds time, often to most runs: so the three fastest count."""
+    return statistics.mean(sorted(times[name])[:3]) / statistics.mean(sorted(times[""])[:3]) - 1
+
+
 def run(bench: Bench) -> Iterator[Row]:
     bench.need("perf", "redis-server", "redis-benchmark", root=True)
     port, log = str(free_port()), bench.scratch / "redis.log"
     server = ["redis-server", "--bind", HOST, "--port", port, "--save", "", "--logfile", str(log)]
     client = ["redis-benchmark", "-h", HOST, "-p", port, "-c", "1", "-t", "get", "--csv"]
-    client += ["-n", str(bench.size(4000, 1000))]
+    client += ["-n", str(bench.size(3000, 1000))]
     tracers = {
         "": NO_TRACER,
         CONTROL: NO_TRACER,
@@ -57,26 +68,20 @@ def run(bench: Bench) -> Iterator[Row]:
         table = output(pinned(WORKLOAD_CPU, client))
         return 1 / float(next(csv.DictReader(table.splitlines()))["rps"])
 
-    def under(tracer: Tracer) -> Callable[[], list[float]]:
-        def runs() -> list[float]:
-            with tracer.attached():
-                return [request_time() for _ in range(bench.rounds(6))]
-
-        return runs
-
+    times: dict[str, list[float]] = {name: [] for name in tracers}
     with background(pinned(WORKLOAD_CPU, server)):
         wait_until(lambda: log.exists() and "Ready to accept" in log.read_text(), "Redis")
-        times = alternate({name: under(tracer) for name, tracer in tracers.items()}, bench.rounds(11))
-
-    def undisturbed(name: str) -> float:
-        """A busy host only ever adds time, and to half of all runs: so the fastest tenth counts."""
-        runs = sorted(time for turn in times[name] for time in turn)
-        return statistics.mean(runs[: len(runs) // 10 + 1])
-
-    def cost(name: str) -> float:
-        return undisturbed(name) / undisturbed("") - 1
+        for _ in range(bench.rounds(MOST_ROUNDS)):
+            for name, tracer in tracers.items():
+                with tracer.attached():
+                    times[name] += [request_time() for _ in range(bench.rounds(6))]
+            if all(map(has_settled, times.values())) and abs(cost(times, CONTROL)) < AGREEMENT:
+                break
+        else:
+            if not bench.quick:
+                raise Unavailable("the host is too busy: the fastest runs do not agree")
 
     for view in VIEWS:
         what = f"time added to a Redis request by `{view}`"
-        yield beside(what, cost(view), cost(PERF), percent, peer=PERF)
-    yield Row("the same with no tracer, which is the noise", percent(cost(CONTROL)))
+        yield beside(what, cost(times, view), cost(times, PERF), percent, peer=PERF)
+    yield Row("the same with no tracer, which is the noise", percent(cost(times, CONTROL)))

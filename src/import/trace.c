@@ -37,6 +37,7 @@ struct trace {
 	byte_vec named_irqs;
 	u64 damaged;
 	bool has_switches;
+	size_t least_batch; /* waking the other thread is dear, but a pipe must not be waited for */
 
 	/* Translating. */
 	struct source source;
@@ -181,12 +182,12 @@ static void free_texts(text_vec *texts)
 static void take_sorted(struct trace *trace, struct batch *batch)
 {
 	struct queue *queue = &trace->queue;
-	size_t count = min_u64(queue_ready(queue), BATCH);
+	size_t before = batch->sorted.len, count = min_u64(queue_ready(queue), BATCH - before);
 
-	vec_reserve(&batch->sorted, count);
-	batch->sorted.len = count;
+	vec_reserve(&batch->sorted, before + count);
+	batch->sorted.len += count;
 	for (size_t i = 0; i < count; i++) {
-		struct tracepoint *tp = &batch->sorted.at[i];
+		struct tracepoint *tp = &batch->sorted.at[before + i];
 
 		if (i + 8 < count)
 			queue_prefetch(queue_peek(queue, i + 8));
@@ -207,15 +208,18 @@ static bool fill(void *context, size_t index)
 	struct reader *reader = trace->reader;
 	struct batch *batch = &trace->batches[index];
 
-	/* Once the trace has a switch, an error in reading is only a note. */
-	while (!queue_ready(&trace->queue) && !reader->done)
-		error_free(read_more(trace));
-	take_sorted(trace, batch);
+	batch->sorted.len = 0;
+	while (batch->sorted.len < trace->least_batch && !batch->last) {
+		/* Once the trace has a switch, an error in reading is only a note. */
+		if (!queue_ready(&trace->queue) && !reader->done)
+			error_free(read_more(trace));
+		take_sorted(trace, batch);
+		batch->last = reader->done && !queue_ready(&trace->queue);
+	}
 	batch->texts = trace->texts;
 	trace->texts = (text_vec){};
 	batch->bytes_read = reader->bytes_read;
 	batch->bytes_total = reader->bytes_total;
-	batch->last = reader->done && !queue_ready(&trace->queue);
 	return !batch->last;
 }
 
@@ -368,6 +372,7 @@ struct error *trace_open(struct reader *reader, bool threaded, struct source **o
 	reader->info = (struct source_info){};
 	source->info.sees = trace->survey.sees;
 	source->info.start_ns = trace->queue.first_ns;
+	trace->least_batch = threaded ? BATCH : 1;
 	trace->relay = relay_open(fill, trace, threaded);
 	*out = source;
 	return NULL;
