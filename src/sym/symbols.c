@@ -235,7 +235,7 @@ static bool add_user_frame(struct symbols *symbols, struct process *process, u64
 
 	if (name) {
 		add_frame(symbols, frame_of(symbols, name, place.binary), "");
-	} else if (place.is_file) {
+	} else if (place.mapping && place.is_file) {
 		add_unnamed_frame(symbols, &place, innermost);
 	} else if (place.mapping) {
 		add_frame(symbols, JIT_FRAME, "");

@@ -6,7 +6,7 @@ import { STATE_COUNT } from "../../src/report/timeline/page/states.js";
 
 test("any range has the totals of its spans", () => {
   let seed = 1;
-  const draw = (limit) => (seed = (seed * 48271) % 2147483647) % limit;
+  const draw = (/** @type {number} */ limit) => (seed = (seed * 48271) % 2147483647) % limit;
   for (const count of [1, 31, 32, 33, 96, 97, 128, 1000, 1024]) {
     const lane = new Lane(count);
     lane.start[0] = 50;
