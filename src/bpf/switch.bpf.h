@@ -55,7 +55,7 @@ COLD void mend(struct task_struct *task, struct slot *slot, u32 leaving, u64 now
 /*
  * Nearly every interval lies inside the window, with nothing unseen or throttled in it. Such a one
  * takes the same steps as any other, but inline and with this window, which the compiler reduces to
- * a few additions without a jump. The rest go to a function of their own.
+ * a few additions. The rest go to a function of their own.
  */
 #define NO_EDGES (&(const struct window){ 0, NEVER })
 
