@@ -20,7 +20,7 @@ foreach name : workloads
   )
 endforeach
 
-executable('both_ways', 'tools/both_ways.c', dependencies: [report, capture])
+executable('both_ways', 'tools/both_ways.c', dependencies: views)
 
 units = [
   'test_ahead',
@@ -39,7 +39,7 @@ if cmocka.found()
   foreach name : units
     test(
       name,
-      executable(name, 'unit' / name + '.c', dependencies: [cmocka, report, capture, import]),
+      executable(name, 'unit' / name + '.c', dependencies: [cmocka, views]),
       workdir: meson.project_source_root(),
       timeout: 300,
     )

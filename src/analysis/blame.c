@@ -1,7 +1,7 @@
 /*
  * Each CPU has a short log of who held it, which a wait reads when it ends. Before old entries are
  * dropped, or when a waiter moves to another queue, the waiter's part so far is settled: copied to
- * a tally of its own.
+ * a breakdown of its own.
  */
 #include "analysis/blame.h"
 
@@ -15,21 +15,21 @@ enum { TAG_UNRESOLVED = 1, TAG_CERTAINLY_IDLE = 2 };
 struct turn {
 	u64 start_ns;
 	u64 end_ns;
-	struct party party;
+	struct owner owner;
 };
 
 struct cpu_log {
 	VEC(struct turn) turns;
 	u64 until_ns;
-	struct party handlers[MAX_NESTING];
+	struct owner handlers[MAX_NESTING];
 	u32 nesting;
 	bool settled_unresolved;
 };
 
 struct waiter {
-	struct tally behind;
-	struct tally interrupts;
-	struct tally settled; /* in order of time; it covers up to `settled_ns` */
+	struct breakdown behind;
+	struct breakdown interrupts;
+	struct breakdown settled; /* in order of time; it covers up to `settled_ns` */
 	u64 settled_ns;
 	struct wait wait; /* the spans so far of a wait that is being delivered */
 	bool moved;
@@ -85,31 +85,32 @@ static u64 overlap_ns(const struct turn *turn, u64 from_ns, u64 to_ns)
 }
 
 /* Who has held `number` since its last span, as far as a thread waiting there can be told. */
-static struct party present_holder(const struct blame *blame, u16 number, u64 waiting_since_ns)
+static struct owner present_holder(const struct blame *blame, u16 number, u64 waiting_since_ns)
 {
 	const struct model *model = blame->model;
 	const struct cpu *cpu = number < model->cpus.len ? &model->cpus.at[number] : NULL;
 
 	if (cpu &&
-	    (cpu->traced || ((model->info->sees & SEES_RIVALS) &&
+	    (cpu->traced || ((model->info->features & FEATURE_CPU_OWNERS) &&
 			     cpu->since_ns >= max_u64(waiting_since_ns, cpu->lost_until_ns))))
-		return party_of_task(cpu->tid, cpu->thread);
-	return party_of_kind(PARTY_UNKNOWN, 0);
+		return owner_of_task(cpu->tid, cpu->thread);
+	return owner_of_kind(OWNER_UNKNOWN, 0);
 }
 
-static void charge(struct tally *tally, const struct thread *thread, struct party party, u64 ns)
+static void charge(struct breakdown *breakdown, const struct thread *thread, struct owner owner,
+		   u64 ns)
 {
-	if (party.kind == PARTY_THREAD && party.tid == thread->tid)
-		party = party_of_kind(PARTY_UNKNOWN, 0);
-	if (party.tag != TAG_UNRESOLVED)
-		party.tag = 0;
+	if (owner.kind == OWNER_THREAD && owner.tid == thread->tid)
+		owner = owner_of_kind(OWNER_UNKNOWN, 0);
+	if (owner.tag != TAG_UNRESOLVED)
+		owner.tag = 0;
 	if (ns)
-		tally_add(tally, &party, ns, 1);
+		breakdown_add(breakdown, &owner, ns, 1);
 }
 
 /* `present` stands in for the holder whose span has not come; NULL leaves it unresolved. */
 static void read_log(const struct cpu_log *log, const struct thread *thread, struct window part,
-		     const struct party *present, struct tally *into)
+		     const struct owner *present, struct breakdown *into)
 {
 	u64 left_ns = sub_or_zero(part.to_ns, part.from_ns);
 
@@ -119,7 +120,7 @@ static void read_log(const struct cpu_log *log, const struct thread *thread, str
 		u64 ns = overlap_ns(turn, part.from_ns, part.to_ns);
 
 		charge(into, thread,
-		       turn->party.tag == TAG_UNRESOLVED && present ? *present : turn->party, ns);
+		       turn->owner.tag == TAG_UNRESOLVED && present ? *present : turn->owner, ns);
 		left_ns -= ns;
 	}
 	if (!left_ns)
@@ -130,7 +131,7 @@ static void read_log(const struct cpu_log *log, const struct thread *thread, str
 	if (open_ns)
 		charge(into, thread, log->nesting ? log->handlers[log->nesting - 1] : *present,
 		       open_ns);
-	charge(into, thread, party_of_kind(PARTY_UNKNOWN, 0), left_ns - open_ns);
+	charge(into, thread, owner_of_kind(OWNER_UNKNOWN, 0), left_ns - open_ns);
 }
 
 /* A wakeup that overtook the switch-out counts too: blame_wait drops what proves too much. */
@@ -148,13 +149,13 @@ static u64 waiting_since(const struct blame *blame, const struct thread *thread)
 }
 
 static void settle(struct blame *blame, const struct thread *thread, u16 cpu, u64 until_ns,
-		   const struct party *present)
+		   const struct owner *present)
 {
 	struct waiter *waiter = vec_slot(&blame->waiters, thread->index);
 	u64 since_ns = waiting_since(blame, thread);
 
 	if (waiter->settled_ns <= since_ns)
-		tally_free(&waiter->settled);
+		breakdown_free(&waiter->settled);
 	since_ns = max_u64(since_ns, waiter->settled_ns);
 	if (since_ns >= until_ns)
 		return;
@@ -181,12 +182,12 @@ static void drop_older_half(struct blame *blame, u16 cpu)
 	}
 	blame->listed.len = kept;
 	for (size_t i = 0; i < half; i++)
-		log->settled_unresolved |= log->turns.at[i].party.tag == TAG_UNRESOLVED;
+		log->settled_unresolved |= log->turns.at[i].owner.tag == TAG_UNRESOLVED;
 	log->turns.len -= half;
 	memmove(log->turns.at, log->turns.at + half, log->turns.len * sizeof(struct turn));
 }
 
-static void log_until(struct blame *blame, u16 cpu, u64 until_ns, const struct party *party)
+static void log_until(struct blame *blame, u16 cpu, u64 until_ns, const struct owner *owner)
 {
 	struct cpu_log *log = &blame->logs.at[cpu];
 	u64 start_ns = max_u64(log->until_ns, blame->model->window.from_ns);
@@ -195,22 +196,22 @@ static void log_until(struct blame *blame, u16 cpu, u64 until_ns, const struct p
 		return;
 	if (log->turns.len >= LOG_LIMIT)
 		drop_older_half(blame, cpu);
-	vec_push(&log->turns, (struct turn){ start_ns, until_ns, *party });
+	vec_push(&log->turns, (struct turn){ start_ns, until_ns, *owner });
 	log->until_ns = until_ns;
 }
 
-static void resolve(struct waiter *waiter, const struct thread *thread, const struct party *holder)
+static void resolve(struct waiter *waiter, const struct thread *thread, const struct owner *holder)
 {
-	struct tally resolved = { 0 };
+	struct breakdown resolved = { 0 };
 
 	vec_each(item, &waiter->settled)
-		charge(&resolved, thread, item->party.tag == TAG_UNRESOLVED ? *holder : item->party,
+		charge(&resolved, thread, item->owner.tag == TAG_UNRESOLVED ? *holder : item->owner,
 		       item->time_ns);
-	tally_free(&waiter->settled);
+	breakdown_free(&waiter->settled);
 	waiter->settled = resolved;
 }
 
-static void resolve_waiters(struct blame *blame, u16 cpu, const struct party *holder)
+static void resolve_waiters(struct blame *blame, u16 cpu, const struct owner *holder)
 {
 	vec_each(index, &blame->listed) {
 		const struct thread *thread = blame->model->threads.at[*index];
@@ -225,15 +226,15 @@ static void on_cpu_span(struct observer *observer, const struct cpu_span *span)
 	struct blame *blame = container_of(observer, struct blame, observer);
 	struct cpu_log *log = vec_slot(&blame->logs, span->cpu);
 	bool certain = span->certainty == CPU_CERTAIN;
-	struct party holder = certain || (blame->model->info->sees & SEES_RIVALS)
-				      ? party_of_task(span->tid, span->thread)
-				      : party_of_kind(PARTY_UNKNOWN, 0);
+	struct owner holder = certain || (blame->model->info->features & FEATURE_CPU_OWNERS)
+				      ? owner_of_task(span->tid, span->thread)
+				      : owner_of_kind(OWNER_UNKNOWN, 0);
 
-	if (certain && holder.kind == PARTY_IDLE)
+	if (certain && holder.kind == OWNER_IDLE)
 		holder.tag = TAG_CERTAINLY_IDLE;
 	for (size_t i = log->turns.len; i-- && log->turns.at[i].end_ns > span->start_ns;)
-		if (log->turns.at[i].party.tag == TAG_UNRESOLVED)
-			log->turns.at[i].party = holder;
+		if (log->turns.at[i].owner.tag == TAG_UNRESOLVED)
+			log->turns.at[i].owner = holder;
 	if (log->settled_unresolved)
 		resolve_waiters(blame, span->cpu, &holder);
 	log->settled_unresolved = false;
@@ -247,9 +248,9 @@ static void on_irq(struct blame *blame, const struct event *event)
 	const struct model *model = blame->model;
 	struct cpu_log *log = vec_slot(&blame->logs, event->cpu);
 	u64 time_ns = window_clamp(&model->window, event->time_ns);
-	struct party handler = party_of_kind(event->flags & EVF_SOFT ? PARTY_SOFTIRQ : PARTY_IRQ,
+	struct owner handler = owner_of_kind(event->flags & EVF_SOFT ? OWNER_SOFTIRQ : OWNER_IRQ,
 					     event->irq.number);
-	struct party so_far = party_of_kind(PARTY_UNKNOWN, 0);
+	struct owner so_far = owner_of_kind(OWNER_UNKNOWN, 0);
 	const struct thread *victim =
 		event->cpu < model->cpus.len ? model->cpus.at[event->cpu].thread : NULL;
 
@@ -258,9 +259,9 @@ static void on_irq(struct blame *blame, const struct event *event)
 		so_far = log->handlers[log->nesting - 1];
 	if (log->nesting && time_ns > log->until_ns && victim && victim->traced &&
 	    victim->clock.state == STATE_RUNNING && victim->cpu == event->cpu)
-		tally_add(&vec_slot(&blame->waiters, victim->index)->interrupts, &so_far,
-			  time_ns - max_u64(log->until_ns, model->window.from_ns),
-			  !!(event->flags & EVF_EXIT));
+		breakdown_add(&vec_slot(&blame->waiters, victim->index)->interrupts, &so_far,
+			      time_ns - max_u64(log->until_ns, model->window.from_ns),
+			      !!(event->flags & EVF_EXIT));
 	log_until(blame, event->cpu, time_ns, &so_far);
 	if (event->flags & EVF_EXIT)
 		log->nesting -= !!log->nesting;
@@ -292,13 +293,13 @@ static void on_migration(struct observer *observer, struct thread *thread,
 {
 	struct blame *blame = container_of(observer, struct blame, observer);
 	u64 since_ns = waiting_since(blame, thread);
-	bool inferred = !(blame->model->info->sees & SEES_MIGRATIONS);
+	bool inferred = !(blame->model->info->features & FEATURE_MIGRATIONS);
 
 	if (since_ns == NEVER || event->migrate.cause == CAUSE_WAKEUP ||
 	    (inferred && thread->clock.state != STATE_PREEMPTED))
 		return;
 
-	struct party holder = present_holder(blame, event->migrate.from_cpu, since_ns);
+	struct owner holder = present_holder(blame, event->migrate.from_cpu, since_ns);
 
 	settle(blame, thread, event->migrate.from_cpu, event->time_ns, &holder);
 	resolve(&blame->waiters.at[thread->index], thread, &holder);
@@ -309,45 +310,46 @@ static void on_migration(struct observer *observer, struct thread *thread,
  * Adds all of `settled` but `excess_ns`, which was throttled. The source gives no position for
  * that: it is taken first from idle time, which nothing else explains, then from the earliest.
  */
-static void add_settled(const struct tally *settled, u64 excess_ns, const struct party *present,
-			struct tally *into)
+static void add_settled(const struct breakdown *settled, u64 excess_ns, const struct owner *present,
+			struct breakdown *into)
 {
 	u64 idle_ns = 0;
 
 	vec_each(item, settled)
-		if (item->party.kind == PARTY_IDLE)
+		if (item->owner.kind == OWNER_IDLE)
 			idle_ns = min_u64(item->time_ns, excess_ns);
 	excess_ns -= idle_ns;
 	vec_each(item, settled) {
-		bool idle = item->party.kind == PARTY_IDLE;
+		bool idle = item->owner.kind == OWNER_IDLE;
 		u64 dropped_ns = idle ? idle_ns : min_u64(item->time_ns, excess_ns);
 
 		excess_ns -= idle ? 0 : dropped_ns;
 		if (item->time_ns > dropped_ns)
-			tally_add(into, item->party.tag == TAG_UNRESOLVED ? present : &item->party,
-				  item->time_ns - dropped_ns, item->count);
+			breakdown_add(into,
+				      item->owner.tag == TAG_UNRESOLVED ? present : &item->owner,
+				      item->time_ns - dropped_ns, item->count);
 	}
 }
 
 void blame_wait(const struct blame *blame, const struct thread *thread, const struct wait *wait,
-		struct tally *into)
+		struct breakdown *into)
 {
 	const struct waiter *waiter = waiter_of(blame, thread);
 	struct window part = { wait->start_ns + wait->throttled_ns, wait->end_ns };
-	struct party present = present_holder(blame, wait->cpu, wait->start_ns);
+	struct owner present = present_holder(blame, wait->cpu, wait->start_ns);
 
 	if (wait->throttled_ns) {
-		struct party quota = party_of_kind(PARTY_QUOTA, thread->attrs.cgroup);
+		struct owner quota = owner_of_kind(OWNER_QUOTA, thread->attrs.cgroup);
 
 		quota.attrs.cgroup = thread->attrs.cgroup;
-		tally_add(into, &quota, wait->throttled_ns, 1);
+		breakdown_add(into, &quota, wait->throttled_ns, 1);
 	}
 	if (waiter->settled_ns > part.from_ns) {
 		u64 wanted_ns = min_u64(waiter->settled_ns, part.to_ns) - part.from_ns;
 
 		add_settled(&waiter->settled, sub_or_zero(waiter->settled.total_ns, wanted_ns),
 			    &present, into);
-		charge(into, thread, party_of_kind(PARTY_UNKNOWN, 0),
+		charge(into, thread, owner_of_kind(OWNER_UNKNOWN, 0),
 		       sub_or_zero(wanted_ns, waiter->settled.total_ns));
 		part.from_ns += wanted_ns;
 	}
@@ -366,7 +368,7 @@ static void end_wait(struct blame *blame, struct thread *thread)
 			blame->waited(blame->context, thread, &wait);
 	}
 	if (waiter->settled.at)
-		tally_free(&waiter->settled);
+		breakdown_free(&waiter->settled);
 	waiter->settled_ns = waiter->wait.end_ns = 0;
 	waiter->moved = false;
 }
@@ -403,9 +405,9 @@ static void on_arrival(struct observer *observer, struct thread *thread,
 
 static void waiter_free(struct waiter *waiter)
 {
-	tally_free(&waiter->behind);
-	tally_free(&waiter->interrupts);
-	tally_free(&waiter->settled);
+	breakdown_free(&waiter->behind);
+	breakdown_free(&waiter->interrupts);
+	breakdown_free(&waiter->settled);
 	*waiter = (struct waiter){ .listed = waiter->listed };
 }
 
@@ -444,12 +446,12 @@ void blame_free(struct blame *blame)
 	free(blame);
 }
 
-const struct tally *blame_waited_behind(const struct blame *blame, const struct thread *thread)
+const struct breakdown *blame_waited_behind(const struct blame *blame, const struct thread *thread)
 {
 	return &waiter_of(blame, thread)->behind;
 }
 
-const struct tally *blame_interrupted_by(const struct blame *blame, const struct thread *thread)
+const struct breakdown *blame_interrupted_by(const struct blame *blame, const struct thread *thread)
 {
 	return &waiter_of(blame, thread)->interrupts;
 }
@@ -492,7 +494,7 @@ u64 blame_idle_during(const struct blame *blame, u16 cpu, const struct wait *wai
 	u64 from_ns = wait->start_ns + wait->throttled_ns, idle_ns = 0;
 
 	for (size_t i = log_seek(log, from_ns); i < log->turns.len; i++) {
-		u8 tag = log->turns.at[i].party.tag;
+		u8 tag = log->turns.at[i].owner.tag;
 
 		if (tag == TAG_CERTAINLY_IDLE || (tag == TAG_UNRESOLVED && idle_now))
 			idle_ns += overlap_ns(&log->turns.at[i], from_ns, wait->end_ns);

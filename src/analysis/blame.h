@@ -1,11 +1,11 @@
 /*
  * Who had the CPU while a thread waited for it, weighted by time. Ask the source for WANT_CAUSES.
  * The blame for a wait adds up to that wait exactly: what the source does not show is
- * PARTY_UNKNOWN. Memory depends on the number of CPUs and threads, not on the length of the trace.
+ * OWNER_UNKNOWN. Memory depends on the number of CPUs and threads, not on the length of the trace.
  */
 #pragma once
 
-#include "analysis/tally.h"
+#include "analysis/breakdown.h"
 
 /* One unbroken wait for a CPU, clipped to the window. */
 struct wait {
@@ -24,9 +24,10 @@ struct blame *blame_new(struct model *model);
 void blame_free(struct blame *blame);
 
 /* For the waits that have ended so far. Unsorted; valid until the next event. */
-const struct tally *blame_waited_behind(const struct blame *blame, const struct thread *thread);
-/* The interrupt handlers that ran in the thread's own running time. Needs SEES_IRQS. */
-const struct tally *blame_interrupted_by(const struct blame *blame, const struct thread *thread);
+const struct breakdown *blame_waited_behind(const struct blame *blame, const struct thread *thread);
+/* The interrupt handlers that ran in the thread's own running time. Needs FEATURE_IRQS. */
+const struct breakdown *blame_interrupted_by(const struct blame *blame,
+					     const struct thread *thread);
 
 typedef void wait_callback(void *context, struct thread *thread, const struct wait *wait);
 /* Calls `waited` as each wait ends. */
@@ -36,6 +37,6 @@ bool blame_open_wait(const struct blame *blame, const struct thread *thread, str
 
 /* These two take the wait that is being passed to the callback, or an open one. */
 void blame_wait(const struct blame *blame, const struct thread *thread, const struct wait *wait,
-		struct tally *into);
+		struct breakdown *into);
 /* How long the source shows `cpu` to have been idle during the wait: a lower bound. */
 u64 blame_idle_during(const struct blame *blame, u16 cpu, const struct wait *wait);

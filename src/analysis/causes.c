@@ -12,7 +12,7 @@ struct retries {
 
 struct sleeper {
 	blocked_on_vec reasons;
-	struct tally wakers;
+	struct breakdown wakers;
 	struct retries retries;
 	bool has_retried;
 };
@@ -73,7 +73,7 @@ static void rebook_retries(struct sleeper *sleeper, struct block *block)
 {
 	const struct retries *retries = &sleeper->retries;
 	struct blocked_on *slept = reason_slot(&sleeper->reasons, REASON_TIMED_SLEEP);
-	struct party timer = party_of_kind(PARTY_TIMER, 0);
+	struct owner timer = owner_of_kind(OWNER_TIMER, 0);
 
 	slept->time_ns -= retries->time_ns;
 	slept->count -= retries->count;
@@ -83,9 +83,9 @@ static void rebook_retries(struct sleeper *sleeper, struct block *block)
 	blocked_on_add(&sleeper->reasons, &(struct blocked_on){ REASON_FUTEX, retries->time_ns,
 								retries->count, retries->count });
 	timer.tag = REASON_FUTEX;
-	tally_add(&sleeper->wakers, &timer, 0, retries->count);
-	if (block->waker.kind != PARTY_UNKNOWN)
-		tally_add(&sleeper->wakers, &block->waker, retries->time_ns, 0);
+	breakdown_add(&sleeper->wakers, &timer, 0, retries->count);
+	if (block->waker.kind != OWNER_UNKNOWN)
+		breakdown_add(&sleeper->wakers, &block->waker, retries->time_ns, 0);
 	block->start_ns = retries->start_ns;
 	sleeper->retries = (struct retries){ 0 };
 	sleeper->has_retried = true;
@@ -93,24 +93,24 @@ static void rebook_retries(struct sleeper *sleeper, struct block *block)
 
 static void end_retries(struct sleeper *sleeper)
 {
-	struct party timer = party_of_kind(PARTY_TIMER, 0);
+	struct owner timer = owner_of_kind(OWNER_TIMER, 0);
 
 	if (!sleeper->retries.count)
 		return;
 	timer.tag = REASON_TIMED_SLEEP;
-	tally_add(&sleeper->wakers, &timer, sleeper->retries.time_ns, sleeper->retries.count);
+	breakdown_add(&sleeper->wakers, &timer, sleeper->retries.time_ns, sleeper->retries.count);
 	sleeper->retries = (struct retries){ 0 };
 }
 
 static void book(struct sleeper *sleeper, struct block *block)
 {
 	u64 time_ns = block->end_ns - block->start_ns;
-	bool timeout = block->waker.kind == PARTY_TIMER, futex = block->reason == REASON_FUTEX;
+	bool timeout = block->waker.kind == OWNER_TIMER, futex = block->reason == REASON_FUTEX;
 	bool retried = futex && sleeper->retries.count;
 
 	/* Cut short in a row of timeouts, it is taken to be like the rows before. */
 	if ((futex && timeout) ||
-	    (retried && block->waker.kind == PARTY_UNKNOWN && !sleeper->has_retried))
+	    (retried && block->waker.kind == OWNER_UNKNOWN && !sleeper->has_retried))
 		block->reason = REASON_TIMED_SLEEP;
 	block->waker.tag = block->reason;
 	blocked_on_add(&sleeper->reasons,
@@ -121,8 +121,8 @@ static void book(struct sleeper *sleeper, struct block *block)
 		sleeper->retries.time_ns += time_ns;
 		return;
 	}
-	if (block->waker.kind != PARTY_UNKNOWN)
-		tally_add(&sleeper->wakers, &block->waker, time_ns, 1);
+	if (block->waker.kind != OWNER_UNKNOWN)
+		breakdown_add(&sleeper->wakers, &block->waker, time_ns, 1);
 	if (retried && block->reason == REASON_FUTEX)
 		rebook_retries(sleeper, block);
 	end_retries(sleeper);
@@ -144,8 +144,8 @@ static void on_span(struct observer *observer, struct thread *thread,
 		.start_ns = span->start_ns,
 		.end_ns = span->end_ns,
 		/* A wakeup after the end of the window did not end this part. */
-		.waker = span->cut ? party_of_kind(PARTY_UNKNOWN, 0)
-				   : party_of_waker(causes->model, &span->waker),
+		.waker = span->cut ? owner_of_kind(OWNER_UNKNOWN, 0)
+				   : owner_of_waker(causes->model, &span->waker),
 		.state = span->state,
 		.reason = reason_of(span->state, span->reason),
 		.open = span->cut,
@@ -167,7 +167,7 @@ static void on_slice(struct observer *observer, struct thread *thread, const str
 static void sleeper_free(struct sleeper *sleeper)
 {
 	vec_free(&sleeper->reasons);
-	tally_free(&sleeper->wakers);
+	breakdown_free(&sleeper->wakers);
 	*sleeper = (struct sleeper){ 0 };
 }
 
@@ -210,13 +210,14 @@ const blocked_on_vec *causes_blocked_on(const struct causes *causes, const struc
 	return &sleeper_of(causes, thread)->reasons;
 }
 
-void causes_add_wakers(const struct causes *causes, const struct thread *thread, struct tally *into)
+void causes_add_wakers(const struct causes *causes, const struct thread *thread,
+		       struct breakdown *into)
 {
 	struct sleeper so_far = { .wakers = *into, .retries = sleeper_of(causes, thread)->retries };
 
 	end_retries(&so_far);
 	*into = so_far.wakers;
-	tally_merge(into, &sleeper_of(causes, thread)->wakers);
+	breakdown_merge(into, &sleeper_of(causes, thread)->wakers);
 }
 
 void causes_on_block(struct causes *causes, block_callback *blocked, void *context)
@@ -231,7 +232,7 @@ bool causes_open_block(const struct causes *causes, const struct thread *thread,
 
 	*block = (struct block){ .start_ns = window_clamp(&model->window, thread->clock.since_ns),
 				 .end_ns = window_clamp(&model->window, model->now_ns),
-				 .waker = party_of_kind(PARTY_UNKNOWN, 0),
+				 .waker = owner_of_kind(OWNER_UNKNOWN, 0),
 				 .state = thread->clock.state,
 				 .reason = reason_of(thread->clock.state, thread->reason),
 				 .open = true };

@@ -1,7 +1,7 @@
 /* What threads were blocked on, and who woke them. Ask the source for WANT_CAUSES. */
 #pragma once
 
-#include "analysis/tally.h"
+#include "analysis/breakdown.h"
 
 /*
  * A wait in a blocked state. A futex wait that ends in a timeout is a timed sleep, which is how a
@@ -11,7 +11,7 @@
 struct block {
 	u64 start_ns;
 	u64 end_ns;
-	struct party waker; /* PARTY_UNKNOWN if none was seen */
+	struct owner waker; /* OWNER_UNKNOWN if none was seen */
 	u8 state;
 	u8 reason;
 	bool open; /* it has not ended, or had not when tracing did */
@@ -39,7 +39,7 @@ void causes_free(struct causes *causes);
 const blocked_on_vec *causes_blocked_on(const struct causes *causes, const struct thread *thread);
 /* Adds the time that each known waker ended, tagged with the reason for the block. */
 void causes_add_wakers(const struct causes *causes, const struct thread *thread,
-		       struct tally *into);
+		       struct breakdown *into);
 
 typedef void block_callback(void *context, struct thread *thread, const struct block *block);
 /* Calls `blocked` as each block is delivered. There is room for two callbacks. */

@@ -131,9 +131,9 @@ static bool is_io(const struct block *block)
 static void on_block(void *context, struct thread *thread, const struct block *block)
 {
 	struct paths *paths = context;
-	const struct thread *waker = party_thread(paths->model, &block->waker);
+	const struct thread *waker = owner_thread(paths->model, &block->waker);
 	bool follow = waker && waker != thread && waker->traced && !is_io(block);
-	bool timed = !block->reason && block->waker.kind == PARTY_TIMER;
+	bool timed = !block->reason && block->waker.kind == OWNER_TIMER;
 
 	remember(paths, thread, block->start_ns,
 		 (struct stretch){
@@ -234,15 +234,15 @@ static void advance(struct walk *walk)
 			? paths->model->threads.at[stretch.waker]
 			: NULL;
 	u32 ties = part.to_ns == leg->to_ns ? leg->ties + 1 : 0;
-	struct party party = party_of_thread(leg->thread);
+	struct owner owner = owner_of_thread(leg->thread);
 
 	leg->from_ns = part.to_ns;
-	party.tag = stretch.tag;
+	owner.tag = stretch.tag;
 	if (waker && ties <= MAX_TIES)
 		begin_leg(walk, waker, part, ties);
 	else
-		tally_add(walk->legs.len == 1 ? &walk->path->own : &walk->path->others, &party,
-			  part.to_ns - part.from_ns, 1);
+		breakdown_add(walk->legs.len == 1 ? &walk->path->own : &walk->path->others, &owner,
+			      part.to_ns - part.from_ns, 1);
 }
 
 size_t paths_follow(const struct paths *paths, const struct thread *thread, struct window part,
@@ -269,18 +269,18 @@ size_t paths_follow(const struct paths *paths, const struct thread *thread, stru
 	return steps;
 }
 
-struct tally path_whole(const struct path *path)
+struct breakdown path_whole(const struct path *path)
 {
-	struct tally whole = { 0 };
+	struct breakdown whole = { 0 };
 
-	tally_merge(&whole, &path->own);
-	tally_merge(&whole, &path->others);
-	tally_sort(&whole);
+	breakdown_merge(&whole, &path->own);
+	breakdown_merge(&whole, &path->others);
+	breakdown_sort(&whole);
 	return whole;
 }
 
 void path_free(struct path *path)
 {
-	tally_free(&path->own);
-	tally_free(&path->others);
+	breakdown_free(&path->own);
+	breakdown_free(&path->others);
 }

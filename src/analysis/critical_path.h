@@ -6,7 +6,7 @@
 
 #include "analysis/causes.h"
 
-/* A path's tallies are tagged with one of these. */
+/* A path's breakdowns are tagged with one of these. */
 struct activity {
 	u8 state;  /* RUNNING, RUNNABLE, THROTTLED, UNKNOWN, or a blocked state */
 	u8 reason; /* if it is known, `state` is STATE_BLOCKED */
@@ -16,8 +16,8 @@ struct activity activity_of_tag(u8 tag);
 
 /* The two add up to the time followed. */
 struct path {
-	struct tally own;    /* the thread itself */
-	struct tally others; /* the threads that it waited for */
+	struct breakdown own;	 /* the thread itself */
+	struct breakdown others; /* the threads that it waited for */
 };
 
 /* Observes `model`, and remembers as many of the latest spans as fit in about `bytes`. */
@@ -29,6 +29,6 @@ u64 paths_horizon_ns(const struct paths *paths);
 /* Adds the part of the thread's life inside `part` to `path`. Returns how many spans that took. */
 size_t paths_follow(const struct paths *paths, const struct thread *thread, struct window part,
 		    struct path *path);
-/* Both tallies as one, sorted. */
-struct tally path_whole(const struct path *path);
+/* Both breakdowns as one, sorted. */
+struct breakdown path_whole(const struct path *path);
 void path_free(struct path *path);

@@ -49,20 +49,20 @@ static struct subject *subject_for(struct builder *builder, const struct thread 
 	}
 	if (!*position) {
 		vec_push(&explanation->subjects,
-			 (struct subject){ .who = party_of_thread(thread), .life = { NEVER, 0 } });
+			 (struct subject){ .who = owner_of_thread(thread), .life = { NEVER, 0 } });
 		*position = explanation->subjects.len;
 	}
 	return &explanation->subjects.at[*position - 1];
 }
 
-static void add_blame(struct subject *subject, const struct tally *behind, u64 runnable_ns)
+static void add_blame(struct subject *subject, const struct breakdown *behind, u64 runnable_ns)
 {
-	struct party unknown = party_of_kind(PARTY_UNKNOWN, 0);
+	struct owner unknown = owner_of_kind(OWNER_UNKNOWN, 0);
 
-	tally_merge(&subject->behind, behind);
+	breakdown_merge(&subject->behind, behind);
 	/* Some sources know of more waiting, from the kernel's counter, than their events show. */
 	if (runnable_ns > behind->total_ns)
-		tally_add(&subject->behind, &unknown, runnable_ns - behind->total_ns, 0);
+		breakdown_add(&subject->behind, &unknown, runnable_ns - behind->total_ns, 0);
 }
 
 static void add_reasons(struct subject *subject, const struct summary_row *row,
@@ -91,7 +91,7 @@ static bool is_hindrance(u8 reason)
 }
 
 /* A futex that a different sort of thread wakes is as likely a queue of work as a lock. */
-static bool may_be_idle(const struct thread *thread, const struct party *waker)
+static bool may_be_idle(const struct thread *thread, const struct owner *waker)
 {
 	return waker->tag == REASON_FUTEX && !names_are_alike(thread->comm, waker->comm);
 }
@@ -100,7 +100,7 @@ static bool may_be_idle(const struct thread *thread, const struct party *waker)
  * Time on or for a CPU counts, and so does being held up again and again. One long block, such as
  * a join, counts for little, and idling for next to nothing.
  */
-static u64 weight_of(const struct summary_row *row, const struct tally *wakers,
+static u64 weight_of(const struct summary_row *row, const struct breakdown *wakers,
 		     const struct worst *worst)
 {
 	const struct totals *totals = &row->totals;
@@ -108,9 +108,9 @@ static u64 weight_of(const struct summary_row *row, const struct tally *wakers,
 	s16 prio = row->thread->attrs.prio;
 
 	vec_each(waker, wakers)
-		if (waker->party.kind == PARTY_THREAD && is_hindrance(waker->party.tag))
+		if (waker->owner.kind == OWNER_THREAD && is_hindrance(waker->owner.tag))
 			held_ns +=
-				waker->time_ns / (may_be_idle(row->thread, &waker->party) ? 10 : 1);
+				waker->time_ns / (may_be_idle(row->thread, &waker->owner) ? 10 : 1);
 	for (size_t reason = 0; row->estimates && reason < REASON_COUNT; reason++)
 		if (is_hindrance((u8)reason) && totals->voluntary > 10)
 			held_ns += row->estimates->reason_ns[reason] / 2;
@@ -126,13 +126,13 @@ static void add_member(struct builder *builder, const struct summary_row *row)
 	const struct thread *thread = row->thread;
 	struct subject *subject = subject_for(builder, thread);
 	struct worst *worst = stalls_of(builder->stalls, thread);
-	struct party who = party_of_thread(thread);
+	struct owner who = owner_of_thread(thread);
 	u64 begin_ns = window_clamp(&witnesses->model->window, thread->begin_ns);
-	AUTO_TALLY struct tally wakers = { 0 };
+	AUTO_BREAKDOWN struct breakdown wakers = { 0 };
 
 	if (subject->members.len) {
-		subject->who.kind = PARTY_NAME;
-		party_widen(&subject->who, &who);
+		subject->who.kind = OWNER_NAME;
+		owner_widen(&subject->who, &who);
 		name_widen(subject->who.comm, who.comm);
 	}
 	vec_push(&subject->members, row);
@@ -144,8 +144,8 @@ static void add_member(struct builder *builder, const struct summary_row *row)
 		  totals_runnable_ns(&row->totals));
 	add_reasons(subject, row, causes_blocked_on(witnesses->causes, thread));
 	causes_add_wakers(witnesses->causes, thread, &wakers);
-	tally_merge(&subject->wakers, &wakers);
-	tally_merge(&subject->interrupts, blame_interrupted_by(witnesses->blame, thread));
+	breakdown_merge(&subject->wakers, &wakers);
+	breakdown_merge(&subject->interrupts, blame_interrupted_by(witnesses->blame, thread));
 	vec_each(stall, &worst->waits)
 		vec_push(&subject->waits, stall);
 	vec_each(stall, &worst->blocks)
@@ -178,9 +178,9 @@ static void finish_subject(const struct builder *builder, struct subject *subjec
 						subject->members.at[0]->thread, by);
 	if (by == BY_THREAD)
 		subject->row = subject->members.at[0];
-	tally_sort(&subject->behind);
-	tally_sort(&subject->wakers);
-	tally_sort(&subject->interrupts);
+	breakdown_sort(&subject->behind);
+	breakdown_sort(&subject->wakers);
+	breakdown_sort(&subject->interrupts);
 	blocked_on_sort(&subject->reasons);
 	keep_worst(&subject->waits, builder->request->stalls);
 	keep_worst(&subject->blocks, builder->request->stalls);
@@ -260,25 +260,25 @@ static void follow(struct builder *builder)
 /* Adds notes on the parts of an explanation that the source cannot give. */
 static void note_gaps(struct model *model)
 {
-	u32 sees = model->info->sees;
+	u32 features = model->info->features;
 
-	if (!(sees & SEES_SWITCHES))
+	if (!(features & FEATURE_SWITCHES))
 		model_note(model, "This source has no switches, so it cannot show who had the CPU, "
 				  "or single stalls.");
-	else if (!(sees & (SEES_RIVALS | SEES_ALL_TASKS)))
+	else if (!(features & (FEATURE_CPU_OWNERS | FEATURE_ALL_TASKS)))
 		model_note(model,
 			   "This source shows only the traced threads, so a CPU that anything "
 			   "else held has an unknown holder.");
-	else if (!(sees & SEES_MIGRATIONS))
+	else if (!(features & FEATURE_MIGRATIONS))
 		model_note(model,
 			   "Without migration events, a wait after a wakeup is blamed on the "
 			   "CPU where it ended, and any other on the CPU where it began.");
-	if (!(sees & SEES_WAKERS))
+	if (!(features & FEATURE_WAKERS))
 		model_note(model,
 			   "This source has no %s, so it cannot show who woke a thread, or "
 			   "the critical path.",
-			   sees & SEES_WAKEUPS ? "wakers" : "wakeups");
-	if (!(sees & (SEES_REASONS | SEES_ESTIMATES)))
+			   features & FEATURE_WAKEUPS ? "wakers" : "wakeups");
+	if (!(features & (FEATURE_REASONS | FEATURE_ESTIMATES)))
 		model_note(model, "This source does not say what threads were blocked on.");
 }
 
@@ -302,7 +302,7 @@ struct explanation *explanation_new(const struct witnesses *witnesses, struct st
 	vec_each(subject, &explanation->subjects)
 		finish_subject(&builder, subject);
 	vec_sort(&explanation->subjects, by_falling_weight);
-	if (witnesses->model->info->sees & SEES_WAKERS)
+	if (witnesses->model->info->features & FEATURE_WAKERS)
 		follow(&builder);
 	note_gaps(witnesses->model);
 	return explanation;
@@ -313,10 +313,10 @@ void explanation_free(struct explanation *explanation)
 	vec_each(subject, &explanation->subjects) {
 		free(subject->name);
 		vec_free(&subject->members);
-		tally_free(&subject->behind);
+		breakdown_free(&subject->behind);
 		vec_free(&subject->reasons);
-		tally_free(&subject->wakers);
-		tally_free(&subject->interrupts);
+		breakdown_free(&subject->wakers);
+		breakdown_free(&subject->interrupts);
 		vec_free(&subject->waits);
 		vec_free(&subject->blocks);
 		path_free(&subject->path);
@@ -329,20 +329,20 @@ void explanation_free(struct explanation *explanation)
 }
 
 /* Without wakeups, only threads that were busy for most of the window stand out. */
-static struct tally busy_threads(const struct explanation *explanation)
+static struct breakdown busy_threads(const struct explanation *explanation)
 {
 	static const u8 states[] = { STATE_RUNNING, STATE_THROTTLED, STATE_RUNNABLE };
-	struct tally busy = { 0 };
+	struct breakdown busy = { 0 };
 
 	vec_each(row, &explanation->threads->rows) {
 		const u64 *ns = row->totals.state_ns;
 		const u64 times[] = { ns[STATE_RUNNING], ns[STATE_THROTTLED],
 				      totals_runnable_ns(&row->totals) - ns[STATE_THROTTLED] };
-		struct party party = party_of_thread(row->thread);
+		struct owner owner = owner_of_thread(row->thread);
 
 		for (size_t i = 0; i < ARRAY_SIZE(states); i++) {
-			party.tag = states[i];
-			tally_add(&busy, &party, times[i], 1);
+			owner.tag = states[i];
+			breakdown_add(&busy, &owner, times[i], 1);
 		}
 	}
 	return busy;
@@ -351,11 +351,11 @@ static struct tally busy_threads(const struct explanation *explanation)
 struct bottleneck explanation_bottleneck(const struct explanation *explanation)
 {
 	bool followed = explanation->root;
-	AUTO_TALLY struct tally all =
+	AUTO_BREAKDOWN struct breakdown all =
 		followed ? path_whole(&explanation->path) : busy_threads(explanation);
-	AUTO_TALLY struct tally untagged = tally_untagged(&all);
-	AUTO_TALLY struct tally threads = tally_by_stem(&untagged);
-	AUTO_TALLY struct tally activities = tally_by_stem(&all);
+	AUTO_BREAKDOWN struct breakdown untagged = breakdown_untagged(&all);
+	AUTO_BREAKDOWN struct breakdown threads = breakdown_by_stem(&untagged);
+	AUTO_BREAKDOWN struct breakdown activities = breakdown_by_stem(&all);
 	struct bottleneck bottleneck = { .whole_ns = all.total_ns, .followed = followed };
 	size_t found = 0;
 
@@ -364,7 +364,7 @@ struct bottleneck explanation_bottleneck(const struct explanation *explanation)
 		return bottleneck;
 	bottleneck.who = threads.at[0];
 	vec_each(item, &activities)
-		if (item->party.id == bottleneck.who.party.id &&
+		if (item->owner.id == bottleneck.who.owner.id &&
 		    found < ARRAY_SIZE(bottleneck.doing))
 			bottleneck.doing[found++] = *item;
 	return bottleneck;

@@ -9,18 +9,18 @@ typedef VEC(struct stall *) stall_refs;
 /* A thread, or several. Lists are largest first. */
 struct subject {
 	char *name;	  /* clean text */
-	struct party who; /* what its threads share; a PARTY_THREAD if it is one */
+	struct owner who; /* what its threads share; an OWNER_THREAD if it is one */
 	VEC(const struct summary_row *) members;
 	const struct summary_row *row; /* the row of `stat` that it is; NULL if grouped BY_AUTO */
 	struct totals totals;
 	struct window life; /* from its first thread's start to its last one's end */
 	u64 weight_ns;
 
-	struct tally behind;	/* adds up to the runnable time */
-	blocked_on_vec reasons; /* adds up to the blocked time */
-	bool estimated;		/* `reasons` comes from samples, and has no counts */
-	struct tally wakers;	/* tagged with the reason */
-	struct tally interrupts;
+	struct breakdown behind; /* adds up to the runnable time */
+	blocked_on_vec reasons;	 /* adds up to the blocked time */
+	bool estimated;		 /* `reasons` comes from samples, and has no counts */
+	struct breakdown wakers; /* tagged with the reason */
+	struct breakdown interrupts;
 	stall_refs waits;
 	stall_refs blocks;
 	bool followed; /* `path` is filled in, as are those of `blocks` */
@@ -54,8 +54,9 @@ void explanation_free(struct explanation *explanation);
 
 /* The threads of like names that held up a command most. */
 struct bottleneck {
-	struct tally_item who; /* as tally_by_stem gives it; its time is 0 if there is no telling */
-	struct tally_item doing[2]; /* their largest activities, tagged as a path is */
+	struct breakdown_item
+		who; /* as breakdown_by_stem gives it; its time is 0 if there is no telling */
+	struct breakdown_item doing[2]; /* their largest activities, tagged as a path is */
 	u64 whole_ns;
 	bool followed; /* found on the critical path, rather than judged from totals */
 };

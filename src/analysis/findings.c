@@ -7,21 +7,21 @@
 
 typedef u64 measure(const struct summary_row *row);
 
-struct tally {
+struct shortage {
 	u64 sum;
 	const struct summary_row *most;
 };
 
-static struct tally tally_of(const struct summary *summary, measure *amount)
+static struct shortage shortage_of(const struct summary *summary, measure *amount)
 {
-	struct tally tally = { 0 };
+	struct shortage shortage = { 0 };
 
 	vec_each(row, &summary->rows) {
-		tally.sum += amount(row);
-		if (!tally.most || amount(row) > amount(tally.most))
-			tally.most = row;
+		shortage.sum += amount(row);
+		if (!shortage.most || amount(row) > amount(shortage.most))
+			shortage.most = row;
 	}
-	return tally;
+	return shortage;
 }
 
 static u64 running_ns(const struct summary_row *row)
@@ -87,13 +87,13 @@ static void add_affinity(strbuf *text, const struct summary_row *row)
 
 static u64 find_shortage(const struct summary *summary, strbuf *text)
 {
-	struct tally queued = tally_of(summary, queued_ns);
+	struct shortage queued = shortage_of(summary, queued_ns);
 	struct cpu_load load = summary_machine_load(summary);
 	u64 used_ns = load.busy_ns + load.steal_ns, all_ns = used_ns + load.idle_ns;
 	double waiting = (double)queued.sum / (double)summary->window_ns;
 
 	if (queued.sum < NOTABLE_NS || waiting < 0.2 ||
-	    queued.sum < tally_of(summary, running_ns).sum / 4)
+	    queued.sum < shortage_of(summary, running_ns).sum / 4)
 		return 0;
 
 	const struct thread *thread = queued.most->thread;
@@ -126,7 +126,7 @@ static u64 find_shortage(const struct summary *summary, strbuf *text)
 static u64 find_throttling(const struct summary *summary, strbuf *text)
 {
 	AUTO_SUMMARY struct summary *cgroups = summary_group(summary, BY_CGROUP, 0);
-	const struct summary_row *row = tally_of(cgroups, throttled_ns).most;
+	const struct summary_row *row = shortage_of(cgroups, throttled_ns).most;
 
 	if (!row)
 		return 0;
@@ -145,7 +145,7 @@ static u64 find_throttling(const struct summary *summary, strbuf *text)
 
 static u64 find_iowait(const struct summary *summary, strbuf *text)
 {
-	struct tally io = tally_of(summary, iowait_ns);
+	struct shortage io = shortage_of(summary, iowait_ns);
 
 	if (io.sum < NOTABLE_NS || io.sum < summary->window_ns / 10)
 		return 0;
@@ -157,7 +157,7 @@ static u64 find_iowait(const struct summary *summary, strbuf *text)
 
 static u64 find_migrations(const struct summary *summary, strbuf *text)
 {
-	const struct summary_row *row = tally_of(summary, migrations).most;
+	const struct summary_row *row = shortage_of(summary, migrations).most;
 	double per_second = (double)migrations(row) * 1e9 / (double)max_u64(row->wall_ns, 1);
 
 	if (migrations(row) < 100 || per_second < 100 || migrations(row) < row->totals.slices / 5)
@@ -175,7 +175,7 @@ static u64 find_steal(const struct summary *summary, strbuf *text)
 {
 	struct cpu_load load = summary_machine_load(summary);
 	u64 wanted_ns = load.busy_ns + load.steal_ns;
-	u64 own_ns = tally_of(summary, uncharged_ns).sum;
+	u64 own_ns = shortage_of(summary, uncharged_ns).sum;
 
 	if (load.steal_ns < 3 * NOTABLE_NS || load.steal_ns < wanted_ns / 20)
 		return 0;

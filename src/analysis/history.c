@@ -67,7 +67,7 @@ static void offer(struct history *history, const struct entry *entry)
 		vec_push(&past->held, *entry);
 }
 
-static void measure_gap(struct slice_entry *slice, const u64 *gap_ns, bool arrived, u32 sees)
+static void measure_gap(struct slice_entry *slice, const u64 *gap_ns, bool arrived, u32 features)
 {
 	u64 total_ns = 0, runnable_ns = 0;
 
@@ -82,7 +82,7 @@ static void measure_gap(struct slice_entry *slice, const u64 *gap_ns, bool arriv
 	if (!gap_ns[STATE_UNKNOWN])
 		slice->wait_ns = total_ns;
 	if (runnable_ns == total_ns ||
-	    ((sees & SEES_WAKEUPS) && (runnable_ns || !gap_ns[STATE_UNKNOWN])))
+	    ((features & FEATURE_WAKEUPS) && (runnable_ns || !gap_ns[STATE_UNKNOWN])))
 		slice->delay_ns = runnable_ns;
 }
 
@@ -102,7 +102,7 @@ static void on_slice(struct observer *self, struct thread *thread, const struct 
 		.slice = { .run_ns = slice->run_ns, .next_tid = slice->event->sw.next_tid },
 	};
 
-	measure_gap(&entry.slice, thread->gap_ns, past->arrived, history->model->info->sees);
+	measure_gap(&entry.slice, thread->gap_ns, past->arrived, history->model->info->features);
 	if (!min_delay_ns ||
 	    (entry.slice.delay_ns != UNKNOWN_NS && entry.slice.delay_ns >= min_delay_ns)) {
 		vec_each(held, &past->held)

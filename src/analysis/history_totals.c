@@ -3,15 +3,15 @@
 #include <math.h>
 
 /* Welford's method, which stays accurate when the slices are nearly equal. */
-static void add_run(struct thread_tally *tally, u64 run_ns)
+static void add_run(struct thread_counts *counts, u64 run_ns)
 {
-	double difference = (double)run_ns - tally->mean_run_ns;
+	double difference = (double)run_ns - counts->mean_run_ns;
 
-	tally->min_run_ns = tally->timed_slices++ ? min_u64(tally->min_run_ns, run_ns) : run_ns;
-	tally->max_run_ns = max_u64(tally->max_run_ns, run_ns);
-	tally->run_ns += run_ns;
-	tally->mean_run_ns += difference / (double)tally->timed_slices;
-	tally->squares += difference * ((double)run_ns - tally->mean_run_ns);
+	counts->min_run_ns = counts->timed_slices++ ? min_u64(counts->min_run_ns, run_ns) : run_ns;
+	counts->max_run_ns = max_u64(counts->max_run_ns, run_ns);
+	counts->run_ns += run_ns;
+	counts->mean_run_ns += difference / (double)counts->timed_slices;
+	counts->squares += difference * ((double)run_ns - counts->mean_run_ns);
 }
 
 static void add_route(struct history_totals *totals, const struct move_entry *move)
@@ -25,23 +25,23 @@ static void add_route(struct history_totals *totals, const struct move_entry *mo
 
 void history_totals_add(struct history_totals *totals, const struct entry *entry)
 {
-	struct thread_tally *tally = vec_slot(&totals->threads, entry->thread->index);
+	struct thread_counts *counts = vec_slot(&totals->threads, entry->thread->index);
 
-	tally->thread = entry->thread;
+	counts->thread = entry->thread;
 	if (entry->kind == ENTRY_SLICE) {
-		tally->slices++;
+		counts->slices++;
 		if (entry->slice.run_ns != UNKNOWN_NS)
-			add_run(tally, entry->slice.run_ns);
+			add_run(counts, entry->slice.run_ns);
 	} else if (entry->kind == ENTRY_MOVE) {
-		tally->moves++;
-		tally->moves_by_cause[entry->move.cause]++;
+		counts->moves++;
+		counts->moves_by_cause[entry->move.cause]++;
 		add_route(totals, &entry->move);
 	}
 }
 
 static int most_run_first(const void *left, const void *right)
 {
-	const struct thread_tally *a = left, *b = right;
+	const struct thread_counts *a = left, *b = right;
 
 	return a->run_ns != b->run_ns ? COMPARE(b->run_ns, a->run_ns)
 				      : COMPARE(a->thread->index, b->thread->index);
@@ -49,7 +49,7 @@ static int most_run_first(const void *left, const void *right)
 
 static int most_moves_first(const void *left, const void *right)
 {
-	const struct thread_tally *a = left, *b = right;
+	const struct thread_counts *a = left, *b = right;
 
 	return a->moves != b->moves ? COMPARE(b->moves, a->moves) : most_run_first(a, b);
 }
@@ -58,9 +58,9 @@ void history_totals_finish(struct history_totals *totals, enum entry_kind kind)
 {
 	size_t kept = 0;
 
-	vec_each(tally, &totals->threads)
-		if (kind == ENTRY_SLICE ? tally->slices : tally->moves)
-			totals->threads.at[kept++] = *tally;
+	vec_each(counts, &totals->threads)
+		if (kind == ENTRY_SLICE ? counts->slices : counts->moves)
+			totals->threads.at[kept++] = *counts;
 	totals->threads.len = kept;
 	vec_sort(&totals->threads, kind == ENTRY_SLICE ? most_run_first : most_moves_first);
 }
@@ -71,9 +71,9 @@ void history_totals_free(struct history_totals *totals)
 	map_free(&totals->routes);
 }
 
-u64 thread_tally_deviation_ns(const struct thread_tally *tally)
+u64 thread_counts_deviation_ns(const struct thread_counts *counts)
 {
-	if (tally->timed_slices < 2)
+	if (counts->timed_slices < 2)
 		return UNKNOWN_NS;
-	return (u64)(sqrt(fmax(tally->squares, 0) / (double)(tally->timed_slices - 1)) + 0.5);
+	return (u64)(sqrt(fmax(counts->squares, 0) / (double)(counts->timed_slices - 1)) + 0.5);
 }

@@ -5,7 +5,7 @@
 
 enum { CAUSE_COUNT = CAUSE_NUMA + 1 };
 
-struct thread_tally {
+struct thread_counts {
 	const struct thread *thread;
 	u64 slices;
 	u64 timed_slices; /* those whose run time is known, which the next five describe */
@@ -26,8 +26,8 @@ struct route {
 
 /* A zeroed one is empty. */
 struct history_totals {
-	VEC(struct thread_tally) threads; /* by thread index, until history_totals_finish */
-	struct map routes;		  /* struct route */
+	VEC(struct thread_counts) threads; /* by thread index, until history_totals_finish */
+	struct map routes;		   /* struct route */
 	u64 moves_by_distance[DISTANCE_COUNT];
 };
 
@@ -37,4 +37,4 @@ void history_totals_finish(struct history_totals *totals, enum entry_kind kind);
 void history_totals_free(struct history_totals *totals);
 
 /* The standard deviation of a thread's run times; UNKNOWN_NS for fewer than two. */
-u64 thread_tally_deviation_ns(const struct thread_tally *tally);
+u64 thread_counts_deviation_ns(const struct thread_counts *counts);

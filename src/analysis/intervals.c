@@ -136,7 +136,7 @@ static void add_thread(struct summary *summary, const struct thread *thread, str
 static void forget_the_past(struct intervals *intervals)
 {
 	struct model *model = intervals->model;
-	bool keep_bystanders = model->info->sees & SEES_SWITCHES;
+	bool keep_bystanders = model->info->features & FEATURE_SWITCHES;
 
 	model_each_thread(thread, model) {
 		bool said_goodbye = vec_slot(&intervals->marks, thread->index)->said_goodbye;

@@ -25,7 +25,7 @@ struct open_wait {
 	bool moved_on; /* it may have run since its stack was taken */
 };
 
-struct stack_tally {
+struct stack_counts {
 	struct observer observer;
 	const struct model *model;
 	u32 states;
@@ -35,13 +35,13 @@ struct stack_tally {
 
 static void on_span(struct observer *self, struct thread *thread, const struct thread_span *span)
 {
-	struct stack_tally *tally = container_of(self, struct stack_tally, observer);
-	struct open_wait *wait = vec_slot(&tally->waits, thread->index);
+	struct stack_counts *counts = container_of(self, struct stack_counts, observer);
+	struct open_wait *wait = vec_slot(&counts->waits, thread->index);
 	u64 ns = span->end_ns - span->start_ns;
 
 	if (span->state == STATE_RUNNING || (span->state == STATE_UNKNOWN && thread->totals.slices))
 		wait->moved_on = true;
-	if (!(tally->states & BIT(span->state)) || !ns)
+	if (!(counts->states & BIT(span->state)) || !ns)
 		return;
 
 	bool is_new = !span->stack && thread->born && thread->begin_ns == span->start_ns;
@@ -49,7 +49,7 @@ static void on_span(struct observer *self, struct thread *thread, const struct t
 	u32 stack = is_new ? STACK_OF_NEW_THREAD : wait->moved_on ? 0 : span->stack;
 
 	if (!goes_on && (!wait->site || wait->site->stack != stack)) {
-		wait->site = map_slot(&tally->sites, (u64)thread->index << 32 | stack,
+		wait->site = map_slot(&counts->sites, (u64)thread->index << 32 | stack,
 				      sizeof(struct site));
 		wait->site->thread = thread;
 		wait->site->stack = stack;
@@ -72,31 +72,31 @@ static void on_span(struct observer *self, struct thread *thread, const struct t
 
 static void on_slice(struct observer *self, struct thread *thread, const struct slice *slice)
 {
-	struct stack_tally *tally = container_of(self, struct stack_tally, observer);
-	struct open_wait *wait = vec_slot(&tally->waits, thread->index);
+	struct stack_counts *counts = container_of(self, struct stack_counts, observer);
+	struct open_wait *wait = vec_slot(&counts->waits, thread->index);
 
 	wait->moved_on = false;
 	wait->end_ns = NEVER; /* under a coarse clock, a slice can have no length */
 }
 
-struct stack_tally *stack_tally_new(struct model *model, u32 states)
+struct stack_counts *stack_counts_new(struct model *model, u32 states)
 {
-	struct stack_tally *tally = NEW(struct stack_tally);
+	struct stack_counts *counts = NEW(struct stack_counts);
 
-	tally->observer = (struct observer){ .span = on_span, .slice = on_slice };
-	tally->model = model;
-	tally->states = states;
-	model_observe(model, &tally->observer);
-	return tally;
+	counts->observer = (struct observer){ .span = on_span, .slice = on_slice };
+	counts->model = model;
+	counts->states = states;
+	model_observe(model, &counts->observer);
+	return counts;
 }
 
-void stack_tally_free(struct stack_tally *tally)
+void stack_counts_free(struct stack_counts *counts)
 {
-	if (!tally)
+	if (!counts)
 		return;
-	map_free(&tally->sites);
-	vec_free(&tally->waits);
-	free(tally);
+	map_free(&counts->sites);
+	vec_free(&counts->waits);
+	free(counts);
 }
 
 static void add_time(struct stack_time *sum, const struct stack_time *time)
@@ -302,13 +302,13 @@ static int longest_first(const void *left, const void *right)
 		       ?: COMPARE(a->thread->index, b->thread->index);
 }
 
-struct stack_profile stack_profile_of(const struct stack_tally *tally,
+struct stack_profile stack_profile_of(const struct stack_counts *counts,
 				      const struct stack_shape *shape)
 {
-	struct stack_profile profile = { .by = shape->by, .states = tally->states };
-	struct builder builder = { .model = tally->model, .shape = shape, .profile = &profile };
+	struct stack_profile profile = { .by = shape->by, .states = counts->states };
+	struct builder builder = { .model = counts->model, .shape = shape, .profile = &profile };
 
-	map_each(struct site, site, &tally->sites) {
+	map_each(struct site, site, &counts->sites) {
 		if (!site->thread->selected)
 			continue;
 		add_time(&row_of(&builder, site)->time, &site->time);

@@ -6,8 +6,8 @@
 #define KERNEL_SUFFIX "_[k]"
 
 /* Counts the time in `states`, which holds BIT(state) for blocked and runnable states. */
-struct stack_tally *stack_tally_new(struct model *model, u32 states);
-void stack_tally_free(struct stack_tally *tally);
+struct stack_counts *stack_counts_new(struct model *model, u32 states);
+void stack_counts_free(struct stack_counts *counts);
 
 enum frame_choice { FRAMES_ALL, FRAMES_USER, FRAMES_KERNEL };
 
@@ -56,7 +56,7 @@ struct stack_profile {
 };
 
 /* Of the selected threads. */
-struct stack_profile stack_profile_of(const struct stack_tally *tally,
+struct stack_profile stack_profile_of(const struct stack_counts *counts,
 				      const struct stack_shape *shape);
 void stack_profile_free(struct stack_profile *profile);
 

@@ -48,7 +48,7 @@ static void find_idle_cpu(const struct witnesses *witnesses, const struct wait *
 		return;
 	/* Then the idle CPU may be the very one that it waited for. */
 	vec_each(item, &stall->behind)
-		if (item->party.kind == PARTY_IDLE && item->time_ns >= queued_ns / 5)
+		if (item->owner.kind == OWNER_IDLE && item->time_ns >= queued_ns / 5)
 			return;
 	for (size_t cpu = 0; cpu < witnesses->model->cpus.len; cpu++) {
 		u64 idle_ns = blame_idle_during(witnesses->blame, (u16)cpu, wait);
@@ -66,8 +66,8 @@ static void find_idle_cpu(const struct witnesses *witnesses, const struct wait *
 struct stall stall_of_wait(const struct witnesses *witnesses, const struct thread *thread,
 			   const struct wait *wait)
 {
-	struct stall stall = { .thread = party_of_thread(thread),
-			       .waker = party_of_waker(witnesses->model, &wait->waker),
+	struct stall stall = { .thread = owner_of_thread(thread),
+			       .waker = owner_of_waker(witnesses->model, &wait->waker),
 			       .start_ns = wait->start_ns,
 			       .end_ns = wait->end_ns,
 			       .state = wait->state,
@@ -77,14 +77,14 @@ struct stall stall_of_wait(const struct witnesses *witnesses, const struct threa
 			       .idle_cpu = CPU_NONE };
 
 	blame_wait(witnesses->blame, thread, wait, &stall.behind);
-	tally_sort(&stall.behind);
+	breakdown_sort(&stall.behind);
 	find_idle_cpu(witnesses, wait, &stall);
 	return stall;
 }
 
 struct stall stall_of_block(const struct thread *thread, const struct block *block)
 {
-	return (struct stall){ .thread = party_of_thread(thread),
+	return (struct stall){ .thread = owner_of_thread(thread),
 			       .waker = block->waker,
 			       .start_ns = block->start_ns,
 			       .end_ns = block->end_ns,
@@ -106,7 +106,7 @@ size_t stall_follow(const struct witnesses *witnesses, struct stall *stall)
 
 void stall_free(struct stall *stall)
 {
-	tally_free(&stall->behind);
+	breakdown_free(&stall->behind);
 	path_free(&stall->path);
 }
 
@@ -149,7 +149,7 @@ static void on_block(void *context, struct thread *thread, const struct block *b
 	struct stalls *stalls = context;
 	bool forced = block->state == STATE_IOWAIT || block->state == STATE_UNINTERRUPTIBLE;
 
-	if (!forced && (block->open || block->waker.kind == PARTY_TIMER ||
+	if (!forced && (block->open || block->waker.kind == OWNER_TIMER ||
 			block->reason == REASON_TIMED_SLEEP || block->reason == REASON_KERNEL_WORK))
 		return;
 

@@ -16,15 +16,15 @@ struct witnesses witnesses_new(struct model *model, size_t history_bytes);
 void witnesses_free(struct witnesses *witnesses);
 
 struct stall {
-	struct party thread; /* as it was then */
-	struct party waker;  /* who ended the block, or began the wait; PARTY_UNKNOWN if nobody */
+	struct owner thread; /* as it was then */
+	struct owner waker;  /* who ended the block, or began the wait; OWNER_UNKNOWN if nobody */
 	u64 start_ns;
 	u64 end_ns;
 	u8 state;
 	bool open; /* it had not ended */
 
 	/* A wait for a CPU. */
-	struct tally behind; /* sorted; adds up to the stall */
+	struct breakdown behind; /* sorted; adds up to the stall */
 	u16 cpu;
 	bool moved;
 	u16 idle_cpu; /* another CPU that was idle for much of it, or CPU_NONE */

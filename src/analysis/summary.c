@@ -32,40 +32,40 @@ char *group_name_of(const struct model *model, const struct thread *thread, enum
 	return xstrdup(text_comm(thread->comm).s);
 }
 
-u32 known_states(u32 sees)
+u32 known_states(u32 features)
 {
 	u32 known =
 		BIT(STATE_UNKNOWN) | BIT(STATE_RUNNING) | BIT(STATE_RUNNABLE) | BIT(STATE_BLOCKED);
 
-	if (sees & SEES_WAKEUPS)
+	if (features & FEATURE_WAKEUPS)
 		known |= BIT(STATE_WAKEUP);
-	if (sees & SEES_PREEMPTED)
+	if (features & FEATURE_PREEMPTED)
 		known |= BIT(STATE_PREEMPTED);
-	if (sees & SEES_THROTTLING)
+	if (features & FEATURE_THROTTLING)
 		known |= BIT(STATE_THROTTLED);
-	if (sees & SEES_BLOCK_KINDS)
+	if (features & FEATURE_BLOCK_KINDS)
 		known |= BIT(STATE_SLEEP) | BIT(STATE_UNINTERRUPTIBLE) | BIT(STATE_STOPPED);
-	if (sees & SEES_IOWAIT)
+	if (features & FEATURE_IOWAIT)
 		known |= BIT(STATE_IOWAIT);
 	return known;
 }
 
 struct summary_row summary_row_of(const struct model *model, const struct thread *thread)
 {
-	u32 sees = model->info->sees;
+	u32 features = model->info->features;
 	struct summary_row row = {
 		.thread = thread,
 		.threads = 1,
-		.sees = sees,
+		.features = features,
 		.totals = model_thread_totals(model, thread),
-		.known = known_states(sees),
+		.known = known_states(features),
 		.kernel_cpu_ns = thread->kernel_cpu_ns,
 	};
 	u64 *ns = row.totals.state_ns;
 
 	row.wall_ns = totals_wall_ns(&row.totals);
 	/* What the kernel counted as waiting, beyond the waits seen, followed wakeups unseen. */
-	if ((sees & SEES_SWITCHES) && !(sees & SEES_WAKEUPS) &&
+	if ((features & FEATURE_SWITCHES) && !(features & FEATURE_WAKEUPS) &&
 	    thread->run_delay_ns != UNKNOWN_NS) {
 		u64 hidden_ns = sub_or_zero(thread->run_delay_ns, totals_runnable_ns(&row.totals));
 
@@ -249,7 +249,7 @@ struct summary *summary_group(const struct summary *threads, enum group_by by, s
 					 .name = group_name_of(summary->model, row->thread,
 							       summary->by),
 					 .thread = row->thread,
-					 .sees = row->sees,
+					 .features = row->features,
 					 .start_ns = row->start_ns,
 					 .known = row->known,
 				 });

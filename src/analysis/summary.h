@@ -14,14 +14,14 @@ struct group_key group_key_of(const struct thread *thread, enum group_by by);
 /* The group's name as clean text. The caller frees it. */
 char *group_name_of(const struct model *model, const struct thread *thread, enum group_by by);
 
-/* BIT(state) for each state whose time a source that `sees` this much can tell. */
-u32 known_states(u32 sees);
+/* BIT(state) for each state whose time a source that `features` this much can tell. */
+u32 known_states(u32 features);
 
 struct summary_row {
 	char *name;		     /* clean text: the thread's, process's or cgroup's */
 	const struct thread *thread; /* the thread, or the group's first */
 	u32 threads;
-	u32 sees;     /* the source's, which says whether migrations and single waits are known */
+	u32 features; /* the source's, which says whether migrations and single waits are known */
 	u64 start_ns; /* of the summary, from the start of the trace */
 	u64 wall_ns;
 	struct totals totals;

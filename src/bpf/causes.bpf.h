@@ -61,10 +61,11 @@ CORE_INLINE u8 block_reason(struct task_struct *task, u8 state, struct block *bl
  * In an interrupt the current task is a bystander. The interrupt tracepoints tell when that is: the
  * preempt count would too, but its place and layout keep changing.
  */
-CORE_INLINE struct waker find_waker(struct lane *lane, struct task_struct *current, u64 now_ns)
+CORE_INLINE struct waker find_waker(struct event_ring *ring, struct task_struct *current,
+				    u64 now_ns)
 {
-	u32 hardirq = lane->hardirq,
-	    softirq = lane->softirq_pid == (u32)current->pid ? lane->softirq : 0;
+	u32 hardirq = ring->hardirq,
+	    softirq = ring->softirq_pid == (u32)current->pid ? ring->softirq : 0;
 
 	if (hardirq == IN_TIMER ||
 	    (!hardirq && (softirq == TIMER_SOFTIRQ + 1 || softirq == HRTIMER_SOFTIRQ + 1)))
@@ -77,8 +78,8 @@ CORE_INLINE struct waker find_waker(struct lane *lane, struct task_struct *curre
 	if (!current->pid)
 		return (struct waker){ TID_NONE, IRQ_NONE, WAKER_HARDIRQ };
 
-	if (lane->tid && lane->kernel_pid == (u32)current->pid)
-		return (struct waker){ lane->tid, IRQ_NONE, WAKER_THREAD };
+	if (ring->tid && ring->kernel_pid == (u32)current->pid)
+		return (struct waker){ ring->tid, IRQ_NONE, WAKER_THREAD };
 
 	struct slot *slot = traced(current);
 
@@ -108,7 +109,7 @@ CORE_INLINE u8 migration_cause(struct task_struct *task, struct task_struct *cur
 }
 
 /* With everything selected, every switch is sent anyway. */
-CORE_INLINE bool wants_rivals(void)
+CORE_INLINE bool wants_cpu_owners(void)
 {
 	return SENDS(causes) && !setup.all;
 }
@@ -119,37 +120,37 @@ CORE_INLINE bool wants_rivals(void)
  */
 CORE_INLINE void waiter_add(u16 *mark, u32 cpu)
 {
-	struct lane *lane = wants_rivals() && !*mark ? lane_of(cpu) : NULL;
+	struct event_ring *ring = wants_cpu_owners() && !*mark ? ring_of(cpu) : NULL;
 
-	if (!lane)
+	if (!ring)
 		return;
-	__sync_fetch_and_add(&lane->waiters, 1);
+	__sync_fetch_and_add(&ring->waiters, 1);
 	*mark = cpu + 1;
 }
 
 CORE_INLINE void waiter_remove(u16 *mark)
 {
-	struct lane *lane = wants_rivals() && *mark ? lane_of(*mark - 1) : NULL;
+	struct event_ring *ring = wants_cpu_owners() && *mark ? ring_of(*mark - 1) : NULL;
 
-	if (!lane)
+	if (!ring)
 		return;
 	*mark = 0;
-	__sync_fetch_and_add(&lane->waiters, -1);
+	__sync_fetch_and_add(&ring->waiters, -1);
 }
 
 /* The same in the scheduler of the CPU that `own` belongs to, where no atomic operation is needed.
  */
-CORE_INLINE void waiter_add_here(u16 *mark, struct lane *own, u32 cpu)
+CORE_INLINE void waiter_add_here(u16 *mark, struct event_ring *own, u32 cpu)
 {
-	if (!wants_rivals() || !own || *mark)
+	if (!wants_cpu_owners() || !own || *mark)
 		return;
 	own->own_waiters++;
 	*mark = cpu + 1;
 }
 
-CORE_INLINE void waiter_remove_here(u16 *mark, struct lane *own, u32 cpu)
+CORE_INLINE void waiter_remove_here(u16 *mark, struct event_ring *own, u32 cpu)
 {
-	if (!wants_rivals() || !own || *mark != cpu + 1) {
+	if (!wants_cpu_owners() || !own || *mark != cpu + 1) {
 		waiter_remove(mark);
 		return;
 	}

@@ -7,35 +7,35 @@
 CORE_INLINE void irq_event(u32 number, u8 flags)
 {
 	u32 cpu = bpf_get_smp_processor_id(), index = cpu + (flags & EVF_SOFT ? setup.cpus : 0);
-	struct lane *lane = SENDS(irqs) ? lane_of(index) : NULL;
-	struct event *event = lane ? event_begin(lane, index, EV_IRQ, now()) : NULL;
+	struct event_ring *ring = SENDS(irqs) ? ring_of(index) : NULL;
+	struct event *event = ring ? event_begin(ring, index, EV_IRQ, now()) : NULL;
 
-	if (!lane || !event)
+	if (!ring || !event)
 		return;
 	event->tid = TID_NONE;
 	event->cpu = cpu;
 	event->flags = flags;
 	event->irq.number = number;
-	event_commit(lane);
+	event_commit(ring);
 }
 
 CORE_INLINE int set_hardirq(u32 context)
 {
-	struct lane *lane = lane_of(bpf_get_smp_processor_id());
+	struct event_ring *ring = ring_of(bpf_get_smp_processor_id());
 
-	if (lane)
-		lane->hardirq = context;
+	if (ring)
+		ring->hardirq = context;
 	return 0;
 }
 
 CORE_INLINE void set_softirq(u32 context)
 {
-	struct lane *lane = lane_of(bpf_get_smp_processor_id());
+	struct event_ring *ring = ring_of(bpf_get_smp_processor_id());
 
-	if (!lane)
+	if (!ring)
 		return;
-	lane->softirq_pid = bpf_get_current_pid_tgid();
-	lane->softirq = context;
+	ring->softirq_pid = bpf_get_current_pid_tgid();
+	ring->softirq = context;
 }
 
 /* The programs are attached in this order: each exit before its entry. */

@@ -81,15 +81,15 @@ struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
 	__type(key, u32);
-	__type(value, struct lane);
-} lanes SEC(".maps");
+	__type(value, struct event_ring);
+} rings SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
 	__type(key, u32);
 	__type(value, struct event);
-} lane_events SEC(".maps");
+} ring_events SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -115,9 +115,9 @@ CORE_INLINE bool is_set(const void *pointer)
 	return true;
 }
 
-CORE_INLINE struct lane *lane_of(u32 number)
+CORE_INLINE struct event_ring *ring_of(u32 number)
 {
-	return bpf_map_lookup_elem(&lanes, &number);
+	return bpf_map_lookup_elem(&rings, &number);
 }
 
 /* The slot of a selected thread, or NULL. Most tasks have no storage, which takes no call to see.

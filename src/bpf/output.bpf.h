@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The two ways to user space: a CPU's lane for events, and the ring buffer for notices. */
+/* The two ways to user space: a CPU's ring for events, and the ring buffer for notices. */
 #pragma once
 
 #include "bpf/repair.bpf.h"
@@ -12,15 +12,15 @@ COLD void ring_doorbell(u32 kind)
 		__sync_fetch_and_add(&control.lost_notices, 1);
 }
 
-/* The next event of lane `number`, zeroed but for its tid, or NULL if the lane is full. */
-CORE_INLINE struct event *event_begin(struct lane *lane, u32 number, u8 kind, u64 now_ns)
+/* The next event of ring `number`, zeroed but for its tid, or NULL if the ring is full. */
+CORE_INLINE struct event *event_begin(struct event_ring *ring, u32 number, u8 kind, u64 now_ns)
 {
-	u64 head = lane->head;
-	u32 index = number * setup.lane_events + ((u32)head & (setup.lane_events - 1));
-	struct event *event = bpf_map_lookup_elem(&lane_events, &index);
+	u64 head = ring->head;
+	u32 index = number * setup.ring_events + ((u32)head & (setup.ring_events - 1));
+	struct event *event = bpf_map_lookup_elem(&ring_events, &index);
 
-	if (!event || head - *(volatile u64 *)&lane->tail >= setup.lane_events) {
-		lane->dropped++;
+	if (!event || head - *(volatile u64 *)&ring->tail >= setup.ring_events) {
+		ring->dropped++;
 		return NULL;
 	}
 
@@ -37,14 +37,14 @@ CORE_INLINE struct event *event_begin(struct lane *lane, u32 number, u8 kind, u6
 	return event;
 }
 
-/* Waking the reader makes scheduler events, so it is done only as the lane fills. */
-CORE_INLINE void event_commit(struct lane *lane)
+/* Waking the reader makes scheduler events, so it is done only as the ring fills. */
+CORE_INLINE void event_commit(struct event_ring *ring)
 {
-	u64 head = lane->head + 1;
+	u64 head = ring->head + 1;
 
 	barrier();
-	*(volatile u64 *)&lane->head = head;
-	if (head - lane->tail == setup.lane_events / 4)
+	*(volatile u64 *)&ring->head = head;
+	if (head - ring->tail == setup.ring_events / 4)
 		ring_doorbell(NOTICE_WAKE_UP);
 }
 

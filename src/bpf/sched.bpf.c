@@ -11,45 +11,45 @@ SEC("tp_btf/sched_switch")
 int on_switch(u64 *ctx)
 {
 	struct task_struct *prev = (void *)ctx[1], *next = (void *)ctx[2];
-	struct slot *leaver = traced(prev), *arriver = traced(next);
+	struct slot *prev_slot = traced(prev), *next_slot = traced(next);
 	u32 cpu = SENDS(events) ? bpf_get_smp_processor_id() : 0;
-	struct lane *lane = SENDS(events) ? lane_of(cpu) : NULL;
+	struct event_ring *ring = SENDS(events) ? ring_of(cpu) : NULL;
 
-	if (!is_set(leaver) && !is_set(arriver) &&
-	    !(lane && (setup.all || (wants_rivals() && lane->own_waiters + lane->waiters))))
+	if (!is_set(prev_slot) && !is_set(next_slot) &&
+	    !(ring && (setup.all || (wants_cpu_owners() && ring->own_waiters + ring->waiters))))
 		return 0;
 
 	u64 now_ns = now(), throttled_ns = 0, ran_ns = 0;
 	/* A task can be preempted after marking itself asleep; it then stays runnable. */
 	u8 state = (bool)ctx[0] ? STATE_PREEMPTED : task_state(prev);
 
-	if (leaver)
-		ran_ns = switch_out(prev, leaver, state, now_ns, lane, cpu);
-	if (arriver)
-		throttled_ns = switch_in(next, arriver, now_ns, lane, cpu);
+	if (prev_slot)
+		ran_ns = switch_out(prev, prev_slot, state, now_ns, ring, cpu);
+	if (next_slot)
+		throttled_ns = switch_in(next, next_slot, now_ns, ring, cpu);
 
-	struct event *event = lane ? event_begin(lane, cpu, EV_SWITCH, now_ns) : NULL;
+	struct event *event = ring ? event_begin(ring, cpu, EV_SWITCH, now_ns) : NULL;
 
-	if (lane && event) {
-		event->tid = tid_for_event(prev, leaver, now_ns);
-		event->flags = (leaver ? 0 : EVF_UNTRACED) | (arriver ? 0 : EVF_NEXT_UNTRACED);
+	if (ring && event) {
+		event->tid = tid_for_event(prev, prev_slot, now_ns);
+		event->flags = (prev_slot ? 0 : EVF_UNTRACED) | (next_slot ? 0 : EVF_NEXT_UNTRACED);
 		event->sw.throttled_ns = throttled_ns;
-		event->sw.next_tid = tid_for_event(next, arriver, now_ns);
+		event->sw.next_tid = tid_for_event(next, next_slot, now_ns);
 		event->sw.prio = prev->prio;
 		event->sw.next_prio = next->prio;
 		event->sw.state = state;
-		if (leaver)
-			describe_leaving(event, prev, leaver, ran_ns);
-		if (SENDS(stacks) && leaver && state != STATE_DEAD)
+		if (prev_slot)
+			describe_leaving(event, prev, prev_slot, ran_ns);
+		if (SENDS(stacks) && prev_slot && state != STATE_DEAD)
 			event->sw.stack = stack_site(ctx, prev, event);
-		event_commit(lane);
-		lane->hardirq = 0; /* in case an interrupt's exit went unseen */
-		lane->tid = arriver && !is_usurped(next, arriver) ? arriver->tid : 0;
-		lane->kernel_pid = next->pid;
+		event_commit(ring);
+		ring->hardirq = 0; /* in case an interrupt's exit went unseen */
+		ring->tid = next_slot && !is_usurped(next, next_slot) ? next_slot->tid : 0;
+		ring->kernel_pid = next->pid;
 	}
-	if (leaver && state == STATE_DEAD) {
-		stop_tracing(leaver, now_ns);
-		send_farewell(prev, leaver, NOTICE_DIED, now_ns);
+	if (prev_slot && state == STATE_DEAD) {
+		stop_tracing(prev_slot, now_ns);
+		send_farewell(prev, prev_slot, NOTICE_DIED, now_ns);
 	}
 	return 0;
 }
@@ -84,31 +84,31 @@ CORE_INLINE void send_migration(struct task_struct *task, struct slot *slot, u32
 {
 	struct task_struct *current = bpf_get_current_task_btf();
 	u32 cpu = bpf_get_smp_processor_id(), from_cpu = task_cpu(task);
-	struct lane *lane = lane_of(cpu);
+	struct event_ring *ring = ring_of(cpu);
 	struct event *event;
 
-	if (!lane || is_usurped(task, slot))
+	if (!ring || is_usurped(task, slot))
 		return;
 	/* No later switch will tell who held the CPU that the thread gives up waiting for. */
-	if (wants_rivals() && has_run_queues() && (slot->preempted_on || slot->woken_on) &&
-	    (event = event_begin(lane, cpu, EV_OCCUPANT, now_ns))) {
+	if (wants_cpu_owners() && has_run_queues() && (slot->preempted_on || slot->woken_on) &&
+	    (event = event_begin(ring, cpu, EV_OCCUPANT, now_ns))) {
 		struct task_struct *holder = task_rq(task)->curr;
 
 		event->tid = holder->pid ? introduce(holder, now_ns) : TID_IDLE;
 		event->cpu = from_cpu;
-		event_commit(lane);
+		event_commit(ring);
 	}
-	event = event_begin(lane, cpu, EV_MIGRATE, now_ns);
+	event = event_begin(ring, cpu, EV_MIGRATE, now_ns);
 	if (!event)
 		return;
 	event->tid = slot->tid;
-	event->migrate.by_tid = lane->hardirq || lane->softirq
+	event->migrate.by_tid = ring->hardirq || ring->softirq
 					? TID_NONE
 					: tid_for_event(current, traced(current), now_ns);
 	event->migrate.from_cpu = from_cpu;
 	event->migrate.to_cpu = to_cpu;
 	event->migrate.cause = migration_cause(task, current, from_cpu);
-	event_commit(lane);
+	event_commit(ring);
 }
 
 SEC("tp_btf/sched_migrate_task")
@@ -212,7 +212,7 @@ CORE_INLINE void begin_scan(u64 now_ns)
 	scan_clock_offset_ns = run_queue_clock() - now_ns;
 	control.own_tgid = loader->tgid;
 	control.namespace_level = loader->thread_pid->level;
-	control.sees = (has_throttling() ? KERNEL_THROTTLING : 0) |
+	control.features = (has_throttling() ? KERNEL_THROTTLING : 0) |
 		       (has_repairs() ? KERNEL_REPAIRS : 0) |
 		       (has_exact_throttling() ? KERNEL_EXACT_THROTTLING : 0);
 	pid_number((void *)ADDRESS_IN(loader->thread_pid), control.namespace_level, &namespace);
@@ -278,7 +278,7 @@ int scan(struct bpf_iter__task *ctx)
 		repair_measure(&scanned.repair, slot, task, state, STATE_UNKNOWN);
 		scanned.needs_repair = true;
 	}
-	if (wants_rivals() && has_run_queues() && state == STATE_PREEMPTED) {
+	if (wants_cpu_owners() && has_run_queues() && state == STATE_PREEMPTED) {
 		struct task_struct *holder = task_rq(task)->curr;
 
 		scanned.description.other_tid = holder->pid ? introduce(holder, now_ns) : TID_IDLE;

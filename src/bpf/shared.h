@@ -31,7 +31,7 @@ struct bpf_setup {
 	bool no_children;
 	bool cpu_cgroup_v1;
 	u32 cpus;
-	u32 lane_events; /* a power of two */
+	u32 ring_events; /* a power of two */
 	u32 glob_count;
 	u32 cgroup_count;
 	s64 clock_offset_ns; /* of the loader's time namespace */
@@ -49,8 +49,8 @@ struct bpf_control {
 	u64 namespace;	      /* the loader's pid namespace; 0 until the first scan */
 	u32 namespace_level;
 	u32 own_tgid;
-	u32 scan; /* counts the scans of all tasks */
-	u32 sees; /* what this kernel's structures allow: KERNEL_* */
+	u32 scan;     /* counts the scans of all tasks */
+	u32 features; /* what this kernel's structures allow: KERNEL_* */
 	u64 padding[3];
 	u64 serial;	  /* of the last thread selected, so also how many were */
 	u64 lost_threads; /* no storage could be had for them */
@@ -62,9 +62,9 @@ enum { KERNEL_THROTTLING = BIT(0), KERNEL_EXACT_THROTTLING = BIT(1), KERNEL_REPA
 
 /*
  * A ring of events that one CPU writes, with interrupts off, and the loader reads: no lock, no
- * helper call and no wakeup. Softirqs, which can be interrupted, have a second lane.
+ * helper call and no wakeup. Softirqs, which can be interrupted, have a second ring.
  */
-struct lane {
+struct event_ring {
 	u64 head;
 	u64 dropped;
 	u64 rq;		 /* the address of this CPU's run queue, once seen */
@@ -84,7 +84,7 @@ struct lane {
 
 /* Whatever is rare or large goes through one ring buffer, or comes from a scan. */
 enum notice_kind {
-	NOTICE_WAKE_UP, /* nothing more than a reason to read the lanes */
+	NOTICE_WAKE_UP, /* nothing more than a reason to read the rings */
 	NOTICE_RESCAN,	/* a whole process may have joined or left the selection */
 	NOTICE_IRQ_NAME,
 	/* These are a struct description: */

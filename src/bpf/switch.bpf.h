@@ -30,8 +30,8 @@ CORE_INLINE void book_delay(struct slot *slot, const struct interval *interval, 
 COLD void mend(struct task_struct *task, struct slot *slot, u32 leaving, u64 now_ns)
 {
 	u32 cpu = bpf_get_smp_processor_id();
-	struct lane *lane = SENDS(events) ? lane_of(cpu) : NULL;
-	struct event *event = lane ? event_begin(lane, cpu, EV_REPAIR, now_ns) : NULL;
+	struct event_ring *ring = SENDS(events) ? ring_of(cpu) : NULL;
+	struct event *event = ring ? event_begin(ring, cpu, EV_REPAIR, now_ns) : NULL;
 	struct repair repair = { .state = leaving ? STATE_RUNNING : STATE_WAKEUP };
 
 	repair_measure(&repair, slot, task, repair.state, leaving);
@@ -45,10 +45,10 @@ COLD void mend(struct task_struct *task, struct slot *slot, u32 leaving, u64 now
 	repair_remember(slot, task);
 	waiter_remove(&slot->preempted_on);
 	waiter_remove(&slot->woken_on);
-	if (lane && event) {
+	if (ring && event) {
 		event->tid = slot->tid;
 		event->repair = repair;
-		event_commit(lane);
+		event_commit(ring);
 	}
 }
 
@@ -98,9 +98,9 @@ COLD u64 end_unusual_slice(struct task_struct *task, struct slot *slot, u32 stat
 	return end_slice(slot, state, now_ns, &window);
 }
 
-/* Returns the length of the slice. `lane` is this CPU's, if events are sent. */
+/* Returns the length of the slice. `ring` is this CPU's, if events are sent. */
 CORE_INLINE u64 switch_out(struct task_struct *task, struct slot *slot, u8 state, u64 now_ns,
-			   struct lane *lane, u32 cpu)
+			   struct event_ring *ring, u32 cpu)
 {
 	u64 ran_ns = was_seen_running(task, slot) && lies_inside(slot, now_ns)
 			     ? end_slice(slot, state, now_ns, NO_EDGES)
@@ -109,7 +109,7 @@ CORE_INLINE u64 switch_out(struct task_struct *task, struct slot *slot, u8 state
 	repair_remember(slot, task);
 	if (state == STATE_PREEMPTED) {
 		throttle_start(&slot->throttle, task, now_ns);
-		waiter_add_here(&slot->preempted_on, lane, cpu);
+		waiter_add_here(&slot->preempted_on, ring, cpu);
 	}
 	return ran_ns;
 }
@@ -146,7 +146,7 @@ COLD u64 end_unusual_wait(struct task_struct *task, struct slot *slot, u64 now_n
 
 /* Returns the throttled part of the wait. */
 CORE_INLINE u64 switch_in(struct task_struct *task, struct slot *slot, u64 now_ns,
-			  struct lane *lane, u32 cpu)
+			  struct event_ring *ring, u32 cpu)
 {
 	const struct thread_clock *clock = &slot->clock;
 	bool usual = LIKELY(task_switches(task) == slot->switches) && lies_inside(slot, now_ns) &&
@@ -162,8 +162,8 @@ CORE_INLINE u64 switch_in(struct task_struct *task, struct slot *slot, u64 now_n
 	else
 		throttled_ns = end_unusual_wait(task, slot, now_ns);
 	/* NOLINTEND(bugprone-branch-clone) */
-	waiter_remove_here(&slot->preempted_on, lane, cpu);
-	waiter_remove_here(&slot->woken_on, lane, cpu);
+	waiter_remove_here(&slot->preempted_on, ring, cpu);
+	waiter_remove_here(&slot->woken_on, ring, cpu);
 	return throttled_ns;
 }
 
@@ -213,22 +213,22 @@ CORE_INLINE void wake(struct task_struct *task, struct slot *slot)
 
 	struct task_struct *current = bpf_get_current_task_btf();
 	u32 cpu = bpf_get_smp_processor_id();
-	struct lane *lane = lane_of(cpu);
+	struct event_ring *ring = ring_of(cpu);
 
-	if (!lane || is_usurped(task, slot))
+	if (!ring || is_usurped(task, slot))
 		return;
 	if (task_cpu(task) == cpu)
-		waiter_add_here(&slot->woken_on, lane, cpu);
+		waiter_add_here(&slot->woken_on, ring, cpu);
 	else
 		waiter_add(&slot->woken_on, task_cpu(task));
 
-	struct event *event = event_begin(lane, cpu, EV_WAKEUP, now_ns);
+	struct event *event = event_begin(ring, cpu, EV_WAKEUP, now_ns);
 
 	if (!event)
 		return;
 	event->tid = slot->tid;
-	event->wakeup.waker = find_waker(lane, current, now_ns);
+	event->wakeup.waker = find_waker(ring, current, now_ns);
 	event->wakeup.target_cpu = task_cpu(task);
 	event->wakeup.prio = task->prio;
-	event_commit(lane);
+	event_commit(ring);
 }

@@ -106,7 +106,7 @@ CORE_INLINE u64 throttle_queue_at(struct task_struct *task, u32 cpu)
 {
 	struct cfs_rq *queue = task->se.cfs_rq;
 	u64 here = ADDRESS_IN(task->se.cfs_rq), queues = ADDRESS_IN(queue->tg->cfs_rq), address = 0;
-	struct lane *lane = lane_of(cpu);
+	struct event_ring *ring = ring_of(cpu);
 
 	/* A group has an array of queues, with this one in it, or in the newest kernels per-CPU
 	 * ones. */
@@ -116,15 +116,15 @@ CORE_INLINE u64 throttle_queue_at(struct task_struct *task, u32 cpu)
 		return address;
 	}
 	/* All per-CPU data lies the same distance apart as the run queues do. */
-	return lane && lane->rq ? here + lane->rq - ADDRESS_IN(queue->rq) : 0;
+	return ring && ring->rq ? here + ring->rq - ADDRESS_IN(queue->rq) : 0;
 }
 
 CORE_INLINE void throttle_learn_cpu(struct task_struct *task)
 {
-	struct lane *lane = has_throttling() ? lane_of(task_rq(task)->cpu) : NULL;
+	struct event_ring *ring = has_throttling() ? ring_of(task_rq(task)->cpu) : NULL;
 
-	if (lane && !lane->rq)
-		lane->rq = ADDRESS_IN(task->se.cfs_rq->rq);
+	if (ring && !ring->rq)
+		ring->rq = ADDRESS_IN(task->se.cfs_rq->rq);
 }
 
 /* The wait goes on at `cpu`, whose queue has a sum of its own. */

@@ -4,7 +4,7 @@
 #include "core/glob.h"
 #include "stream/source.h"
 
-/* What a view wants. A backend gives what it can, and says so in `info.sees`. */
+/* What a view wants. A backend gives what it can, and says so in `info.features`. */
 enum want {
 	WANT_EVENTS = BIT(0), /* every switch; a backend that has none is refused */
 	WANT_CAUSES = BIT(1), /* rivals on the CPU, and the reasons for blocking */
@@ -35,8 +35,8 @@ struct capture_request {
 };
 
 /*
- * A backend is a source that is not yet tracing. `open` sets `info.kind` and `info.sees`; live.c
- * fills in the rest of `info`, names cgroups (by the inode number of their directory, in the
+ * A backend is a source that is not yet tracing. `open` sets `info.kind` and `info.features`;
+ * live.c fills in the rest of `info`, names cgroups (by the inode number of their directory, in the
  * hierarchy of capture/cgroup.h) and adds EV_QUOTA and EV_CPU_TIMES. `finish` closes the window at
  * `end_ns` and delivers everything up to then, ending with an EV_CLOCK at that time.
  */

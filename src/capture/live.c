@@ -226,7 +226,7 @@ static struct error *prepare(struct live *live, const struct live_spec *spec)
 				  "cannot use the %s backend", methods[spec->backend].name));
 	live->backend->end_ns = NEVER;
 	info->kind = xstrdup(live->backend->source.info.kind);
-	info->sees = live->backend->source.info.sees;
+	info->features = live->backend->source.info.features;
 	info->title = targets_title(spec);
 	machine_describe(info);
 	return NULL;
@@ -269,7 +269,7 @@ struct error *live_start(struct source *source)
 	struct backend *backend = live->backend;
 
 	TRY(backend->start(backend));
-	source->info.sees = backend->source.info.sees;
+	source->info.features = backend->source.info.features;
 	source->info.start_ns = backend->source.info.start_ns;
 	if (live->duration_ns)
 		backend->end_ns = source->info.start_ns + live->duration_ns;

@@ -1,7 +1,7 @@
 needs = [stream, sym, libbpf, threads]
 sources = files(
   'bpf/backend.c',
-  'bpf/lanes.c',
+  'bpf/rings.c',
   'bpf/loader.c',
   'bpf/notices.c',
   'bpf/stacks.c',

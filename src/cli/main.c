@@ -4,14 +4,15 @@
 #include <unistd.h>
 
 #include "cli/help.h"
-#include "cli/session.h"
-#include "cli/views.h"
+#include "session/session.h"
+#include "views/list.h"
 
-static const struct view *const views[] = {
-	&view_stat,    &view_timehist, &view_migrations, &view_cpus, &view_latency,
-	&view_explain, &view_stacks,   &view_timeline,	 &view_top,  &view_metrics,
-	&view_record,  &view_watch,    &view_doctor,	 NULL,
-};
+#define DECLARE_VIEW(name) extern const struct view name;
+#define POINT_AT_VIEW(name) &(name),
+
+EACH_VIEW(DECLARE_VIEW)
+
+static const struct view *const views[] = { EACH_VIEW(POINT_AT_VIEW) NULL };
 
 static const struct view *find_view(const char *name)
 {

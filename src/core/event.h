@@ -6,6 +6,7 @@
 #pragma once
 
 #include "core/hist.h"
+#include "core/object.h"
 #include "core/state.h"
 
 #define COMM_SIZE 16 /* up to 15 arbitrary bytes, padded with NULs */
@@ -68,6 +69,18 @@ enum event_kind {
 	EV_QUOTA = 17,
 	/* What /proc/stat charged to `cpu`, from the start of the window until now. */
 	EV_CPU_TIMES = 18,
+	/*
+	 * What `tid` blocks on from now on. It comes before the switch or EV_BEGIN that it
+	 * describes, and holds for the thread's later blocks too, so it is sent only when it
+	 * changes.
+	 */
+	EV_OBJECT = 19,
+	/* `tid` has just spent `reclaim.length_ns`, on or off the CPU, getting memory back. */
+	EV_RECLAIM = 20,
+	/* The CPU clock found `tid` running on `cpu`, at the stack `profile.stack`. */
+	EV_PROFILE = 21,
+	/* A span of the application's own begins or ends on `tid`, or it marks an instant. */
+	EV_MARKER = 22,
 	EV_KIND_COUNT
 };
 
@@ -93,13 +106,21 @@ enum waker_kind {
 	WAKER_SOFTIRQ = 4,
 };
 
+/* How a thread caused a wakeup, where the source knows. */
+enum waker_via {
+	VIA_UNKNOWN = 0,
+	VIA_NETWORK = 1, /* it sent a packet, which a softirq delivered over loopback or veth */
+	VIA_SIGNAL = 2,	 /* it sent a signal */
+	VIA_KILL = 3,	 /* the woken thread is being killed: what it waited for never came */
+};
+
 #define IRQ_NONE 0xffffU
 
 struct waker {
 	u32 tid; /* for WAKER_THREAD; otherwise TID_NONE, never the interrupted bystander */
 	u16 irq; /* the interrupt number or softirq vector, or IRQ_NONE */
 	u8 kind;
-	u8 unused;
+	u8 via; /* enum waker_via */
 };
 
 enum migration_cause {
@@ -118,7 +139,22 @@ enum text_kind {
 	/* Frames, innermost first, one per line; a kernel frame ends in "_[k]". Id 0 is no stack.
 	 */
 	TEXT_STACK = 3,
+	/* The name of an object (core/object.h): a symbol, a path, or a socket's two ends. */
+	TEXT_OBJECT = 4,
+	/* The frames, as in TEXT_STACK, of one wait for that object. */
+	TEXT_OBJECT_SITE = 5,
+	/* The runtime of the process whose pid is the id: "go", "jvm", "python" or "node". */
+	TEXT_RUNTIME = 6,
+	TEXT_MARKER = 7, /* the name of a span or an instant */
 };
+
+enum reclaim_kind {
+	RECLAIM_MACHINE = 0, /* the machine is short of free memory */
+	RECLAIM_LIMIT = 1,   /* a cgroup is at its memory limit */
+	RECLAIM_COMPACTION = 2,
+};
+
+enum marker_phase { MARKER_BEGIN = 0, MARKER_END = 1, MARKER_INSTANT = 2 };
 
 struct attrs {
 	u64 cgroup;	  /* an id that TEXT_CGROUP names; 0 if unknown */
@@ -165,7 +201,26 @@ struct event {
 			struct waker waker;
 			u16 target_cpu; /* the queue it is on until an EV_MIGRATE, or CPU_NONE */
 			s16 prio;
+			u32 stack; /* the waker's: a TEXT_STACK id */
+			/* For a wait in poll or epoll, the object that became ready; else 0. */
+			u64 object;
 		} wakeup;
+		struct {
+			u64 id;		/* 0 if it blocks on nothing that has a name */
+			u32 holder_tid; /* who has the lock as the wait starts, or TID_NONE */
+		} object;
+		struct {
+			u64 length_ns;
+			u64 limit_bytes; /* for RECLAIM_LIMIT; 0 if unknown */
+			u8 kind;
+		} reclaim;
+		struct {
+			u32 stack;
+		} profile;
+		struct {
+			u32 name; /* a TEXT_MARKER id; in an end, 0 closes the innermost span */
+			u8 phase;
+		} marker;
 		struct {
 			u32 by_tid; /* the task that made the move, or TID_NONE */
 			u16 from_cpu;

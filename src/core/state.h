@@ -54,8 +54,12 @@ enum reason {
 	REASON_IPC = 16,	 /* System V and POSIX queues and semaphores */
 	REASON_KERNEL_WORK = 17, /* a kernel thread with nothing to do */
 	REASON_STOPPED = 18,
-	REASON_MEMORY = 19, /* mmap, munmap and the like */
-	REASON_COUNT = 20,
+	REASON_MEMORY = 19,	 /* mmap, munmap and the like */
+	REASON_FROZEN = 20,	 /* its cgroup is frozen */
+	REASON_IO_URING = 21,	 /* completions of any kind, which need not be disk I/O */
+	REASON_RECLAIM = 22,	 /* memory reclaim or compaction, or a page that reclaim took */
+	REASON_DIRTY_PAGES = 23, /* throttled until dirty pages are written back */
+	REASON_COUNT = 24,
 };
 
 struct totals {

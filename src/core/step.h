@@ -103,7 +103,7 @@ CORE_INLINE struct interval step_switch_out(struct thread_clock *clock, u64 now_
  * wakeups, and otherwise unknown: it may have been a cancelled sleep or a lost event.
  */
 CORE_INLINE struct interval step_switch_in(struct thread_clock *clock, u64 now_ns, u64 throttled_ns,
-					   bool sees_wakeups)
+					   bool has_wakeups)
 {
 	u8 was = clock->state;
 	u64 woken_ns = clock->woken_ns;
@@ -116,7 +116,7 @@ CORE_INLINE struct interval step_switch_in(struct thread_clock *clock, u64 now_n
 		step_wait_from_(&interval, interval.start_ns, throttled_ns);
 		return interval;
 	}
-	if (state_is_blocked(was) && (woken || !sees_wakeups))
+	if (state_is_blocked(was) && (woken || !has_wakeups))
 		interval.first = was;
 	if (woken)
 		step_wait_from_(&interval, woken_ns, throttled_ns);

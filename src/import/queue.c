@@ -38,7 +38,7 @@ void queue_free(struct queue *queue)
 	vec_free(&queue->unfinished);
 	vec_free(&queue->free_blocks);
 	vec_free(&queue->ready);
-	vec_free(&queue->lanes);
+	vec_free(&queue->cpus);
 }
 
 static bool within_a_day(u64 time_ns, u64 from_ns, u64 to_ns)
@@ -63,7 +63,7 @@ bool queue_add_far_time(struct queue *queue, u64 time_ns)
 	return true;
 }
 
-static u32 lane_of(u16 cpu)
+static u32 index_of_cpu(u16 cpu)
 {
 	return cpu == CPU_NONE ? 0 : cpu + 1U;
 }
@@ -78,9 +78,9 @@ void queue_open_block(struct queue *queue)
 	vec_slot(&queue->slots, queue->vacancy + QUEUE_BLOCK - 1);
 }
 
-static inline void enqueue(struct queue *queue, u32 lane, u32 slot, u64 time_ns)
+static inline void enqueue(struct queue *queue, u32 index, u32 slot, u64 time_ns)
 {
-	sorter_add(queue->sorter, lane,
+	sorter_add(queue->sorter, index,
 		   &(struct event){ .time_ns = time_ns, .tid = slot, .words = { time_ns } });
 }
 
@@ -96,57 +96,58 @@ static inline u32 occupy(struct queue *queue)
 
 __attribute__((noinline)) static void close_loss(struct queue *queue, u32 index, u64 until_ns)
 {
-	struct queue_lane *lane = &queue->lanes.at[index];
+	struct cpu_progress *progress = &queue->cpus.at[index];
 	struct tracepoint tp = tracepoint_blank(TP_LOST);
 
 	tp.cpu = index ? index - 1 : CPU_NONE;
-	tp.lost.from_ns = min_u64(lane->last_ns ? lane->last_ns : queue->first_ns, until_ns);
+	tp.lost.from_ns =
+		min_u64(progress->last_ns ? progress->last_ns : queue->first_ns, until_ns);
 	tp.lost.until_ns = until_ns;
-	tp.lost.count = lane->lost;
+	tp.lost.count = progress->lost;
 	tp.time_ns = max_u64(tp.lost.from_ns, queue->released_ns);
 	*queue_vacancy(queue) = tp;
 	enqueue(queue, index, occupy(queue), tp.time_ns);
-	*lane = (struct queue_lane){ .last_ns = until_ns };
+	*progress = (struct cpu_progress){ .last_ns = until_ns };
 }
 
 void queue_add(struct queue *queue)
 {
-	u32 slot = occupy(queue), index = lane_of(queue->slots.at[slot].cpu);
+	u32 slot = occupy(queue), index = index_of_cpu(queue->slots.at[slot].cpu);
 	u64 time_ns = queue->slots.at[slot].time_ns;
-	struct queue_lane *lane = vec_slot(&queue->lanes, index);
+	struct cpu_progress *progress = vec_slot(&queue->cpus, index);
 
 	if (time_ns >= queue->first_ns && time_ns <= queue->last_ns) {
-		if (lane->losing)
+		if (progress->losing)
 			close_loss(queue, index, time_ns);
-		lane->last_ns = max_u64(lane->last_ns, time_ns);
+		progress->last_ns = max_u64(progress->last_ns, time_ns);
 	}
 	enqueue(queue, index, slot, time_ns);
 }
 
 void queue_add_loss(struct queue *queue, u16 cpu, u64 until_ns, u64 count)
 {
-	struct queue_lane *lane = vec_slot(&queue->lanes, lane_of(cpu));
+	struct cpu_progress *progress = vec_slot(&queue->cpus, index_of_cpu(cpu));
 
-	lane->losing = true;
-	lane->lost += count;
+	progress->losing = true;
+	progress->lost += count;
 	if (until_ns != NEVER)
-		close_loss(queue, lane_of(cpu), until_ns);
+		close_loss(queue, index_of_cpu(cpu), until_ns);
 }
 
 void queue_cut(struct queue *queue)
 {
-	vec_each(lane, &queue->lanes) {
-		if (!lane->last_ns || lane->last_ns == queue->last_ns)
+	vec_each(progress, &queue->cpus) {
+		if (!progress->last_ns || progress->last_ns == queue->last_ns)
 			continue;
-		lane->last_ns = max_u64(lane->last_ns, queue->released_ns);
-		lane->losing = true;
+		progress->last_ns = max_u64(progress->last_ns, queue->released_ns);
+		progress->losing = true;
 	}
 }
 
 void queue_release(struct queue *queue, u64 until_ns)
 {
-	for (u32 i = 0; until_ns == NEVER && i < queue->lanes.len; i++) {
-		if (queue->lanes.at[i].losing)
+	for (u32 i = 0; until_ns == NEVER && i < queue->cpus.len; i++) {
+		if (queue->cpus.at[i].losing)
 			close_loss(queue, i, queue->last_ns);
 	}
 	error_free(sorter_release(queue->sorter, until_ns, &queue->sink)); /* ours cannot fail */

@@ -7,7 +7,7 @@
 #define QUEUE_BLOCK 64
 #define NO_VACANCY 0xffffffffU
 
-struct queue_lane {
+struct cpu_progress {
 	u64 last_ns;
 	bool losing; /* a loss lasts until the next tracepoint */
 	u64 lost;
@@ -23,7 +23,7 @@ struct queue {
 	u32_vec free_blocks;
 	u32_vec ready; /* slots in time order, from `head` on */
 	size_t head;
-	VEC(struct queue_lane) lanes;
+	VEC(struct cpu_progress) cpus;
 	u64 first_ns; /* of all events; NEVER before the first */
 	u64 last_ns;
 	u64 released_ns;

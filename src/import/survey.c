@@ -10,16 +10,16 @@
 #define TIMERS (BIT(TP_TIMER_ENTRY) | BIT(TP_TIMER_EXIT))
 #define QUEUEING (BIT(TP_WAKING) | BIT(TP_WAKEUP) | BIT(TP_WAKEUP_NEW) | BIT(TP_MIGRATE))
 
-struct cpu_tally {
+struct cpu_cpu_counts {
 	u32 switches;
 	u32 sent; /* threads that were queued there */
 };
 
-struct tally {
+struct cpu_counts {
 	size_t kinds[TP_KIND_COUNT];
 	u32 seen;
 	struct state_evidence evidence;
-	VEC(struct cpu_tally) cpus;
+	VEC(struct cpu_cpu_counts) cpus;
 	size_t mismatches; /* switches stamped with another task than the one that leaves */
 	bool has_cpus;
 	bool stacks;
@@ -27,47 +27,48 @@ struct tally {
 	bool perf_both_sides;
 };
 
-static void count_switch(struct tally *tally, const struct tracepoint *tp)
+static void count_switch(struct cpu_counts *cpu_counts, const struct tracepoint *tp)
 {
-	tally->stacks |= tp->stack != 0;
+	cpu_counts->stacks |= tp->stack != 0;
 	if (tp->cpu != CPU_NONE) {
-		tally->has_cpus = true;
-		vec_slot(&tally->cpus, tp->cpu)->switches++;
+		cpu_counts->has_cpus = true;
+		vec_slot(&cpu_counts->cpus, tp->cpu)->switches++;
 	}
 	if (tp->kind == TP_SWITCH) {
-		states_weigh(&tally->evidence, tp);
-		tally->mismatches += tp->current != TID_NONE && tp->current != tp->tid;
+		states_weigh(&cpu_counts->evidence, tp);
+		cpu_counts->mismatches += tp->current != TID_NONE && tp->current != tp->tid;
 	} else if (tp->kind == TP_PERF_OUT) {
-		tally->perf_preempts |= tp->value != 0;
-		tally->perf_both_sides |= tp->other_tid != TID_NONE;
+		cpu_counts->perf_preempts |= tp->value != 0;
+		cpu_counts->perf_both_sides |= tp->other_tid != TID_NONE;
 	}
 }
 
-static void count(struct tally *tally, struct survey *survey, const struct tracepoint *tp)
+static void count(struct cpu_counts *cpu_counts, struct survey *survey, const struct tracepoint *tp)
 {
-	tally->kinds[tp->kind]++;
-	tally->seen |= BIT(tp->kind);
+	cpu_counts->kinds[tp->kind]++;
+	cpu_counts->seen |= BIT(tp->kind);
 	survey->irq_flags |= tp->context != CONTEXT_UNKNOWN;
 	if (BIT(tp->kind) & (BIT(TP_SWITCH) | PERF_SWITCHES))
-		count_switch(tally, tp);
+		count_switch(cpu_counts, tp);
 	else if ((BIT(tp->kind) & QUEUEING) && tp->to_cpu != CPU_NONE)
-		vec_slot(&tally->cpus, tp->to_cpu)->sent++;
+		vec_slot(&cpu_counts->cpus, tp->to_cpu)->sent++;
 }
 
 /* With perf's switch records alone. */
-static void plan_records(struct survey *survey, const struct tally *tally, u32 release)
+static void plan_records(struct survey *survey, const struct cpu_counts *cpu_counts, u32 release)
 {
 	survey->used = BIT(TP_LOST) | PERF_SWITCHES | PERF_TASKS;
 	survey->scope = SCOPE_ALL;
-	if (tally->perf_both_sides && tally->has_cpus) {
+	if (cpu_counts->perf_both_sides && cpu_counts->has_cpus) {
 		survey->used &= ~BIT(TP_PERF_IN);
-		survey->sees |= SEES_ALL_TASKS | SEES_RIVALS;
+		survey->features |= FEATURE_ALL_TASKS | FEATURE_CPU_OWNERS;
 	}
-	if (tally->perf_preempts || release >= RELEASE(4, 17, 0))
-		survey->sees |= SEES_PREEMPTED | SEES_DELAYS;
+	if (cpu_counts->perf_preempts || release >= RELEASE(4, 17, 0))
+		survey->features |= FEATURE_PREEMPTED | FEATURE_DELAYS;
 }
 
-static u32 choose_kinds(const struct survey *survey, const struct tally *tally, u32 recorded)
+static u32 choose_kinds(const struct survey *survey, const struct cpu_counts *cpu_counts,
+			u32 recorded)
 {
 	const u32 pairs[] = { IRQS, SOFTIRQS, TIMERS };
 	u32 used = ~(BIT(TP_NONE) | PERF_SWITCHES | BIT(TP_PERF_EXIT) | (QUEUEING & ~recorded));
@@ -77,7 +78,8 @@ static u32 choose_kinds(const struct survey *survey, const struct tally *tally, 
 		if ((recorded & pairs[i]) && (recorded & pairs[i]) != pairs[i])
 			used &= ~pairs[i];
 	}
-	if (recorded & BIT(TP_WAKING) && tally->kinds[TP_WAKING] * 2 >= tally->kinds[TP_WAKEUP])
+	if (recorded & BIT(TP_WAKING) &&
+	    cpu_counts->kinds[TP_WAKING] * 2 >= cpu_counts->kinds[TP_WAKEUP])
 		used &= ~BIT(TP_WAKEUP);
 	else
 		used &= ~BIT(TP_WAKING);
@@ -90,25 +92,27 @@ static u32 choose_kinds(const struct survey *survey, const struct tally *tally, 
 	return used;
 }
 
-static void plan_tracepoints(struct survey *survey, const struct tally *tally, u32 recorded)
+static void plan_tracepoints(struct survey *survey, const struct cpu_counts *cpu_counts,
+			     u32 recorded)
 {
-	survey->used = choose_kinds(survey, tally, recorded);
-	survey->sees |= SEES_PREEMPTED | SEES_BLOCK_KINDS | SEES_DELAYS;
+	survey->used = choose_kinds(survey, cpu_counts, recorded);
+	survey->features |= FEATURE_PREEMPTED | FEATURE_BLOCK_KINDS | FEATURE_DELAYS;
 	if (survey_uses(survey, TP_WAKING) || survey_uses(survey, TP_WAKEUP))
-		survey->sees |= SEES_WAKEUPS | SEES_WAKERS;
+		survey->features |= FEATURE_WAKEUPS | FEATURE_WAKERS;
 	if (survey_uses(survey, TP_MIGRATE))
-		survey->sees |= SEES_MIGRATIONS;
+		survey->features |= FEATURE_MIGRATIONS;
 	if (survey->used & recorded & (IRQS | SOFTIRQS))
-		survey->sees |= SEES_IRQS;
+		survey->features |= FEATURE_IRQS;
 	else
 		survey->used &= ~(IRQS | SOFTIRQS);
-	if (survey->scope == SCOPE_ALL && tally->has_cpus)
-		survey->sees |= SEES_ALL_TASKS | SEES_RIVALS;
-	if (tally->stacks)
-		survey->sees |= SEES_STACKS;
+	if (survey->scope == SCOPE_ALL && cpu_counts->has_cpus)
+		survey->features |= FEATURE_ALL_TASKS | FEATURE_CPU_OWNERS;
+	if (cpu_counts->stacks)
+		survey->features |= FEATURE_STACKS;
 	/* A wakeup or two may just not have led to a switch yet. */
-	for (size_t cpu = 0; (survey->sees & SEES_ALL_TASKS) && cpu < tally->cpus.len; cpu++) {
-		if (!tally->cpus.at[cpu].switches && tally->cpus.at[cpu].sent > 2)
+	for (size_t cpu = 0; (survey->features & FEATURE_ALL_TASKS) && cpu < cpu_counts->cpus.len;
+	     cpu++) {
+		if (!cpu_counts->cpus.at[cpu].switches && cpu_counts->cpus.at[cpu].sent > 2)
 			*vec_slot(&survey->absent, cpu) = true;
 	}
 }
@@ -117,25 +121,26 @@ void survey_take(struct survey *survey, const struct queue *queue, const struct 
 {
 	const struct hints *hints = &reader->hints;
 	u32 release = states_release(reader->info.kernel);
-	struct tally tally = {};
+	struct cpu_counts cpu_counts = {};
 
 	for (size_t i = 0; i < queue_ready(queue); i++)
-		count(&tally, survey, queue_peek(queue, i));
+		count(&cpu_counts, survey, queue_peek(queue, i));
 
-	u32 recorded = tally.seen | hints->recorded;
+	u32 recorded = cpu_counts.seen | hints->recorded;
 
-	survey->sees = SEES_SWITCHES | (tally.has_cpus ? SEES_CPUS : 0);
-	survey->foreign_ids = hints->foreign_ids || tally.mismatches * 10 > tally.kinds[TP_SWITCH];
-	survey->encoding = states_choose(&tally.evidence, hints->encoding, release);
+	survey->features = FEATURE_SWITCHES | (cpu_counts.has_cpus ? FEATURE_CPUS : 0);
+	survey->foreign_ids =
+		hints->foreign_ids || cpu_counts.mismatches * 10 > cpu_counts.kinds[TP_SWITCH];
+	survey->encoding = states_choose(&cpu_counts.evidence, hints->encoding, release);
 	scope_find(survey, queue, hints);
 	/* The two kinds of record cannot be joined if their ids differ. */
-	if (!tally.kinds[TP_SWITCH] ||
-	    (survey->scope == SCOPE_PER_TASK && survey->foreign_ids && tally.kinds[TP_PERF_IN]))
-		plan_records(survey, &tally, release);
+	if (!cpu_counts.kinds[TP_SWITCH] || (survey->scope == SCOPE_PER_TASK &&
+					     survey->foreign_ids && cpu_counts.kinds[TP_PERF_IN]))
+		plan_records(survey, &cpu_counts, release);
 	else
-		plan_tracepoints(survey, &tally, recorded);
+		plan_tracepoints(survey, &cpu_counts, recorded);
 	survey->perf_exits = recorded & survey->used & BIT(TP_PERF_EXIT);
-	vec_free(&tally.cpus);
+	vec_free(&cpu_counts.cpus);
 }
 
 void survey_free(struct survey *survey)
@@ -176,7 +181,7 @@ void survey_explain(const struct survey *survey, struct trace *trace)
 	bool tracepoints = survey_uses(survey, TP_SWITCH);
 
 	explain_scope(survey, trace);
-	if (!(survey->sees & SEES_PREEMPTED))
+	if (!(survey->features & FEATURE_PREEMPTED))
 		trace_note(trace, "These switch records do not say whether a thread was preempted "
 				  "(Linux 4.17 added that), so time off the CPU is unknown.");
 	if (tracepoints && survey->foreign_ids)
@@ -184,7 +189,7 @@ void survey_explain(const struct survey *survey, struct trace *trace)
 	if (survey_uses(survey, TP_WAKEUP))
 		trace_note(trace, "The trace has sched_wakeup but no sched_waking, so waits start "
 				  "when the thread is queued, a little after its wakeup began.");
-	if ((survey->sees & SEES_WAKERS) && !survey->irq_flags)
+	if ((survey->features & FEATURE_WAKERS) && !survey->irq_flags)
 		trace_note(trace,
 			   "The trace has no interrupt flags, so a wakeup by an interrupt may "
 			   "be credited to the thread that it interrupted.");

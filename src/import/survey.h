@@ -21,7 +21,7 @@ enum coverage { COVERAGE_UNSEEN, COVERAGE_PARTIAL, COVERAGE_COMPLETE };
 
 struct survey {
 	u32 used; /* a bit for each tracepoint_kind to translate */
-	u32 sees;
+	u32 features;
 	enum scope scope;
 	enum encoding encoding;
 	bool foreign_ids; /* the ids beside a tracepoint are not those inside it */

@@ -274,13 +274,13 @@ static struct error *pump(struct source *source, struct sink *sink)
 
 static void note_late_kinds(struct trace *trace)
 {
-	u32 ignored = trace->translator.ignored, sees = trace->survey.sees;
+	u32 ignored = trace->translator.ignored, features = trace->survey.features;
 
 	if (!survey_uses(&trace->survey, TP_SWITCH) || trace->survey.scope == SCOPE_PER_TASK)
 		return;
-	if (!(sees & SEES_WAKEUPS) && (ignored & (BIT(TP_WAKING) | BIT(TP_WAKEUP))))
+	if (!(features & FEATURE_WAKEUPS) && (ignored & (BIT(TP_WAKING) | BIT(TP_WAKEUP))))
 		trace_note(trace, "Wakeup events start only late in the trace, and were not used.");
-	if (!(sees & SEES_MIGRATIONS) && (ignored & BIT(TP_MIGRATE)))
+	if (!(features & FEATURE_MIGRATIONS) && (ignored & BIT(TP_MIGRATE)))
 		trace_note(trace,
 			   "Migration events start only late in the trace, and were not used.");
 }
@@ -370,7 +370,7 @@ struct error *trace_open(struct reader *reader, bool threaded, struct source **o
 	survey_explain(&trace->survey, trace);
 	source->info = reader->info;
 	reader->info = (struct source_info){};
-	source->info.sees = trace->survey.sees;
+	source->info.features = trace->survey.features;
 	source->info.start_ns = trace->queue.first_ns;
 	trace->least_batch = threaded ? BATCH : 1;
 	trace->relay = relay_open(fill, trace, threaded);

@@ -115,7 +115,8 @@ static u32 meet_current(struct translator *translator, const struct tracepoint *
 	/* Text gives the name that the task had when it was printed: a last resort. */
 	mention(translator, tp, task->tid, task->comm[0] ? NULL : tp->other_comm, tp->current_pid,
 		survey->scope == SCOPE_PER_TASK);
-	if (!cpu->switched && task->state == STATE_UNKNOWN && (survey->sees & SEES_ALL_TASKS) &&
+	if (!cpu->switched && task->state == STATE_UNKNOWN &&
+	    (survey->features & FEATURE_ALL_TASKS) &&
 	    !(tp->cpu < survey->absent.len && survey->absent.at[tp->cpu]))
 		begin(translator, tp, task, tp->cpu, STATE_RUNNING);
 	return tp->current;
@@ -356,9 +357,9 @@ static void on_perf_in(struct translator *translator, const struct tracepoint *t
 static void on_perf_out(struct translator *translator, const struct tracepoint *tp)
 {
 	struct tracepoint whole = *tp;
-	enum state state = tp->value				       ? STATE_PREEMPTED
-			   : translator->survey->sees & SEES_PREEMPTED ? STATE_BLOCKED
-								       : STATE_UNKNOWN;
+	enum state state = tp->value					      ? STATE_PREEMPTED
+			   : translator->survey->features & FEATURE_PREEMPTED ? STATE_BLOCKED
+									      : STATE_UNKNOWN;
 
 	/* A thread gives up its tid before its last switch, unless it is its process's first. */
 	if (tp->tid == TID_NONE)
@@ -391,7 +392,7 @@ static void on_perf_exit(struct translator *translator, const struct tracepoint 
 	task->exiting = true;
 	last.other_tid = TID_NONE;
 	/* Per-task records end here, without a last switch. */
-	if (!(translator->survey->sees & SEES_ALL_TASKS) && task->traced)
+	if (!(translator->survey->features & FEATURE_ALL_TASKS) && task->traced)
 		emit_switch(translator, &last, task, NULL, STATE_DEAD);
 }
 

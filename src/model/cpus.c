@@ -16,7 +16,7 @@ static enum cpu_certainty certainty_of(const struct model *model, const struct c
 		return cpu->tid == tid ? CPU_CERTAIN : CPU_UNKNOWN;
 	if (cpu->lost_until_ns > cpu->since_ns)
 		return CPU_UNKNOWN;
-	if (!(model->private->sees & SEES_ALL_TASKS))
+	if (!(model->private->features & FEATURE_ALL_TASKS))
 		return thread && thread->traced ? CPU_UNKNOWN : CPU_UNTRACED;
 	/* The thread's own time was not seen to be running, so the CPU's cannot be. */
 	if (thread && thread->traced &&

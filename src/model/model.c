@@ -15,7 +15,7 @@ static void start(struct model *model, u64 time_ns)
 	struct model_private *own = model->private;
 
 	model->started = true;
-	own->sees = model->info->sees;
+	own->features = model->info->features;
 	model->now_ns = model->origin_ns = model->info->start_ns ? model->info->start_ns : time_ns;
 	model->window.from_ns = add_or_never(model->origin_ns, filter->from_ns);
 	model->window.to_ns =

@@ -89,8 +89,8 @@ struct cpu_span {
 		CPU_CERTAIN, /* `tid` held the CPU throughout */
 		/*
 		 * Switches between untraced tasks were not sent, and `tid` is only the last holder.
-		 * With SEES_RIVALS it held the CPU whenever a traced thread waited there in this
-		 * span.
+		 * With FEATURE_CPU_OWNERS it held the CPU whenever a traced thread waited there in
+		 * this span.
 		 */
 		CPU_UNTRACED,
 		CPU_UNKNOWN, /* lost or missing events, or before the first */

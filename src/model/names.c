@@ -46,6 +46,10 @@ const char *reason_name(enum reason reason)
 		[REASON_KERNEL_WORK] = "kernel work",
 		[REASON_STOPPED] = "stopped",
 		[REASON_MEMORY] = "memory",
+		[REASON_FROZEN] = "frozen",
+		[REASON_IO_URING] = "io_uring",
+		[REASON_RECLAIM] = "reclaim",
+		[REASON_DIRTY_PAGES] = "dirty pages",
 	};
 
 	return NAME_OF(names, reason);

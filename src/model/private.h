@@ -6,7 +6,7 @@
 enum { TID_CACHE_SIZE = 4096 };
 
 struct model_private {
-	u32 sees;
+	u32 features;
 	VEC(struct observer *) observers;
 	struct thread *cache[TID_CACHE_SIZE]; /* in front of `by_tid` */
 	struct map by_tid;		      /* struct thread * */
@@ -96,8 +96,8 @@ static inline void cpus_occupy(struct model *model, u16 number, u32 tid, struct 
 
 	cpu->tid = tid;
 	cpu->thread = thread;
-	cpu->traced = (model->private->sees & SEES_ALL_TASKS) ? tid != TID_NONE
-							      : thread && thread->traced;
+	cpu->traced = (model->private->features & FEATURE_ALL_TASKS) ? tid != TID_NONE
+								     : thread && thread->traced;
 }
 
 static inline struct cpu *cpus_get(struct model *model, u16 number)

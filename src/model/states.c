@@ -73,7 +73,7 @@ static void end_life(struct model *model, struct thread *thread, u64 time_ns)
 /* Ends a thread whose final switch was not seen. */
 static void end_unseen(struct model *model, struct thread *thread, u64 time_ns)
 {
-	if (thread->traced && (model->private->sees & SEES_SWITCHES))
+	if (thread->traced && (model->private->features & FEATURE_SWITCHES))
 		book(model, thread, step_forget(&thread->clock, time_ns, STATE_UNKNOWN), CPU_NONE);
 	end_life(model, thread, time_ns);
 }
@@ -86,7 +86,7 @@ CORE_INLINE u8 trusted_state(const struct model *model, u8 state, u64 time_ns)
 	if (state >= STATE_COUNT ||
 	    (state != STATE_RUNNING && time_ns < model->private->lost_until_ns))
 		return STATE_UNKNOWN;
-	if (state == STATE_BLOCKED && (model->private->sees & SEES_BLOCK_KINDS))
+	if (state == STATE_BLOCKED && (model->private->features & FEATURE_BLOCK_KINDS))
 		return STATE_UNKNOWN;
 	return state;
 }
@@ -165,7 +165,7 @@ CORE_INLINE void take_cpu(struct model *model, struct thread *thread, u64 time_n
 
 static void arrive(struct model *model, struct thread *thread, const struct event *event)
 {
-	u32 sees = model->private->sees;
+	u32 features = model->private->features;
 	u8 was = thread->clock.state;
 	bool woken = state_is_blocked(was)
 			     ? step_has_wakeup(&thread->clock)
@@ -173,12 +173,12 @@ static void arrive(struct model *model, struct thread *thread, const struct even
 
 	model->anomalies.clamped += event->time_ns < thread->clock.since_ns;
 	model->anomalies.missing_wakeups +=
-		state_is_blocked(was) && !woken && (sees & SEES_WAKEUPS);
-	if (thread->cpu != event->cpu && !(sees & SEES_MIGRATIONS))
+		state_is_blocked(was) && !woken && (features & FEATURE_WAKEUPS);
+	if (thread->cpu != event->cpu && !(features & FEATURE_MIGRATIONS))
 		infer_move(model, thread, event);
 
-	struct interval interval = step_switch_in(&thread->clock, event->time_ns,
-						  event->sw.throttled_ns, sees & SEES_WAKEUPS);
+	struct interval interval = step_switch_in(
+		&thread->clock, event->time_ns, event->sw.throttled_ns, features & FEATURE_WAKEUPS);
 
 	step_book(&thread->totals, &interval, &model->window);
 	if (model_is_watched(model))
@@ -190,7 +190,7 @@ static void arrive(struct model *model, struct thread *thread, const struct even
 /* The thread that the CPU was last given to left it unseen, at a time that nobody knows. */
 static void mend_hole(struct model *model, struct thread *thread, const struct event *event)
 {
-	if (model->private->sees & SEES_REPAIRS)
+	if (model->private->features & FEATURE_REPAIRS)
 		return;
 	model->anomalies.holes += window_holds(&model->window, event->time_ns);
 	if (thread && thread->traced && thread->clock.state == STATE_RUNNING &&
@@ -205,7 +205,7 @@ CORE_INLINE void release_other_cpu(struct model *model, struct thread *thread, u
 {
 	if (!thread || thread->clock.state != STATE_RUNNING || thread->cpu == number ||
 	    thread->cpu >= model->cpus.len || model->cpus.at[thread->cpu].thread != thread ||
-	    (model->private->sees & SEES_REPAIRS))
+	    (model->private->features & FEATURE_REPAIRS))
 		return;
 	cpus_vacate(model, thread->cpu, time_ns, TID_NONE, NULL);
 	cpus_occupy(model, thread->cpu, TID_NONE, NULL);
@@ -253,7 +253,7 @@ void states_wakeup(struct model *model, const struct event *event)
 
 	/* A blocked thread is woken only once, so this one has run unseen since the last time. */
 	if (state_is_blocked(clock->state) && clock->woken_ns > clock->since_ns &&
-	    !(model->private->sees & SEES_REPAIRS))
+	    !(model->private->features & FEATURE_REPAIRS))
 		cut_off(model, thread, clock->woken_ns, 0);
 	if (window_holds(&model->window, event->time_ns))
 		NOTIFY(model, wakeup, thread, event);
@@ -338,7 +338,7 @@ void states_end(struct model *model, const struct event *event)
 
 	struct cpu *cpu = cpus_get(model, thread->cpu);
 
-	if (cpu && cpu->thread == thread && !(model->private->sees & SEES_ALL_TASKS)) {
+	if (cpu && cpu->thread == thread && !(model->private->features & FEATURE_ALL_TASKS)) {
 		cpus_vacate(model, thread->cpu, event->time_ns, thread->tid, thread);
 		cpus_occupy(model, thread->cpu, TID_NONE, NULL);
 	}
@@ -384,7 +384,7 @@ void states_lost(struct model *model, const struct event *event)
 	for (size_t cpu = 0; cpu < model->cpus.len; cpu++)
 		if (everywhere || cpu == event->cpu)
 			cpus_lose(model, (u16)cpu, from_ns, until_ns);
-	if (!(model->private->sees & SEES_SWITCHES))
+	if (!(model->private->features & FEATURE_SWITCHES))
 		return;
 	model_each_thread(thread, model) {
 		if (!thread->traced || thread->ended)

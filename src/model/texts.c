@@ -98,20 +98,20 @@ void model_forget_cgroups(struct model *model)
 
 void texts_note_limits(struct model *model)
 {
-	u32 sees = model->private->sees;
+	u32 features = model->private->features;
 	AUTO_VEC strbuf note = { 0 };
 	const char *limits[] = {
-		!(sees & SEES_WAKEUPS) && (sees & SEES_SWITCHES)
+		!(features & FEATURE_WAKEUPS) && (features & FEATURE_SWITCHES)
 			? "wakeups (the wait after one counts as blocked, unless the kernel's "
 			  "counters give it)"
 			: NULL,
-		!(sees & SEES_PREEMPTED)    ? "the kinds of CPU wait"
-		: !(sees & SEES_THROTTLING) ? "throttling (counted as other CPU wait)"
-					    : NULL,
-		!(sees & SEES_BLOCK_KINDS) ? "the kinds of blocked time"
-		: !(sees & SEES_IOWAIT)	   ? "I/O wait (counted as uninterruptible)"
-					   : NULL,
-		!(sees & SEES_MIGRATIONS) && (sees & SEES_CPUS)
+		!(features & FEATURE_PREEMPTED)	   ? "the kinds of CPU wait"
+		: !(features & FEATURE_THROTTLING) ? "throttling (counted as other CPU wait)"
+						   : NULL,
+		!(features & FEATURE_BLOCK_KINDS) ? "the kinds of blocked time"
+		: !(features & FEATURE_IOWAIT)	  ? "I/O wait (counted as uninterruptible)"
+						  : NULL,
+		!(features & FEATURE_MIGRATIONS) && (features & FEATURE_CPUS)
 			? "moves between run queues (changes of CPU are counted instead)"
 			: NULL,
 	};

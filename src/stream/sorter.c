@@ -1,6 +1,6 @@
 #include "stream/sorter.h"
 
-enum { BATCH = 256, MAX_LANES = 2 * MAX_CPUS, NO_LANE = MAX_LANES };
+enum { BATCH = 256, MAX_QUEUES = 2 * MAX_CPUS, NO_QUEUE = MAX_QUEUES };
 
 struct entry {
 	struct event event;
@@ -8,23 +8,23 @@ struct entry {
 };
 
 /* A queue in time order, as a ring whose size is a power of two. */
-struct lane {
+struct sorter_queue {
 	struct entry *ring;
 	size_t mask;
 	size_t head;
 	size_t count;
 };
 
-/* In the heap: the first event of a lane, or a stray, which came too late for its lane. */
+/* In the heap: the first event of a queue, or a stray, which came too late for its queue. */
 struct node {
 	u64 time_ns;
 	u64 sequence;
 	struct event *stray;
-	u32 lane;
+	u32 queue;
 };
 
 struct sorter {
-	VEC(struct lane) lanes;
+	VEC(struct sorter_queue) queues;
 	VEC(struct node) heap;
 	size_t limit;
 	size_t waiting;
@@ -45,11 +45,11 @@ void sorter_free(struct sorter *sorter)
 {
 	if (!sorter)
 		return;
-	vec_each(lane, &sorter->lanes)
-		free(lane->ring);
+	vec_each(queue, &sorter->queues)
+		free(queue->ring);
 	vec_each(node, &sorter->heap)
 		free(node->stray);
-	vec_free(&sorter->lanes);
+	vec_free(&sorter->queues);
 	vec_free(&sorter->heap);
 	free(sorter);
 }
@@ -83,50 +83,50 @@ static void heap_replace_top(struct sorter *sorter, struct node node)
 	heap[at] = node;
 }
 
-static struct entry *lane_at(const struct lane *lane, size_t index)
+static struct entry *queue_at(const struct sorter_queue *queue, size_t index)
 {
-	return &lane->ring[(lane->head + index) & lane->mask];
+	return &queue->ring[(queue->head + index) & queue->mask];
 }
 
-static void lane_resize(struct lane *lane, size_t size)
+static void queue_resize(struct sorter_queue *queue, size_t size)
 {
 	struct entry *ring = xreallocarray(NULL, size, sizeof(*ring));
 
-	for (size_t i = 0; i < lane->count; i++)
-		ring[i] = *lane_at(lane, i);
-	free(lane->ring);
-	*lane = (struct lane){ .ring = ring, .mask = size - 1, .count = lane->count };
+	for (size_t i = 0; i < queue->count; i++)
+		ring[i] = *queue_at(queue, i);
+	free(queue->ring);
+	*queue = (struct sorter_queue){ .ring = ring, .mask = size - 1, .count = queue->count };
 }
 
 void sorter_add(struct sorter *sorter, u32 number, const struct event *event)
 {
-	struct lane *lane = vec_slot(&sorter->lanes, number % MAX_LANES);
-	struct node node = { event->time_ns, sorter->sequence++, NULL, number % MAX_LANES };
+	struct sorter_queue *queue = vec_slot(&sorter->queues, number % MAX_QUEUES);
+	struct node node = { event->time_ns, sorter->sequence++, NULL, number % MAX_QUEUES };
 
 	sorter->waiting++;
-	if (lane->count && event->time_ns < lane_at(lane, lane->count - 1)->event.time_ns) {
-		node.lane = NO_LANE;
+	if (queue->count && event->time_ns < queue_at(queue, queue->count - 1)->event.time_ns) {
+		node.queue = NO_QUEUE;
 		node.stray = NEW(struct event);
 		*node.stray = *event;
 		heap_push(sorter, node);
 		return;
 	}
-	if (!lane->ring || lane->count > lane->mask)
-		lane_resize(lane, lane->ring ? 2 * lane->count : 16);
-	*lane_at(lane, lane->count) = (struct entry){ *event, node.sequence };
-	if (!lane->count++)
+	if (!queue->ring || queue->count > queue->mask)
+		queue_resize(queue, queue->ring ? 2 * queue->count : 16);
+	*queue_at(queue, queue->count) = (struct entry){ *event, node.sequence };
+	if (!queue->count++)
 		heap_push(sorter, node);
 }
 
-/* Takes a lane's first event. Returns whether `node` now stands for another. */
-static bool take_from_lane(struct lane *lane, struct node *node, struct event *event)
+/* Takes a queue's first event. Returns whether `node` now stands for another. */
+static bool take_from_queue(struct sorter_queue *queue, struct node *node, struct event *event)
 {
-	*event = lane_at(lane, 0)->event;
-	lane->head++;
-	if (!--lane->count)
+	*event = queue_at(queue, 0)->event;
+	queue->head++;
+	if (!--queue->count)
 		return false;
-	node->time_ns = lane_at(lane, 0)->event.time_ns;
-	node->sequence = lane_at(lane, 0)->sequence;
+	node->time_ns = queue_at(queue, 0)->event.time_ns;
+	node->sequence = queue_at(queue, 0)->sequence;
 	return true;
 }
 
@@ -140,23 +140,23 @@ static void take_oldest(struct sorter *sorter, struct event *event)
 		*event = *node.stray;
 		free(node.stray);
 	} else {
-		replaced = take_from_lane(&sorter->lanes.at[node.lane], &node, event);
+		replaced = take_from_queue(&sorter->queues.at[node.queue], &node, event);
 	}
 	heap_replace_top(sorter, replaced ? node : sorter->heap.at[--sorter->heap.len]);
 }
 
-/* Lanes that each burst in turn would otherwise all keep a ring as large as the limit. */
-static void shrink_lanes(struct sorter *sorter)
+/* Queues that each burst in turn would otherwise all keep a ring as large as the limit. */
+static void shrink_queues(struct sorter *sorter)
 {
 	size_t room = 0;
 
-	vec_each(lane, &sorter->lanes)
-		room += lane->mask;
+	vec_each(queue, &sorter->queues)
+		room += queue->mask;
 	if (room / 2 <= sorter->limit)
 		return;
-	vec_each(lane, &sorter->lanes)
-		if (lane->mask > 1024 && lane->count < lane->mask / 4)
-			lane_resize(lane, 2ULL << hist_log2(lane->count | 16));
+	vec_each(queue, &sorter->queues)
+		if (queue->mask > 1024 && queue->count < queue->mask / 4)
+			queue_resize(queue, 2ULL << hist_log2(queue->count | 16));
 }
 
 struct error *sorter_release(struct sorter *sorter, u64 until_ns, struct sink *sink)
@@ -180,7 +180,7 @@ struct error *sorter_release(struct sorter *sorter, u64 until_ns, struct sink *s
 		}
 	}
 	if (before - sorter->waiting > 1024)
-		shrink_lanes(sorter);
+		shrink_queues(sorter);
 	return count ? sink->put(sink, batch, count) : NULL;
 }
 

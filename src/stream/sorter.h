@@ -1,4 +1,4 @@
-/* Merges nearly ordered lanes of events, usually one per CPU, into one ordered stream. */
+/* Merges nearly ordered queues of events, usually one per CPU, into one ordered stream. */
 #pragma once
 
 #include "stream/source.h"
@@ -9,9 +9,9 @@ void sorter_free(struct sorter *sorter);
 
 /*
  * Queues a copy of `event`, which must hold no pointer. Events with equal times leave in the order
- * they came. Cheapest when each lane (any small number) is itself in time order.
+ * they came. Cheapest when each queue (any small number) is itself in time order.
  */
-void sorter_add(struct sorter *sorter, u32 lane, const struct event *event);
+void sorter_add(struct sorter *sorter, u32 queue, const struct event *event);
 
 /*
  * Delivers the events up to `until_ns` (NEVER: all), and any beyond the limit. One that is older

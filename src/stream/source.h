@@ -6,24 +6,29 @@
 #include "core/event.h"
 
 /* What a source can tell. Recordings store these bits: never renumber them. */
-enum sees {
-	SEES_SWITCHES = BIT(0), /* EV_SWITCH, as opposed to EV_TOTALS */
-	SEES_WAKEUPS = BIT(1),	/* without it, the wait after a wakeup is counted as blocked */
-	SEES_WAKERS = BIT(2),
-	SEES_PREEMPTED = BIT(3),   /* tells preempted time apart from other runnable time */
-	SEES_BLOCK_KINDS = BIT(4), /* sleep, uninterruptible and stopped, not STATE_BLOCKED */
-	SEES_IOWAIT = BIT(5),	   /* without it, I/O wait is counted as uninterruptible */
-	SEES_THROTTLING = BIT(6),  /* without it, throttled time is counted as other CPU wait */
-	SEES_MIGRATIONS = BIT(7),  /* without it, changes of CPU are counted instead */
-	SEES_CPUS = BIT(8),	   /* events carry a CPU number */
-	SEES_ALL_TASKS = BIT(9),   /* every switch of each CPU is sent, idle included */
-	SEES_RIVALS = BIT(10), /* every switch of a CPU is sent while a traced thread waits there */
-	SEES_REASONS = BIT(11),
-	SEES_IRQS = BIT(12), /* EV_IRQ */
-	SEES_STACKS = BIT(13),
-	SEES_REPAIRS = BIT(14),	  /* unseen switches are mended by EV_REPAIR */
-	SEES_ESTIMATES = BIT(15), /* EV_ESTIMATE */
-	SEES_DELAYS = BIT(16),	  /* the length of single waits: max_delay_ns and histograms */
+enum feature {
+	FEATURE_SWITCHES = BIT(0), /* EV_SWITCH, as opposed to EV_TOTALS */
+	FEATURE_WAKEUPS = BIT(1),  /* without it, the wait after a wakeup is counted as blocked */
+	FEATURE_WAKERS = BIT(2),
+	FEATURE_PREEMPTED = BIT(3),   /* tells preempted time apart from other runnable time */
+	FEATURE_BLOCK_KINDS = BIT(4), /* sleep, uninterruptible and stopped, not STATE_BLOCKED */
+	FEATURE_IOWAIT = BIT(5),      /* without it, I/O wait is counted as uninterruptible */
+	FEATURE_THROTTLING = BIT(6),  /* without it, throttled time is counted as other CPU wait */
+	FEATURE_MIGRATIONS = BIT(7),  /* without it, changes of CPU are counted instead */
+	FEATURE_CPUS = BIT(8),	      /* events carry a CPU number */
+	FEATURE_ALL_TASKS = BIT(9),   /* every switch of each CPU is sent, idle included */
+	FEATURE_CPU_OWNERS =
+		BIT(10), /* every switch of a CPU is sent while a traced thread waits there */
+	FEATURE_REASONS = BIT(11),
+	FEATURE_IRQS = BIT(12), /* EV_IRQ */
+	FEATURE_STACKS = BIT(13),
+	FEATURE_REPAIRS = BIT(14),   /* unseen switches are mended by EV_REPAIR */
+	FEATURE_ESTIMATES = BIT(15), /* EV_ESTIMATE */
+	FEATURE_DELAYS = BIT(16),    /* the length of single waits: max_delay_ns and histograms */
+	FEATURE_OBJECTS = BIT(17),   /* EV_OBJECT, and the `via` and `object` of wakeups */
+	FEATURE_RECLAIM = BIT(18),   /* EV_RECLAIM */
+	FEATURE_PROFILE = BIT(19),   /* EV_PROFILE */
+	FEATURE_MARKERS = BIT(20),   /* EV_MARKER */
 };
 
 /* CPUs with equal ids share that part. -1 is unknown. */
@@ -41,7 +46,7 @@ struct source_info {
 	char *machine; /* as uname -m */
 	char *hostname;
 	char *clock; /* "monotonic", "boot", "local", "perf" and so on */
-	u32 sees;
+	u32 features;
 	u64 start_ns;		    /* the window opens here; 0 means at the first event */
 	s64 realtime_offset_ns;	    /* add it to an event's time for the Unix time; 0 if unknown */
 	u32 command_pid;	    /* the process started for `-- CMD`, or 0 */

@@ -1,8 +1,8 @@
 /* A lane's totals for a range, against adding up every span. */
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { Lane } from "../../src/report/timeline/page/lane.js";
-import { STATE_COUNT } from "../../src/report/timeline/page/states.js";
+import { Lane } from "../../src/views/timeline/page/lane.js";
+import { STATE_COUNT } from "../../src/views/timeline/page/states.js";
 
 test("any range has the totals of its spans", () => {
   let seed = 1;

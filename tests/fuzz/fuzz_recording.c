@@ -7,15 +7,15 @@
 #include <unistd.h>
 #include <zstd.h>
 
-#include "analysis/excerpt.h"
 #include "base/file.h"
-#include "report/cpus.h"
-#include "report/history.h"
-#include "report/history_totals.h"
-#include "report/latency.h"
-#include "report/stat.h"
+#include "output/history.h"
+#include "output/history_totals.h"
+#include "output/stat.h"
 #include "stream/recording.h"
 #include "stream/recording/format.h"
+#include "views/cpus/print.h"
+#include "views/latency/print.h"
+#include "views/record/excerpt.h"
 
 /* The bits of the first byte. */
 enum { AS_CHUNKS = 1, FILTERED = 2, CLIPPED = 4, RESUMED = 8, VARIANT_SHIFT = 4 };
@@ -68,7 +68,7 @@ static struct event take_event(struct cursor *input, u64 *time_ns)
 
 static void write_events(int fd, struct cursor input)
 {
-	struct source_info info = { .sees = cursor_u16(&input) };
+	struct source_info info = { .features = cursor_u16(&input) };
 	struct recording_writer *writer = recording_writer_open(fd, &info);
 	u64 time_ns = info.start_ns = varint_take(&input);
 

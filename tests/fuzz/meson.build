@@ -8,7 +8,7 @@ foreach name : [
   executable(
     name,
     name + '.c',
-    dependencies: [report, capture, import],
+    dependencies: views,
     link_args: '-fsanitize=fuzzer',
   )
 endforeach

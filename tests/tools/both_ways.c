@@ -12,7 +12,7 @@
 
 #include "base/file.h"
 #include "capture/live.h"
-#include "report/stat.h"
+#include "output/stat.h"
 
 struct splitter {
 	struct sink sink;

@@ -1,4 +1,4 @@
-/* A random scheduler whose every tick is known, against the blame, the paths and the tallies. */
+/* A random scheduler whose every tick is known, against the blame, the paths and the breakdowns. */
 #include "analysis/stalls.h"
 #include "unit.h"
 
@@ -30,10 +30,10 @@ static void send(struct machine *machine, struct event event)
 
 static void machine_start(struct machine *machine, size_t history_bytes)
 {
-	machine->info =
-		(struct source_info){ .start_ns = machine->now_ns = START_NS,
-				      .sees = SEES_SWITCHES | SEES_WAKEUPS | SEES_WAKERS |
-					      SEES_ALL_TASKS | SEES_MIGRATIONS | SEES_IRQS };
+	machine->info = (struct source_info){ .start_ns = machine->now_ns = START_NS,
+					      .features = FEATURE_SWITCHES | FEATURE_WAKEUPS |
+							  FEATURE_WAKERS | FEATURE_ALL_TASKS |
+							  FEATURE_MIGRATIONS | FEATURE_IRQS };
 	machine->model = model_new(&machine->info, NULL);
 	machine->witnesses = witnesses_new(machine->model, history_bytes);
 	for (u32 tid = 1; tid <= THREADS; tid++) {
@@ -135,18 +135,18 @@ static void blame_is_what_each_tick_was(void **unused)
 		machine_start(&machine, 1 << 20);
 		run(&machine, seed % 2 ? 1 : 3000);
 		model_each_thread(thread, machine.model) {
-			const struct tally *behind =
+			const struct breakdown *behind =
 				blame_waited_behind(machine.witnesses.blame, thread);
 			u64 got_ns[IRQ + 1] = { 0 };
 
 			vec_each(item, behind) {
-				u8 kind = item->party.kind;
+				u8 kind = item->owner.kind;
 
-				assert_true(kind == PARTY_THREAD || kind == PARTY_IDLE ||
-					    kind == PARTY_IRQ);
-				got_ns[kind == PARTY_IRQ    ? IRQ
-				       : kind == PARTY_IDLE ? 0
-							    : item->party.tid] += item->time_ns;
+				assert_true(kind == OWNER_THREAD || kind == OWNER_IDLE ||
+					    kind == OWNER_IRQ);
+				got_ns[kind == OWNER_IRQ    ? IRQ
+				       : kind == OWNER_IDLE ? 0
+							    : item->owner.tid] += item->time_ns;
 			}
 			assert_int_equal(behind->total_ns, totals_runnable_ns(&thread->totals));
 			for (size_t who = 0; who <= IRQ; who++)
@@ -175,16 +175,16 @@ static void a_path_is_as_long_as_the_time_remembered(void **unused)
 					 machine.now_ns - max_u64(horizon_ns, START_NS));
 			assert_true(thread->tid == 1 || path.others.total_ns);
 			vec_each(item, &path.others)
-				assert_int_not_equal(item->party.tag, STATE_UNKNOWN);
+				assert_int_not_equal(item->owner.tag, STATE_UNKNOWN);
 			path_free(&path);
 		}
 		machine_free(&machine);
 	}
 }
 
-static void a_full_tally_keeps_the_sum_and_the_largest(void **unused)
+static void a_full_breakdown_keeps_the_sum_and_the_largest(void **unused)
 {
-	AUTO_TALLY struct tally tally = { 0 };
+	AUTO_BREAKDOWN struct breakdown breakdown = { 0 };
 	u64 sum_ns = 0;
 
 	for (u32 tid = 1; tid <= 20000; tid++) {
@@ -192,18 +192,18 @@ static void a_full_tally_keeps_the_sum_and_the_largest(void **unused)
 
 		snprintf(thread.comm, COMM_SIZE, "name-%u", tid % 2 ? 0 : tid);
 
-		struct party party = party_of_thread(&thread);
+		struct owner owner = owner_of_thread(&thread);
 
-		party.tag = (u8)(tid % 31);
-		tally_add(&tally, &party, tid == 15000 ? NS_PER_S : 1000, 1);
-		assert_true(tally.len <= TALLY_LIMIT);
+		owner.tag = (u8)(tid % 31);
+		breakdown_add(&breakdown, &owner, tid == 15000 ? NS_PER_S : 1000, 1);
+		assert_true(breakdown.len <= BREAKDOWN_LIMIT);
 	}
-	tally_sort(&tally);
-	vec_each(item, &tally)
+	breakdown_sort(&breakdown);
+	vec_each(item, &breakdown)
 		sum_ns += item->time_ns;
 	assert_int_equal(sum_ns, 19999 * 1000 + NS_PER_S);
-	assert_int_equal(sum_ns, tally.total_ns);
-	assert_int_equal(tally.at[0].party.tid, 15000);
+	assert_int_equal(sum_ns, breakdown.total_ns);
+	assert_int_equal(breakdown.at[0].owner.tid, 15000);
 }
 
 static void names_widen_only_where_they_differ(void **unused)
@@ -223,7 +223,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(blame_is_what_each_tick_was),
 		cmocka_unit_test(a_path_is_as_long_as_the_time_remembered),
-		cmocka_unit_test(a_full_tally_keeps_the_sum_and_the_largest),
+		cmocka_unit_test(a_full_breakdown_keeps_the_sum_and_the_largest),
 		cmocka_unit_test(names_widen_only_where_they_differ),
 	};
 

@@ -6,8 +6,8 @@
 
 enum { A = 10, B = 11, C = 12 };
 enum {
-	FULL = SEES_SWITCHES | SEES_WAKEUPS | SEES_PREEMPTED | SEES_BLOCK_KINDS | SEES_MIGRATIONS |
-	       SEES_CPUS | SEES_ALL_TASKS
+	FULL = FEATURE_SWITCHES | FEATURE_WAKEUPS | FEATURE_PREEMPTED | FEATURE_BLOCK_KINDS |
+	       FEATURE_MIGRATIONS | FEATURE_CPUS | FEATURE_ALL_TASKS
 };
 
 struct rig {
@@ -20,7 +20,7 @@ static int set_up(void **state)
 {
 	struct rig *rig = *state = NEW(struct rig);
 
-	rig->info.sees = FULL;
+	rig->info.features = FULL;
 	rig->filter.to_ns = NEVER;
 	rig->model = model_new(&rig->info, &rig->filter);
 	return 0;
@@ -187,7 +187,7 @@ static void any_events_tile_each_life(void **unused)
 		struct rig *rig;
 
 		set_up((void **)&rig);
-		rig->info.sees = (u32)draw(&seed, 1 << 16) | SEES_SWITCHES;
+		rig->info.features = (u32)draw(&seed, 1 << 16) | FEATURE_SWITCHES;
 		rig->filter.from_ns = draw(&seed, 500);
 		rig->filter.to_ns = 1000 + draw(&seed, 4000);
 		model_observe(rig->model, &tiling.observer);

@@ -224,7 +224,7 @@ static void the_description_comes_back_the_same(void **state)
 		.kernel = "6.1",
 		.machine = "s390x",
 		.clock = "boot",
-		.sees = 0x1ffff,
+		.features = 0x1ffff,
 		.start_ns = 1ULL << 62,
 		.realtime_offset_ns = -5,
 		.command_pid = 42,
@@ -241,7 +241,7 @@ static void the_description_comes_back_the_same(void **state)
 	assert_string_equal(source->info.machine, info.machine);
 	assert_null(source->info.hostname);
 	assert_string_equal(source->info.clock, info.clock);
-	assert_int_equal(source->info.sees, info.sees);
+	assert_int_equal(source->info.features, info.features);
 	assert_int_equal(source->info.start_ns, info.start_ns);
 	assert_int_equal(source->info.realtime_offset_ns, -5);
 	assert_int_equal(source->info.command_pid, 42);

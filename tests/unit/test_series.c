@@ -7,15 +7,18 @@
 
 #include <cmocka.h>
 
-#include "report/metrics/exposition.h"
+#include "views/metrics/exposition.h"
 
-enum { SEES_EVERYTHING = SEES_WAKEUPS | SEES_PREEMPTED | SEES_THROTTLING | SEES_BLOCK_KINDS };
+enum {
+	FEATURE_EVERYTHING =
+		FEATURE_WAKEUPS | FEATURE_PREEMPTED | FEATURE_THROTTLING | FEATURE_BLOCK_KINDS
+};
 
 static struct summary_row running(const char *name, u64 ns)
 {
 	return (struct summary_row){ .name = (char *)name,
 				     .threads = 1,
-				     .known = known_states(SEES_EVERYTHING),
+				     .known = known_states(FEATURE_EVERYTHING),
 				     .totals.state_ns[STATE_RUNNING] = ns };
 }
 

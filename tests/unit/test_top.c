@@ -8,7 +8,7 @@
 #include <cmocka.h>
 #include <curses.h>
 
-#include "report/top/parts.h"
+#include "views/top/parts.h"
 
 enum { WIDTH = 80, HEIGHT = 24 };
 

@@ -1,4 +1,4 @@
-/* The BPF backend: totals read from the kernel on demand, or events merged from each CPU's lane. */
+/* The BPF backend: totals read from the kernel on demand, or events merged from each CPU's ring. */
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <sys/resource.h>
@@ -6,8 +6,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "capture/bpf/lanes.h"
 #include "capture/bpf/notices.h"
+#include "capture/bpf/rings.h"
 #include "capture/bpf/stacks.h"
 
 /* An event is stamped before it is published, and the host can stop a virtual CPU in between. */
@@ -25,7 +25,7 @@ struct bpf_backend {
 	struct sched_bpf *object;
 	struct bpf_control *control;
 	struct ring_buffer *notices;
-	struct lanes *lanes; /* these two only for events */
+	struct event_rings *rings; /* these two only for events */
 	struct sorter *sorter;
 	struct stacks *stacks; /* or NULL */
 	struct sink *sink;     /* while reading */
@@ -155,14 +155,14 @@ static struct error *collect(struct bpf_backend *bpf, struct sink *sink)
 	bpf->sink = sink;
 	bpf->control->window.to_ns = bpf->backend.end_ns;
 	bpf->consumed_ns = clock_now_ns();
-	if (bpf->lanes)
-		lanes_mark(bpf->lanes);
+	if (bpf->rings)
+		event_rings_mark(bpf->rings);
 	ring_buffer__consume(bpf->notices);
 	TRY(TAKE(bpf->error));
-	if (bpf->lanes)
-		lanes_drain(bpf->lanes, bpf->sorter);
-	if (bpf->lanes && lanes_lost_until_ns(bpf->lanes) >= bpf->consumed_ns)
-		bpf->restate_after_ns = lanes_lost_until_ns(bpf->lanes);
+	if (bpf->rings)
+		event_rings_drain(bpf->rings, bpf->sorter);
+	if (bpf->rings && event_rings_lost_until_ns(bpf->rings) >= bpf->consumed_ns)
+		bpf->restate_after_ns = event_rings_lost_until_ns(bpf->rings);
 	return report_lost_notices(bpf, since_ns);
 }
 
@@ -314,14 +314,14 @@ static struct error *finish_events(struct bpf_backend *bpf)
 static struct error *send_closing_notes(struct bpf_backend *bpf)
 {
 	u64 skipped = loader_skipped_runs(bpf->object);
-	u32 sees = bpf->control->sees;
+	u32 features = bpf->control->features;
 
 	if (skipped)
 		TRY(sink_note(bpf->sink,
 			      "The kernel skipped the tracer %s; switches and wakeups among those "
 			      "were made up for from the threads' own counters.",
 			      text_count(skipped, "time").s));
-	if ((sees & KERNEL_THROTTLING) && !(sees & KERNEL_EXACT_THROTTLING) &&
+	if ((features & KERNEL_THROTTLING) && !(features & KERNEL_EXACT_THROTTLING) &&
 	    bpf->control->throttled)
 		TRY(sink_note(
 			bpf->sink,
@@ -360,10 +360,10 @@ static struct error *start(struct backend *backend)
 	struct source_info *info = &backend->source.info;
 
 	TRY(scan(bpf, SCAN_SELECT));
-	if (!(bpf->control->sees & KERNEL_THROTTLING))
-		info->sees &= ~SEES_THROTTLING;
-	if (!(bpf->control->sees & KERNEL_REPAIRS))
-		info->sees &= ~SEES_REPAIRS;
+	if (!(bpf->control->features & KERNEL_THROTTLING))
+		info->features &= ~FEATURE_THROTTLING;
+	if (!(bpf->control->features & KERNEL_REPAIRS))
+		info->features &= ~FEATURE_REPAIRS;
 	bpf->consumed_ns = info->start_ns = clock_now_ns() + EDGE_LEAD_NS;
 	bpf->control->window.from_ns = info->start_ns;
 	while (clock_now_ns() < info->start_ns)
@@ -377,7 +377,7 @@ static void close_backend(struct source *source)
 
 	setpriority(PRIO_PROCESS, 0, bpf->old_nice);
 	ring_buffer__free(bpf->notices);
-	lanes_free(bpf->lanes);
+	event_rings_free(bpf->rings);
 	stacks_close(bpf->stacks);
 	sorter_free(bpf->sorter);
 	sched_bpf__destroy(bpf->object);
@@ -387,17 +387,18 @@ static void close_backend(struct source *source)
 
 static u32 sees_of(const struct bpf_setup *setup)
 {
-	u32 sees = SEES_WAKEUPS | SEES_PREEMPTED | SEES_BLOCK_KINDS | SEES_IOWAIT |
-		   SEES_THROTTLING | SEES_MIGRATIONS | SEES_CPUS | SEES_REPAIRS | SEES_DELAYS;
+	u32 features = FEATURE_WAKEUPS | FEATURE_PREEMPTED | FEATURE_BLOCK_KINDS | FEATURE_IOWAIT |
+		       FEATURE_THROTTLING | FEATURE_MIGRATIONS | FEATURE_CPUS | FEATURE_REPAIRS |
+		       FEATURE_DELAYS;
 
 	if (setup->events)
-		sees |= SEES_SWITCHES | SEES_WAKERS |
-			(setup->all ? SEES_ALL_TASKS | SEES_RIVALS : 0);
+		features |= FEATURE_SWITCHES | FEATURE_WAKERS |
+			    (setup->all ? FEATURE_ALL_TASKS | FEATURE_CPU_OWNERS : 0);
 	if (setup->causes)
-		sees |= SEES_RIVALS | SEES_REASONS;
+		features |= FEATURE_CPU_OWNERS | FEATURE_REASONS;
 	if (setup->stacks)
-		sees |= SEES_STACKS | SEES_REASONS;
-	return sees | (setup->irqs ? SEES_IRQS : 0);
+		features |= FEATURE_STACKS | FEATURE_REASONS;
+	return features | (setup->irqs ? FEATURE_IRQS : 0);
 }
 
 static struct error *prepare(struct bpf_backend *bpf)
@@ -415,7 +416,7 @@ static struct error *prepare(struct bpf_backend *bpf)
 	bpf->control = &bpf->object->bss->control;
 	if (setup_of(bpf)->events) {
 		bpf->sorter = sorter_new(SORTER_EVENTS);
-		TRY(lanes_map(bpf->object, &bpf->lanes));
+		TRY(event_rings_map(bpf->object, &bpf->rings));
 	}
 	bpf->notices =
 		ring_buffer__new(bpf_map__fd(bpf->object->maps.notices), on_notice, bpf, NULL);
@@ -423,7 +424,7 @@ static struct error *prepare(struct bpf_backend *bpf)
 		return error_errno(errno, "cannot map the ring buffer");
 	source->fd = ring_buffer__epoll_fd(bpf->notices);
 	source->info.kind = xstrdup("bpf");
-	source->info.sees = sees_of(setup_of(bpf));
+	source->info.features = sees_of(setup_of(bpf));
 	TRY(stacks_start(bpf->stacks));
 	return loader_attach(bpf->object);
 }

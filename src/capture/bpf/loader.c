@@ -14,13 +14,13 @@
 #include "capture/syscalls.h"
 
 enum {
-	LEAST_LANE_EVENTS = 64,
-	USUAL_LANES_BYTES = 32 << 20, /* for all CPUs together, within these bounds for each: */
-	USUAL_LEAST_LANE_BYTES = 640 << 10,
-	USUAL_MOST_LANE_BYTES = 4 << 20,
+	LEAST_RING_EVENTS = 64,
+	USUAL_RINGS_BYTES = 32 << 20, /* for all CPUs together, within these bounds for each: */
+	USUAL_LEAST_RING_BYTES = 640 << 10,
+	USUAL_MOST_RING_BYTES = 4 << 20,
 };
 
-#define MOST_LANES_BYTES (2ULL << 30)
+#define MOST_RINGS_BYTES (2ULL << 30)
 
 static PRINTF(2, 0) int log_libbpf(enum libbpf_print_level level, const char *format, va_list args)
 {
@@ -105,20 +105,20 @@ static struct error *size_maps(struct sched_bpf *object, const struct capture_re
 	if (cpus <= 0)
 		return error_denied("cannot count the CPUs; mount /sys");
 
-	u32 lanes = (u32)cpus * (setup->irqs ? 2 : 1);
-	u64 usual = min_u64(max_u64(USUAL_LANES_BYTES / lanes, USUAL_LEAST_LANE_BYTES),
-			    USUAL_MOST_LANE_BYTES);
+	u32 rings = (u32)cpus * (setup->irqs ? 2 : 1);
+	u64 usual = min_u64(max_u64(USUAL_RINGS_BYTES / rings, USUAL_LEAST_RING_BYTES),
+			    USUAL_MOST_RING_BYTES);
 	u64 bytes = request->buffer_bytes ? request->buffer_bytes : usual;
 
-	if (request->buffer_bytes > MOST_LANES_BYTES / lanes)
+	if (request->buffer_bytes > MOST_RINGS_BYTES / rings)
 		return error_usage("--buffer is too large for %d CPUs; give at most %lluM", cpus,
-				   MOST_LANES_BYTES / lanes >> 20);
+				   MOST_RINGS_BYTES / rings >> 20);
 	setup->cpus = (u32)cpus;
-	setup->lane_events =
-		1U << hist_log2(max_u64(bytes / sizeof(struct event), LEAST_LANE_EVENTS));
-	bpf_map__set_max_entries(object->maps.lanes, lanes);
-	bpf_map__set_max_entries(object->maps.lane_events,
-				 setup->events ? lanes * setup->lane_events : 1);
+	setup->ring_events =
+		1U << hist_log2(max_u64(bytes / sizeof(struct event), LEAST_RING_EVENTS));
+	bpf_map__set_max_entries(object->maps.rings, rings);
+	bpf_map__set_max_entries(object->maps.ring_events,
+				 setup->events ? rings * setup->ring_events : 1);
 	bpf_map__set_max_entries(object->maps.wanted, (u32)(request->selection.pids.len +
 							    request->selection.tids.len + 1));
 	return NULL;

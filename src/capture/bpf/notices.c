@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { NOTICE_LANE = 2 * MAX_CPUS - 1 };
+enum { NOTICE_RING = 2 * MAX_CPUS - 1 };
 
 /*
  * A thread can switch between the moment that a scan stands for and its own reading, so its totals
@@ -102,13 +102,13 @@ static void queue_identity(const struct description *description, u64 end_ns, st
 	struct event event;
 
 	if (name_leader(description, end_ns, &event))
-		sorter_add(sorter, NOTICE_LANE, &event);
+		sorter_add(sorter, NOTICE_RING, &event);
 	event = event_about(description, EV_NAME, end_ns);
 	event.name = description->identity;
-	sorter_add(sorter, NOTICE_LANE, &event);
+	sorter_add(sorter, NOTICE_RING, &event);
 	event.kind = EV_ATTRS;
 	event.attrs = description->attrs;
-	sorter_add(sorter, NOTICE_LANE, &event);
+	sorter_add(sorter, NOTICE_RING, &event);
 }
 
 static void queue_begin(const struct description *description, struct sorter *sorter)
@@ -121,7 +121,7 @@ static void queue_begin(const struct description *description, struct sorter *so
 	event.begin.state = description->state;
 	event.begin.reason = description->reason;
 	event.begin.stack = description->stack;
-	sorter_add(sorter, NOTICE_LANE, &event);
+	sorter_add(sorter, NOTICE_RING, &event);
 }
 
 void notices_queue_description(const struct description *description, u64 end_ns,
@@ -134,7 +134,7 @@ void notices_queue_description(const struct description *description, u64 end_ns
 		return;
 	exec.exec.old_tid = description->other_tid;
 	if (description->kind == NOTICE_EXEC)
-		sorter_add(sorter, NOTICE_LANE, &exec);
+		sorter_add(sorter, NOTICE_RING, &exec);
 	if (description->kind == NOTICE_BORN)
 		queue_begin(description, sorter);
 	queue_identity(description, end_ns, sorter);
@@ -176,17 +176,17 @@ void notices_queue_reading(const struct reading *reading, const struct window *w
 	if (last || purpose == SCAN_SNAPSHOT) {
 		event.counters.cpu_ns = kernel_cpu_ns(reading, window);
 		event.counters.run_delay_ns = UNKNOWN_NS;
-		sorter_add(sorter, NOTICE_LANE, &event);
+		sorter_add(sorter, NOTICE_RING, &event);
 	}
 	if (description->other_tid != TID_NONE && purpose >= SCAN_SNAPSHOT) {
 		event = event_about(description, EV_OCCUPANT, window->to_ns);
 		event.tid = description->other_tid;
-		sorter_add(sorter, NOTICE_LANE, &event);
+		sorter_add(sorter, NOTICE_RING, &event);
 	}
 	if (last && reading->needs_repair) {
 		event = event_about(description, EV_REPAIR, window->to_ns);
 		event.repair = reading->repair;
-		sorter_add(sorter, NOTICE_LANE, &event);
+		sorter_add(sorter, NOTICE_RING, &event);
 	}
 	/* A death is its final switch, unless that was lost. An open wait may have been throttled.
 	 */
@@ -196,6 +196,6 @@ void notices_queue_reading(const struct reading *reading, const struct window *w
 		event = event_about(description, EV_END, window->to_ns);
 		event.time_ns += description->kind == NOTICE_DIED && event.time_ns < window->to_ns;
 		event.end.throttled_ns = reading->throttled_ns;
-		sorter_add(sorter, NOTICE_LANE, &event);
+		sorter_add(sorter, NOTICE_RING, &event);
 	}
 }

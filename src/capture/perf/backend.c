@@ -279,8 +279,8 @@ struct error *perf_backend_open(const struct capture_request *request, struct ba
 	perf->backend = (struct backend){
 		.source = {
 			.info.kind = xstrdup("perf"),
-			.info.sees = SEES_SWITCHES | SEES_PREEMPTED | SEES_CPUS |
-				     (estimates ? SEES_ESTIMATES : 0),
+			.info.features = FEATURE_SWITCHES | FEATURE_PREEMPTED | FEATURE_CPUS |
+				     (estimates ? FEATURE_ESTIMATES : 0),
 			.pump = perf_pump,
 			.snapshot = perf_snapshot,
 			.finish = perf_finish,

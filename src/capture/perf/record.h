@@ -41,12 +41,12 @@ struct record {
 
 _Static_assert(sizeof(struct record) == sizeof(struct event), "the sorter copies events");
 
-static inline void record_queue(struct sorter *sorter, u32 lane, const struct record *record)
+static inline void record_queue(struct sorter *sorter, u32 queue, const struct record *record)
 {
 	struct event carrier;
 
 	memcpy(&carrier, record, sizeof(carrier));
-	sorter_add(sorter, lane, &carrier);
+	sorter_add(sorter, queue, &carrier);
 }
 
 static inline struct record record_from(const struct event *carrier)

@@ -44,5 +44,5 @@ int rings_attach(struct rings *rings, u32 tid);
 /* Closes the events whose threads and descendants have all ended, once there may be many. */
 void rings_prune(struct rings *rings);
 
-/* Moves the records to `sorter`, each ring in its own lane from 1 up. */
+/* Moves the records to `sorter`, each ring in its own queue from 1 up. */
 void rings_drain(struct rings *rings, struct sorter *sorter);

@@ -6,7 +6,7 @@
 
 struct sampler {
 	struct tracker *tracker;
-	struct sorter *sorter; /* readings take their place among the records, in lane 0 */
+	struct sorter *sorter; /* readings take their place among the records, in queue 0 */
 	struct procfs procfs;
 	struct cgroups *cgroups;
 	bool estimates;

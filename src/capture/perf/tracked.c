@@ -11,13 +11,13 @@ struct event tracker_event(const struct tracker *tracker, const struct tracked *
 /* The waits that the records show, the open one included. */
 static u64 waited_ns(const struct tracker *tracker, const struct tracked *thread)
 {
-	return thread->tally.waited_ns +
+	return thread->switch_counts.waited_ns +
 	       (state_is_runnable(thread->state) ? tracker->now_ns - thread->since_ns : 0);
 }
 
 void tracked_set_state(const struct tracker *tracker, struct tracked *thread, u8 state, u16 cpu)
 {
-	thread->tally.waited_ns = waited_ns(tracker, thread);
+	thread->switch_counts.waited_ns = waited_ns(tracker, thread);
 	thread->state = state;
 	thread->since_ns = tracker->now_ns;
 	thread->cpu = cpu;
@@ -28,32 +28,35 @@ void tracked_set_state(const struct tracker *tracker, struct tracked *thread, u8
 
 void tracked_take_reading(struct tracked *thread, u64 cpu_ns, u64 run_delay_ns)
 {
-	struct tally *tally = &thread->tally;
-	bool counts = thread->begun && tally->has_reading;
+	struct switch_counts *switch_counts = &thread->switch_counts;
+	bool counts = thread->begun && switch_counts->has_reading;
 
-	if (counts && tally->window_cpu_ns != UNKNOWN_NS)
-		tally->window_cpu_ns += sub_or_zero(cpu_ns, tally->cpu_ns);
-	if (counts && !tally->waits_unclear)
-		tally->hidden_wait_ns += (s64)(run_delay_ns - tally->run_delay_ns) -
-					 (s64)(tally->waited_ns - tally->waited_then_ns);
-	tally->has_hidden_wait |= counts;
+	if (counts && switch_counts->window_cpu_ns != UNKNOWN_NS)
+		switch_counts->window_cpu_ns += sub_or_zero(cpu_ns, switch_counts->cpu_ns);
+	if (counts && !switch_counts->waits_unclear)
+		switch_counts->hidden_wait_ns +=
+			(s64)(run_delay_ns - switch_counts->run_delay_ns) -
+			(s64)(switch_counts->waited_ns - switch_counts->waited_then_ns);
+	switch_counts->has_hidden_wait |= counts;
 	if (thread->state != STATE_UNKNOWN && thread->state != STATE_RUNNABLE)
-		tally->waits_unclear = thread->detached;
-	tally->cpu_ns = cpu_ns;
-	tally->run_delay_ns = run_delay_ns;
-	tally->waited_then_ns = tally->waited_ns;
-	tally->has_reading = true;
+		switch_counts->waits_unclear = thread->detached;
+	switch_counts->cpu_ns = cpu_ns;
+	switch_counts->run_delay_ns = run_delay_ns;
+	switch_counts->waited_then_ns = switch_counts->waited_ns;
+	switch_counts->has_reading = true;
 }
 
 struct error *tracked_send_counters(struct tracker *tracker, struct tracked *thread, bool fresh)
 {
-	const struct tally *tally = &thread->tally;
+	const struct switch_counts *switch_counts = &thread->switch_counts;
 	struct event event = tracker_event(tracker, thread, EV_COUNTERS);
 
-	event.counters.cpu_ns = fresh && tally->has_reading ? tally->window_cpu_ns : UNKNOWN_NS;
-	event.counters.run_delay_ns = waited_ns(tracker, thread) - tally->waited_before_ns +
-				      (tally->hidden_wait_ns > 0 ? (u64)tally->hidden_wait_ns : 0);
-	if (tally->has_hidden_wait)
+	event.counters.cpu_ns =
+		fresh && switch_counts->has_reading ? switch_counts->window_cpu_ns : UNKNOWN_NS;
+	event.counters.run_delay_ns =
+		waited_ns(tracker, thread) - switch_counts->waited_before_ns +
+		(switch_counts->hidden_wait_ns > 0 ? (u64)switch_counts->hidden_wait_ns : 0);
+	if (switch_counts->has_hidden_wait)
 		TRY(sink_put(tracker->sink, &event));
 	return block_flush(&thread->block, event.tid, event.time_ns, tracker->sink);
 }
@@ -94,13 +97,14 @@ struct error *tracked_send_switch(struct tracker *tracker, const struct tracked 
 struct error *tracked_begin(struct tracker *tracker, struct tracked *thread, u32 parent_tid)
 {
 	const struct tracked *leader = map_find(&tracker->threads, thread->id.pid);
-	struct tally *tally = &thread->tally;
+	struct switch_counts *switch_counts = &thread->switch_counts;
 
-	tally->has_reading |= parent_tid != TID_NONE;
-	tally->window_cpu_ns = tally->has_reading ? 0 : UNKNOWN_NS;
-	tally->waited_before_ns = waited_ns(tracker, thread);
-	tally->hidden_wait_ns = 0;
-	tally->waits_unclear = thread->state == STATE_RUNNABLE || thread->state == STATE_UNKNOWN;
+	switch_counts->has_reading |= parent_tid != TID_NONE;
+	switch_counts->window_cpu_ns = switch_counts->has_reading ? 0 : UNKNOWN_NS;
+	switch_counts->waited_before_ns = waited_ns(tracker, thread);
+	switch_counts->hidden_wait_ns = 0;
+	switch_counts->waits_unclear =
+		thread->state == STATE_RUNNABLE || thread->state == STATE_UNKNOWN;
 	thread->begun = thread->switched = true;
 	if (!leader || !claims_select(leader->claims))
 		TRY(task_send_process_name(thread->id.pid, tracker->now_ns, tracker->sink));
@@ -120,7 +124,7 @@ struct error *tracked_release(struct tracker *tracker, struct tracked *thread, b
 		return NULL;
 	TRY(tracked_send_counters(tracker, thread, fresh));
 	thread->begun = thread->identified = false;
-	thread->tally.has_reading = thread->tally.has_hidden_wait = false;
+	thread->switch_counts.has_reading = thread->switch_counts.has_hidden_wait = false;
 	return sink_put(tracker->sink, &event);
 }
 

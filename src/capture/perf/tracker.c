@@ -95,7 +95,7 @@ static bool outlives_exit(const struct tracker *tracker, const struct tracked *t
 
 static struct error *detach(struct tracker *tracker, struct tracked *thread)
 {
-	thread->detached = thread->tally.waits_unclear = true;
+	thread->detached = thread->switch_counts.waits_unclear = true;
 	tracked_set_state(tracker, thread, STATE_UNKNOWN, thread->cpu);
 	if (!thread->begun)
 		return NULL;
@@ -211,7 +211,7 @@ static struct error *on_lost(struct tracker *tracker, const struct record *recor
 		    (thread->state == STATE_RUNNING && thread->cpu != event.cpu))
 			continue;
 		tracked_set_state(tracker, thread, STATE_UNKNOWN, thread->cpu);
-		thread->tally.waits_unclear = true;
+		thread->switch_counts.waits_unclear = true;
 	}
 	return tracker->sink ? sink_put(tracker->sink, &event) : NULL;
 }

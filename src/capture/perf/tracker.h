@@ -6,7 +6,7 @@
 #include "capture/proc/census.h"
 
 /* The kernel's counters, which reveal the waits after wakeups that the records hide. */
-struct tally {
+struct switch_counts {
 	u64 cpu_ns; /* the last reading, and `waited_ns` at that time */
 	u64 run_delay_ns;
 	u64 waited_then_ns;
@@ -33,7 +33,7 @@ struct tracked {
 	u64 exec_ns;
 	char comm[COMM_SIZE];
 	u32 inner_tid;
-	struct tally tally;
+	struct switch_counts switch_counts;
 	struct block_sample block;
 
 	/* The sampler's own. */

@@ -140,8 +140,8 @@ struct error *proc_backend_open(const struct capture_request *request, struct ba
 	proc->backend = (struct backend){
 		.source = {
 			.info.kind = xstrdup("proc"),
-			.info.sees = (proc->roster.procfs.has_sched ? SEES_MIGRATIONS : 0) |
-				     (proc->roster.estimates ? SEES_ESTIMATES : 0),
+			.info.features = (proc->roster.procfs.has_sched ? FEATURE_MIGRATIONS : 0) |
+				     (proc->roster.estimates ? FEATURE_ESTIMATES : 0),
 			.pump = proc_pump,
 			.snapshot = proc_snapshot,
 			.finish = proc_finish,

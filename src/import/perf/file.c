@@ -12,20 +12,20 @@
 #define MAX_ATTR_SIZE 4096
 #define MAX_ATTRS 8192
 #define MAX_IDS (1U << 21)
-#define MAX_FEATURE_SIZE (16U << 20)
+#define MAX_PERF_FEATURE_SIZE (16U << 20)
 
-enum feature {
-	FEATURE_TRACING = 1,
-	FEATURE_BUILD_ID = 2,
-	FEATURE_HOSTNAME = 3,
-	FEATURE_RELEASE = 4,
-	FEATURE_ARCH = 6,
-	FEATURE_CPUS = 7,
-	FEATURE_CMDLINE = 11,
-	FEATURE_DIRECTORY = 24,
-	FEATURE_CLOCK = 29,
-	FEATURE_SIMPLEPERF = 128, /* and above */
-	FEATURE_COUNT = 256,
+enum perf_feature {
+	PERF_FEATURE_TRACING = 1,
+	PERF_FEATURE_BUILD_ID = 2,
+	PERF_FEATURE_HOSTNAME = 3,
+	PERF_FEATURE_RELEASE = 4,
+	PERF_FEATURE_ARCH = 6,
+	PERF_FEATURE_CPUS = 7,
+	PERF_FEATURE_CMDLINE = 11,
+	PERF_FEATURE_DIRECTORY = 24,
+	PERF_FEATURE_CLOCK = 29,
+	PERF_FEATURE_SIMPLEPERF = 128, /* and above */
+	PERF_FEATURE_COUNT = 256,
 };
 
 /* Positions among the attr's bit fields. */
@@ -245,19 +245,19 @@ void perf_file_add_feature(struct perf_file *file, u64 feature, struct cursor da
 {
 	struct source_info *info = &file->reader->info;
 
-	if (feature == FEATURE_BUILD_ID)
+	if (feature == PERF_FEATURE_BUILD_ID)
 		read_build_ids(file, data);
-	else if (feature == FEATURE_HOSTNAME)
+	else if (feature == PERF_FEATURE_HOSTNAME)
 		set_string(&info->hostname, data);
-	else if (feature == FEATURE_RELEASE)
+	else if (feature == PERF_FEATURE_RELEASE)
 		set_string(&info->kernel, data);
-	else if (feature == FEATURE_ARCH)
+	else if (feature == PERF_FEATURE_ARCH)
 		set_string(&info->machine, data);
-	else if (feature == FEATURE_CPUS)
+	else if (feature == PERF_FEATURE_CPUS)
 		file->cpu_count = min_u64(cursor_u32(&data), MAX_CPUS);
-	else if (feature == FEATURE_CMDLINE)
+	else if (feature == PERF_FEATURE_CMDLINE)
 		read_cmdline(file, data);
-	else if (feature == FEATURE_CLOCK)
+	else if (feature == PERF_FEATURE_CLOCK)
 		read_clock(file, data);
 }
 
@@ -277,7 +277,7 @@ static struct cursor load(struct perf_file *file, struct input *input, struct se
 		input_seek(input, section.offset);
 	else
 		input_consume(input, section.offset - input->offset);
-	if (section.size <= MAX_FEATURE_SIZE && input_has(input, section.size))
+	if (section.size <= MAX_PERF_FEATURE_SIZE && input_has(input, section.size))
 		return cursor_over(input->at, section.size, file->big_endian);
 	cursor.overrun = true;
 	return cursor;
@@ -312,15 +312,15 @@ static struct error *read_attrs(struct perf_file *file, struct input *input, str
 static struct error *read_feature(struct perf_file *file, struct input *input, u32 feature,
 				  struct section section)
 {
-	if (feature == FEATURE_DIRECTORY)
+	if (feature == PERF_FEATURE_DIRECTORY)
 		return error_new("this is part of a recording by `perf record --threads`; pass the "
 				 "output of `perf script` instead");
-	file->simpleperf |= feature >= FEATURE_SIMPLEPERF;
-	if (feature == FEATURE_TRACING && section.offset < input->size) {
+	file->simpleperf |= feature >= PERF_FEATURE_SIMPLEPERF;
+	if (feature == PERF_FEATURE_TRACING && section.offset < input->size) {
 		input_seek(input, section.offset);
 		return perf_file_add_tracing(file, input, section.size);
 	}
-	if (feature <= FEATURE_CMDLINE || feature == FEATURE_CLOCK)
+	if (feature <= PERF_FEATURE_CMDLINE || feature == PERF_FEATURE_CLOCK)
 		perf_file_add_feature(file, feature, load(file, input, section));
 	return NULL;
 }
@@ -330,10 +330,11 @@ static struct error *read_features(struct perf_file *file, struct input *input, 
 	struct section entry = { file->data_end, sizeof(entry) };
 
 	/* The map is of longs. On 32-bit big-endian machines that swaps each word's halves. */
-	for (int i = 0; file->big_endian && !(u32)bits[0] && i < FEATURE_COUNT / 64; i++)
-		bits[FEATURE_COUNT / 64 - 1 - i] = bits[FEATURE_COUNT / 64 - 1 - i] << 32 |
-						   bits[FEATURE_COUNT / 64 - 1 - i] >> 32;
-	for (u32 feature = 0; feature < FEATURE_COUNT; feature++) {
+	for (int i = 0; file->big_endian && !(u32)bits[0] && i < PERF_FEATURE_COUNT / 64; i++)
+		bits[PERF_FEATURE_COUNT / 64 - 1 - i] = bits[PERF_FEATURE_COUNT / 64 - 1 - i]
+								<< 32 |
+							bits[PERF_FEATURE_COUNT / 64 - 1 - i] >> 32;
+	for (u32 feature = 0; feature < PERF_FEATURE_COUNT; feature++) {
 		if (!(bits[feature / 64] >> feature % 64 & 1))
 			continue;
 
@@ -349,7 +350,7 @@ static struct error *read_features(struct perf_file *file, struct input *input, 
 
 struct error *perf_file_open(struct perf_file *file, struct input **input)
 {
-	u64 features[FEATURE_COUNT / 64];
+	u64 features[PERF_FEATURE_COUNT / 64];
 
 	if (!input_has(*input, PIPE_HEADER_SIZE))
 		return error_new("the file is cut short inside its header");

@@ -59,7 +59,7 @@ void info_append(byte_vec *bytes, const struct source_info *info)
 		if (string)
 			append_field(bytes, tag, string, strnlen(string, MAX_STRING_SIZE));
 	}
-	append_number(bytes, INFO_SEES, info->sees);
+	append_number(bytes, INFO_SEES, info->features);
 	append_number(bytes, INFO_START, info->start_ns);
 	append_number(bytes, INFO_REALTIME_OFFSET, (u64)info->realtime_offset_ns);
 	append_number(bytes, INFO_COMMAND_PID, info->command_pid);
@@ -100,7 +100,7 @@ void info_take(struct cursor *cursor, struct source_info *info)
 		if (tag >= INFO_KIND && tag <= INFO_CLOCK)
 			take_string(&value, (char **)((char *)info + string_offsets[tag]));
 		else if (tag == INFO_SEES)
-			info->sees = (u32)varint_take(&value);
+			info->features = (u32)varint_take(&value);
 		else if (tag == INFO_START)
 			info->start_ns = varint_take(&value);
 		else if (tag == INFO_REALTIME_OFFSET)

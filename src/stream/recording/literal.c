@@ -53,9 +53,14 @@ static const struct field layouts[EV_KIND_COUNT][MAX_FIELDS + 1] = {
 		       NUMBER(quota.period_us) },
 	[EV_CPU_TIMES] = { NUMBER(cpu_times.busy_ns), NUMBER(cpu_times.idle_ns),
 			   NUMBER(cpu_times.steal_ns) },
+	[EV_OBJECT] = { NUMBER(object.id), NUMBER(object.holder_tid) },
+	[EV_RECLAIM] = { NUMBER(reclaim.length_ns), NUMBER(reclaim.limit_bytes),
+			 NUMBER(reclaim.kind) },
+	[EV_PROFILE] = { NUMBER(profile.stack) },
+	[EV_MARKER] = { NUMBER(marker.name), NUMBER(marker.phase) },
 };
 
-_Static_assert(EV_KIND_COUNT == 19, "give the new kind a layout, here and in the specification");
+_Static_assert(EV_KIND_COUNT == 23, "give the new kind a layout, here and in the specification");
 
 /* Where the low `size` bytes of a u64 are. */
 static u8 *low_bytes(u64 *value, size_t size)
@@ -145,5 +150,5 @@ bool literal_take(struct cursor *cursor, struct event *event)
 			       min_u64(cursor_left(&string), COMM_SIZE - 1)));
 	if (kind == EV_TEXT)
 		event->text.string = cursor_string(&string);
-	return kind != EV_TEXT || event->text.kind <= TEXT_STACK;
+	return kind != EV_TEXT || event->text.kind <= TEXT_MARKER;
 }

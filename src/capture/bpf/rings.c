@@ -1,0 +1,109 @@
+#include "capture/bpf/rings.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "base/clock.h"
+
+struct progress {
+	u64 head;
+	u64 dropped;
+	u64 last_ns; /* the time of the last event taken */
+};
+
+struct event_rings {
+	struct event_ring *shared;
+	const struct event *events;
+	struct progress *progress;
+	u32 count;
+	u32 cpus;
+	u32 size; /* events in each */
+	u64 lost_until_ns;
+};
+
+static size_t events_bytes(const struct event_rings *rings)
+{
+	return (size_t)rings->count * rings->size * sizeof(struct event);
+}
+
+struct error *event_rings_map(const struct sched_bpf *object, struct event_rings **out)
+{
+	struct event_rings *rings = *out = NEW(struct event_rings);
+
+	rings->count = bpf_map__max_entries(object->maps.rings);
+	rings->cpus = object->rodata->setup.cpus;
+	rings->size = object->rodata->setup.ring_events;
+	rings->progress = xcalloc(rings->count, sizeof(*rings->progress));
+	rings->shared = mmap(NULL, rings->count * sizeof(struct event_ring), PROT_READ | PROT_WRITE,
+			     MAP_SHARED, bpf_map__fd(object->maps.rings), 0);
+	rings->events = mmap(NULL, events_bytes(rings), PROT_READ, MAP_SHARED,
+			     bpf_map__fd(object->maps.ring_events), 0);
+	if (rings->shared == MAP_FAILED || rings->events == MAP_FAILED)
+		return error_fix(error_errno(errno, "cannot map the event buffers"),
+				 "try a smaller --buffer");
+	return NULL;
+}
+
+void event_rings_free(struct event_rings *rings)
+{
+	if (!rings)
+		return;
+	if (rings->shared != MAP_FAILED)
+		munmap(rings->shared, rings->count * sizeof(struct event_ring));
+	if (rings->events != MAP_FAILED)
+		munmap((void *)rings->events, events_bytes(rings));
+	free(rings->progress);
+	free(rings);
+}
+
+void event_rings_mark(struct event_rings *rings)
+{
+	for (u32 i = 0; i < rings->count; i++)
+		rings->progress[i].head = __atomic_load_n(&rings->shared[i].head, __ATOMIC_ACQUIRE);
+}
+
+/* Drops began after the last event taken, and ended when the ring was given back. */
+static void report_loss(struct event_rings *rings, u32 number, struct sorter *sorter)
+{
+	struct progress *progress = &rings->progress[number];
+	u64 dropped = __atomic_load_n(&rings->shared[number].dropped, __ATOMIC_SEQ_CST);
+	struct event loss = { .time_ns = progress->last_ns,
+			      .tid = TID_NONE,
+			      .cpu = (u16)(number % rings->cpus),
+			      .kind = EV_LOST };
+
+	if (dropped == progress->dropped)
+		return;
+	loss.lost.from_ns = progress->last_ns;
+	loss.lost.until_ns = rings->lost_until_ns = clock_now_ns();
+	loss.lost.count = dropped - progress->dropped;
+	progress->dropped = dropped;
+	sorter_add(sorter, number, &loss);
+}
+
+static void drain(struct event_rings *rings, u32 number, struct sorter *sorter)
+{
+	const struct event *slots = rings->events + (size_t)number * rings->size;
+	struct progress *progress = &rings->progress[number];
+	u64 tail = rings->shared[number].tail;
+
+	for (; tail != progress->head; tail++) {
+		const struct event *event = &slots[tail & (rings->size - 1)];
+
+		sorter_add(sorter, number, event);
+		progress->last_ns = event->time_ns;
+	}
+	__atomic_store_n(&rings->shared[number].tail, tail, __ATOMIC_SEQ_CST);
+	report_loss(rings, number, sorter);
+}
+
+void event_rings_drain(struct event_rings *rings, struct sorter *sorter)
+{
+	for (u32 number = 0; number < rings->count; number++)
+		drain(rings, number, sorter);
+}
+
+u64 event_rings_lost_until_ns(const struct event_rings *rings)
+{
+	return rings->lost_until_ns;
+}

@@ -1,0 +1,13 @@
+needs = [output, capture, import]
+sources = files(
+  'history_run.c',
+  'prologue.c',
+  'run.c',
+  'session.c',
+  'signals.c',
+  'snapshots.c',
+)
+session = declare_dependency(
+  link_with: static_library('session', sources, dependencies: needs),
+  dependencies: needs,
+)

@@ -1,0 +1,18 @@
+/* What session.c, which opens and closes a session, shares with run.c, which runs it. */
+#pragma once
+
+#include "session/session.h"
+#include "session/signals.h"
+
+struct session_private {
+	struct session_plan plan;
+	struct filter filter;
+	bool live;
+	int signal_fd;
+	struct caught_signal stopped_by; /* number 0 if by none */
+	bool owns_file;			 /* `out.file` must be closed */
+	char *created_path; /* an output that did not exist, to be removed if nothing was written */
+};
+
+/* Empties the output file, now that nothing stands in the way of a new report. */
+MUST_USE struct error *session_truncate_output(struct session *session);

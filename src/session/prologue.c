@@ -1,0 +1,82 @@
+#include "session/prologue.h"
+
+#include <string.h>
+
+static struct error *write_cgroup(const struct model *model, u64 id, struct sink *sink)
+{
+	const struct cgroup *cgroup = model_cgroup(model, id);
+	struct event event = { .tid = TID_NONE, .cpu = CPU_NONE, .kind = EV_QUOTA };
+
+	if (!cgroup)
+		return NULL;
+
+	const char *holder_path = model_text(model, TEXT_CGROUP, cgroup->holder);
+
+	if (cgroup->path)
+		TRY(sink_put_text(sink, 0, TEXT_CGROUP, id, cgroup->path));
+	if (holder_path && cgroup->holder != id)
+		TRY(sink_put_text(sink, 0, TEXT_CGROUP, cgroup->holder, holder_path));
+	event.quota.cgroup = id;
+	event.quota.holder = cgroup->holder;
+	event.quota.quota_us = cgroup->quota_us;
+	event.quota.period_us = cgroup->period_us;
+	return sink_put(sink, &event);
+}
+
+static struct error *write_texts(const struct model *then, const struct model *now,
+				 struct sink *sink)
+{
+	AUTO_MAP struct map cgroups = { 0 };
+
+	model_each_thread(thread, then)
+		*(u64 *)map_slot(&cgroups, thread->attrs.cgroup, sizeof(u64)) =
+			thread->attrs.cgroup;
+	model_each_thread(thread, now)
+		*(u64 *)map_slot(&cgroups, thread->attrs.cgroup, sizeof(u64)) =
+			thread->attrs.cgroup;
+	map_each(u64, id, &cgroups)
+		TRY(write_cgroup(now, *id, sink));
+	for (u32 irq = 0; irq < IRQ_NONE; irq++) {
+		const char *name = model_text(now, TEXT_IRQ, irq);
+
+		if (name)
+			TRY(sink_put_text(sink, 0, TEXT_IRQ, irq, name));
+	}
+	return NULL;
+}
+
+static struct error *write_thread(const struct thread *thread, u64 time_ns, struct sink *sink)
+{
+	const struct thread_clock *clock = &thread->clock;
+	struct event blank = { .time_ns = time_ns, .tid = thread->tid, .cpu = CPU_NONE };
+	struct event events[] = { blank, blank, blank, blank };
+	bool woken = step_is_woken(clock) && !state_is_runnable(clock->state) &&
+		     clock->state != STATE_RUNNING;
+
+	events[0].kind = EV_NAME;
+	events[0].name = (struct identity){ .pid = thread->pid, .inner_tid = thread->inner_tid };
+	memcpy(events[0].name.comm, thread->comm, COMM_SIZE);
+	events[1].kind = EV_ATTRS;
+	events[1].attrs = thread->attrs;
+	events[2].kind = EV_BEGIN;
+	events[2].cpu = thread->queue_cpu;
+	events[2].begin.parent_tid = TID_NONE;
+	events[2].begin.state = clock->state;
+	events[2].begin.reason = thread->reason;
+	events[3].kind = EV_WAKEUP;
+	events[3].wakeup.waker = thread->waker;
+	events[3].wakeup.target_cpu = thread->queue_cpu;
+	events[3].wakeup.prio = thread->attrs.prio;
+	return sink->put(sink, events, !thread->traced || thread->ended ? 2 : woken ? 4 : 3);
+}
+
+struct error *prologue_write(const struct model *then, const struct model *now, struct sink *sink)
+{
+	TRY(write_texts(then, now, sink));
+	/* A first thread that has ended still names its process. */
+	model_each_thread(thread, then)
+		if ((!thread->ended || thread->followers) &&
+		    model_find(then, thread->tid) == thread)
+			TRY(write_thread(thread, then->now_ns, sink));
+	return NULL;
+}

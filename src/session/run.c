@@ -1,0 +1,220 @@
+/* A session's main loop. */
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "session/private.h"
+
+#define PROGRESS_AFTER_NS (500 * NS_PER_MS)
+#define PROGRESS_EVERY_NS (200 * NS_PER_MS)
+
+struct run {
+	struct sink sink;
+	struct session *session;
+	struct session_hooks hooks;
+	struct error *tick_error; /* from inside the model, which cannot pass it on */
+	u64 last_tick_ns;
+	u64 progress_due_ns;
+	bool progress_shown;
+};
+
+#define HOOK(run, name, ...) \
+	((run)->hooks.name ? (run)->hooks.name((run)->hooks.context, ##__VA_ARGS__) : NULL)
+
+static struct error *put(struct sink *sink, const struct event *events, size_t count)
+{
+	struct run *run = container_of(sink, struct run, sink);
+	struct session *session = run->session;
+
+	if (session->tee)
+		TRY(session->tee->put(session->tee, events, count));
+	if (session->model)
+		TRY(session->model->sink.put(&session->model->sink, events, count));
+	return TAKE(run->tick_error);
+}
+
+static void clear_progress(struct run *run)
+{
+	if (run->progress_shown)
+		fputs("\r\033[K", stderr);
+	run->progress_shown = false;
+}
+
+static void show_progress(struct run *run)
+{
+	const struct source *source = run->session->source;
+	u64 now_ns = clock_now_ns();
+
+	if (run->session->quiet || now_ns < run->progress_due_ns)
+		return;
+	run->progress_due_ns = now_ns + PROGRESS_EVERY_NS;
+	run->progress_shown = true;
+	fprintf(stderr, "\rReading: %s", text_bytes(source->bytes_read).s);
+	if (source->bytes_total)
+		fprintf(stderr, " of %s", text_bytes(source->bytes_total).s);
+	fputs("\033[K", stderr);
+}
+
+static void tick_in_file(void *context)
+{
+	struct run *run = context;
+
+	clear_progress(run);
+	if (!run->tick_error)
+		run->tick_error = HOOK(run, tick);
+}
+
+static struct error *read_file(struct run *run)
+{
+	struct session *session = run->session;
+	struct source *source = session->source;
+
+	run->progress_due_ns = isatty(STDERR_FILENO) ? clock_now_ns() + PROGRESS_AFTER_NS : NEVER;
+	if (session->interval_ns && session->model)
+		model_tick_every(session->model, session->interval_ns, tick_in_file, run);
+	TRY(session_truncate_output(session));
+	TRY(HOOK(run, started));
+	while (!source->done && !session->stop) {
+		TRY(source->pump(source, &run->sink));
+		TRY(HOOK(run, pumped));
+		show_progress(run);
+	}
+	return NULL;
+}
+
+static struct error *handle_signals(struct run *run)
+{
+	struct session_private *private = run->session->private;
+	struct caught_signal signal;
+
+	while (signals_next(private->signal_fd, &signal)) {
+		if (!signal_stops(signal.number)) {
+			TRY(HOOK(run, signalled, signal.number));
+			continue;
+		}
+		private->stopped_by = signal;
+		run->session->stop = true;
+	}
+	return NULL;
+}
+
+/* NEVER if the end of the run comes first, since the view reports the last part by itself. */
+static u64 next_tick_ns(const struct run *run)
+{
+	u64 interval_ns = run->session->interval_ns, due_ns = run->last_tick_ns + interval_ns;
+
+	return interval_ns && due_ns < live_deadline_ns(run->session->source) ? due_ns : NEVER;
+}
+
+static struct error *tick_if_due(struct run *run)
+{
+	struct session *session = run->session;
+	u64 due_ns = next_tick_ns(run), now_ns = clock_now_ns();
+
+	if (now_ns < due_ns || session->source->done || session->stop)
+		return NULL;
+	/* Ticks keep their rhythm, but those that were missed are not made up for. */
+	run->last_tick_ns = now_ns - (now_ns - due_ns) % session->interval_ns;
+	TRY(session->source->snapshot(session->source, &run->sink));
+	return HOOK(run, tick);
+}
+
+static struct error *wait_for_work(struct run *run)
+{
+	struct session *session = run->session;
+	struct pollfd fds[] = {
+		{ .fd = session->private->signal_fd, .events = POLLIN },
+		{ .fd = run->hooks.readable ? run->hooks.fd : -1, .events = POLLIN },
+		{ .fd = session->source->fd, .events = POLLIN },
+	};
+	u64 due_ns = min_u64(next_tick_ns(run), live_deadline_ns(session->source));
+	struct timespec timeout = clock_timespec(
+		min_u64(sub_or_zero(due_ns, clock_now_ns()), session->source->pump_every_ns));
+
+	if (ppoll(fds, ARRAY_SIZE(fds), &timeout, NULL) < 0 && errno != EINTR)
+		return error_errno(errno, "cannot wait for events");
+	if (fds[0].revents)
+		TRY(handle_signals(run));
+	return fds[1].revents ? HOOK(run, readable) : NULL;
+}
+
+static struct error *trace_live(struct run *run)
+{
+	struct session *session = run->session;
+	struct source *source = session->source;
+	const struct settings *settings = session->settings;
+
+	TRY(signals_catch(run->hooks.signals, &session->private->signal_fd));
+	TRY(live_start(source));
+	TRY(session_truncate_output(session));
+	run->last_tick_ns = source->info.start_ns;
+	TRY(HOOK(run, started));
+	if (!settings->command && !settings->duration_ns && !session->interval_ns &&
+	    !session->quiet && !session->private->plan.own_output && isatty(STDERR_FILENO))
+		fputs("schedwhy: tracing; press Ctrl-C for the report\n", stderr);
+	while (!session->stop) {
+		TRY(source->pump(source, &run->sink));
+		TRY(HOOK(run, pumped));
+		TRY(tick_if_due(run));
+		if (source->done || session->stop)
+			break;
+		TRY(wait_for_work(run));
+	}
+	return NULL;
+}
+
+static void note_empty_selection(struct session *session)
+{
+	const struct settings *settings = session->settings;
+	struct model *model = session->model;
+	AUTO_VEC strbuf names = { 0 };
+	bool fleeting = false;
+
+	if (settings->input && settings->from_ns && !model_window_ns(model))
+		model_note(model, "The trace is only %s long; --from counts from its start.",
+			   text_time(model->now_ns - model->origin_ns).s);
+	model_each_thread(thread, model) {
+		if (thread->selected &&
+		    (settings->input || !thread->ended || totals_wall_ns(&thread->totals)))
+			return;
+		fleeting |= thread->selected;
+	}
+	/* Repeated reports free the threads that have ended. */
+	if (session->interval_ns && model->threads.len && !settings->input)
+		return;
+	vec_each(name, &settings->names)
+		strbuf_printf(&names, "%s'%s'", names.len ? " or " : "", *name);
+	if (fleeting)
+		model_note(model, "What was selected ended before it could be measured.");
+	else if (names.len)
+		model_note(model,
+			   "No thread or process name matched %s. A pattern must match the whole "
+			   "name, which is at most 15 bytes: try * around it.",
+			   names.at);
+	else if (settings->pids.len + settings->tids.len + settings->cgroups.len)
+		model_note(model, "No thread matched the selection.");
+}
+
+struct error *session_run(struct session *session, const struct session_hooks *hooks)
+{
+	struct run run = { .sink.put = put, .session = session };
+	struct source *source = session->source;
+
+	if (hooks)
+		run.hooks = *hooks;
+
+	struct error *error = session->private->live ? trace_live(&run) : read_file(&run);
+
+	clear_progress(&run);
+	TRY(error);
+	if (source->finish)
+		TRY(source->finish(source, &run.sink));
+	if (!session->model)
+		return NULL;
+	model_finish(session->model);
+	if (!session->private->plan.endless)
+		note_empty_selection(session);
+	return NULL;
+}

@@ -1,0 +1,306 @@
+/* Opens a session's output and source, and ends it with the right exit status. */
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/pattern.h"
+#include "base/text.h"
+#include "capture/command.h"
+#include "import/import.h"
+#include "session/private.h"
+
+enum { STATUS_FAILED = 1, STATUS_USAGE = 2, STATUS_FAILED_AROUND_COMMAND = 125, USUAL_WIDTH = 100 };
+
+static void describe_output(struct session *session, FILE *file)
+{
+	const struct settings *settings = session->settings;
+	const char *no_color = getenv("NO_COLOR"), *term = getenv("TERM");
+	struct output *out = &session->out;
+	struct winsize size = { 0 };
+
+	out->file = file;
+	out->format = settings->json ? FORMAT_JSON : settings->csv ? FORMAT_CSV : FORMAT_TEXT;
+	out->is_terminal = isatty(fileno(file));
+	out->width =
+		!ioctl(fileno(file), TIOCGWINSZ, &size) && size.ws_col ? size.ws_col : USUAL_WIDTH;
+	out->color = settings->color == COLOR_ALWAYS ||
+		     (settings->color == COLOR_AUTO && out->is_terminal &&
+		      !(no_color && *no_color) && !(term && !strcmp(term, "dumb")));
+}
+
+struct session *session_new(const struct settings *settings)
+{
+	struct session *session = NEW(struct session);
+
+	session->settings = settings;
+	session->private = NEW(struct session_private);
+	session->private->signal_fd = -1;
+	describe_output(session, stdout);
+	return session;
+}
+
+static struct error *adopt_output(struct session *session, int fd)
+{
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
+
+	if (!file)
+		return error_errno(errno, "cannot write the report");
+	session->private->owns_file = true;
+	describe_output(session, file);
+	return NULL;
+}
+
+static struct error *open_output(struct session *session)
+{
+	const struct settings *settings = session->settings;
+	const char *path = session->private->plan.own_output ? NULL : settings->output;
+	int fd;
+
+	/* A stream of its own, because standard error has no buffer. */
+	if (!path && settings->command)
+		return adopt_output(session, fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 3));
+	if (!path || !strcmp(path, "-"))
+		return NULL;
+	if (file_is_same(settings->input, path))
+		return error_usage("-o would overwrite the input, %s; choose another path", path);
+
+	bool existed = !access(path, F_OK);
+
+	TRY(file_open_output(path, 0666, &fd));
+	if (!existed)
+		session->private->created_path = xstrdup(path);
+	return adopt_output(session, fd);
+}
+
+struct error *session_truncate_output(struct session *session)
+{
+	const char *path = session->private->plan.own_output ? NULL : session->settings->output;
+	int fd = fileno(session->out.file);
+	struct stat status;
+
+	/* /dev/stdout may lead to a file that the shell opened for appending. */
+	if (!path || !session->private->owns_file || (fcntl(fd, F_GETFL) & O_APPEND) ||
+	    fstat(fd, &status) || !S_ISREG(status.st_mode))
+		return NULL;
+	return ftruncate(fd, lseek(fd, 0, SEEK_CUR)) ? error_errno(errno, "cannot write %s", path)
+						     : NULL;
+}
+
+struct error *session_open_output(struct session *session)
+{
+	TRY(open_output(session));
+	return session_truncate_output(session);
+}
+
+static struct error *open_file(struct session *session)
+{
+	const struct settings *settings = session->settings;
+	struct filter *filter = &session->private->filter;
+
+	filter->pids = settings->pids;
+	filter->tids = settings->tids;
+	filter->no_children = settings->no_children;
+	filter->from_ns = settings->from_ns;
+	filter->to_ns = settings->to_ns;
+	vec_each(name, &settings->names)
+		TRY(pattern_compile(*name, vec_slot(&filter->globs, filter->globs.len)));
+	if (!strcmp(settings->input, "-") && !isatty(STDIN_FILENO))
+		signals_outlast_writer();
+	TRY(import_open(settings->input, &session->source));
+
+	struct source_info *info = &session->source->info;
+
+	if (!info->title)
+		info->title = xstrdup(strcmp(settings->input, "-") ? basename(settings->input)
+								   : "standard input");
+	return NULL;
+}
+
+static struct error *open_live(struct session *session)
+{
+	const struct settings *settings = session->settings;
+	const struct session_plan *plan = &session->private->plan;
+	bool chosen = settings->command || settings->all ||
+		      settings->pids.len + settings->tids.len + settings->names.len +
+			      settings->cgroups.len;
+	struct live_spec spec = {
+		.command = settings->command,
+		.user = settings->user,
+		.all = settings->all || !chosen,
+		.pids = settings->pids,
+		.no_children = settings->no_children,
+		.tids = settings->tids,
+		.names = settings->names,
+		.cgroups = settings->cgroups,
+		.duration_ns = settings->duration_ns,
+		.backend = settings->backend,
+		.want = plan->want,
+		.interval_ns = plan->interval_ns,
+		.poll_ns = settings->poll_ns,
+		.buffer_bytes = settings->buffer_bytes,
+	};
+
+	if (!chosen && !settings->all_by_default)
+		return error_usage(
+			"nothing to trace; give `-- CMD`, -p PID, -n GLOB, -a or -i FILE, "
+			"or see `schedwhy --help`");
+	session->private->live = true;
+	return live_open(&spec, &session->source);
+}
+
+struct error *session_open(struct session *session, const struct session_plan *plan)
+{
+	struct session_private *private = session->private;
+
+	private->plan = *plan;
+	private->filter.to_ns = NEVER;
+	session->interval_ns = plan->interval_ns;
+	TRY(open_output(session));
+	TRY(session->settings->input ? open_file(session) : open_live(session));
+	/* Only now, so that children inherit what we did: a failed write gives an error instead. */
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	if ((plan->want & WANT_EVENTS) && !(session->source->info.features & FEATURE_SWITCHES))
+		return error_new("this view needs switches, and the source has none; "
+				 "`schedwhy doctor` says how to get them");
+	session->model = model_new(&session->source->info, &private->filter);
+	return NULL;
+}
+
+size_t session_top(const struct session *session, size_t usual)
+{
+	return session->settings->top == NEVER ? usual : session->settings->top;
+}
+
+void session_note_unmet(const struct session *session)
+{
+	static const struct {
+		u32 want;
+		u32 features;
+		const char *name;
+	} extras[] = { { WANT_IRQS, FEATURE_IRQS, "interrupt events" },
+		       { WANT_STACKS, FEATURE_STACKS, "stacks" } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(extras); i++)
+		if ((session->private->plan.want & extras[i].want) &&
+		    !(session->model->info->features & extras[i].features))
+			model_note(session->model,
+				   "This source has no %s; they need the BPF backend, or a trace "
+				   "that was recorded with them.",
+				   extras[i].name);
+}
+
+void session_print_notes(const struct session *session)
+{
+	fflush(session->out.file);
+	if (session->model)
+		vec_each(note, &session->model->notes)
+			fprintf(stderr, "schedwhy: note: %s\n", *note);
+}
+
+/*
+ * As time(1) does, waits for the command, to which a Ctrl-C went as well. A signal sent to us
+ * alone, or a further one, leaves the command running.
+ */
+static int await_command(struct session *session, struct command *command)
+{
+	struct caught_signal signal = session->private->stopped_by;
+	struct pollfd signals = { .fd = session->private->signal_fd, .events = POLLIN };
+	u64 grace_ends_ns = clock_now_ns() + 300 * NS_PER_MS;
+	bool leave = signal.number && !signal.from_terminal, told = false;
+
+	while (!command_has_ended(command)) {
+		struct caught_signal next;
+		bool late = clock_now_ns() > grace_ends_ns;
+
+		if (late && leave)
+			return 128 + signal.number;
+		if (late && !told && isatty(STDERR_FILENO))
+			fprintf(stderr,
+				"schedwhy: tracing has ended; waiting for the command (pid %d)\n",
+				command->pid);
+		told |= late;
+		if (poll(&signals, 1, late ? 50 : 5) > 0 && signals_next(signals.fd, &next) &&
+		    signal_stops(next.number) && (late || !signal.number)) {
+			signal = next;
+			leave = true;
+			grace_ends_ns = clock_now_ns() + 300 * NS_PER_MS;
+		}
+	}
+	return command->status;
+}
+
+static struct error *close_output(struct session *session, struct error *error)
+{
+	struct session_private *private = session->private;
+
+	error = error_first(error, output_flush(&session->out));
+	if (error && private->created_path)
+		file_remove_if_empty(private->created_path, fileno(session->out.file));
+	if (private->owns_file && fclose(session->out.file))
+		error = error_first(error, error_errno(errno, "cannot write the report"));
+	/* The reader has all that it wanted, as with `| head`. */
+	if (error && error->errnum == EPIPE)
+		error_free(TAKE(error));
+	return error;
+}
+
+static int close_source(struct session *session, const struct error *error)
+{
+	bool live = session->source && session->private->live;
+	struct command *command = live ? live_command(session->source) : NULL;
+	int status = !error ? 0 : error->kind == ERROR_USAGE ? STATUS_USAGE : STATUS_FAILED;
+
+	if (error && session->settings->command)
+		status = STATUS_FAILED_AROUND_COMMAND;
+	if (command && command->released) {
+		live_detach(session->source);
+
+		int its_status = await_command(session, command);
+
+		if (!error || command->failed)
+			status = its_status;
+	}
+	if (session->source)
+		session->source->close(session->source);
+	return status;
+}
+
+int session_close(struct session *session, struct error *error)
+{
+	error = close_output(session, error);
+	if (error) {
+		AUTO_FREE char *message = text_clean(error->message);
+
+		fprintf(stderr, "schedwhy: %s\n", message);
+	}
+	model_free(session->model);
+
+	int status = close_source(session, error);
+
+	error_free(error);
+	vec_free(&session->private->filter.globs);
+	free(session->private->created_path);
+	free(session->private);
+	free(session);
+	return status;
+}
+
+void session_note_absent_cpus(const struct session *session, const u32_vec *cpus)
+{
+	struct model *model = session->model;
+
+	for (size_t i = 0; i < cpus->len; i++) {
+		if (cpus->at[i] >= model->cpus.len) {
+			model_note(model, "The trace has no CPU %u.", cpus->at[i]);
+			return;
+		}
+	}
+}

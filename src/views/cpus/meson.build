@@ -1,0 +1,5 @@
+view_sources += files(
+  'print.c',
+  'usage.c',
+  'view.c',
+)

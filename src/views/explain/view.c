@@ -1,0 +1,121 @@
+#include "output/explain.h"
+#include "session/session.h"
+
+enum { USUAL_TOP = 6, USUAL_STALLS = 3, MAX_STALLS = 1000 };
+
+struct config {
+	bool irq;
+	u64 stalls; /* NEVER if not given */
+	u32_vec path;
+	u64 history_bytes;
+};
+
+static const struct option_spec options[] = {
+	{ "irq", 0, OPTION_FLAG, offsetof(struct config, irq), NULL,
+	  "trace interrupt handlers too, and blame them for their time" },
+	{ "stalls", 0, OPTION_COUNT, offsetof(struct config, stalls), "N",
+	  "tell the N worst waits and N longest blocks of each" },
+	{ "path", 0, OPTION_IDS, offsetof(struct config, path), "TID",
+	  "show this thread's critical path, and that of its longest block" },
+	{ "history", 0, OPTION_SIZE, offsetof(struct config, history_bytes), "SIZE",
+	  "memory for following wakeups back (default 32M)" },
+	{ NULL },
+};
+
+static struct error *check(const struct config *config)
+{
+	if (config->stalls != NEVER && (!config->stalls || config->stalls > MAX_STALLS))
+		return error_usage("--stalls must be from 1 to %d", MAX_STALLS);
+	if (config->path.len > 1)
+		return error_usage("--path takes one thread id");
+	if (config->history_bytes < 1024)
+		return error_usage("--history must be at least 1K");
+	return NULL;
+}
+
+/* A mistaken id must not cost the rest of the report, which may have taken long to get. */
+static const struct thread *find_root(struct model *model, const struct config *config)
+{
+	const struct thread *root = config->path.len ? model_find(model, config->path.at[0]) : NULL;
+
+	if (root && root->traced)
+		return root;
+	if (config->path.len)
+		model_note(model, "Thread %u was not traced, so --path has nothing to follow.",
+			   config->path.at[0]);
+	return NULL;
+}
+
+static void report(struct session *session, const struct config *config,
+		   const struct witnesses *witnesses, struct stalls *stalls)
+{
+	const struct settings *settings = session->settings;
+	bool text = session->out.format == FORMAT_TEXT, stalls_asked = config->stalls != NEVER;
+	struct explain_layout layout = { .top = session_top(session, USUAL_TOP),
+					 .only_weighty = settings->top == NEVER,
+					 .told_stalls = stalls_asked ? config->stalls : 0 };
+	struct explanation_request request = { .by = settings->by,
+					       .stalls =
+						       stalls_asked ? config->stalls : USUAL_STALLS,
+					       .followed = text ? layout.top : 0,
+					       .root = find_root(session->model, config) };
+
+	if (request.by == BY_AUTO && (!text || settings->tids.len))
+		request.by = BY_THREAD;
+	if (config->irq && !(session->model->info->features & FEATURE_IRQS))
+		model_note(session->model, "This source has no interrupt events, so their time is "
+					   "counted for the task that they interrupted.");
+
+	AUTO_SUMMARY struct summary *threads = summary_of_threads(session->model);
+	struct explanation *explanation = explanation_new(witnesses, stalls, threads, &request);
+
+	if (text) {
+		explain_print_text(&session->out, explanation, &layout);
+	} else if (session->out.format == FORMAT_JSON) {
+		explain_print_json(&session->out, explanation);
+	} else {
+		explain_print_csv(&session->out, explanation);
+		session_print_notes(session);
+	}
+	explanation_free(explanation);
+}
+
+static struct error *run(struct session *session, const void *own)
+{
+	const struct config *config = own;
+
+	TRY(check(config));
+	TRY(session_open(session, &(struct session_plan){ .want = WANT_CAUSES |
+								  (config->irq ? WANT_IRQS : 0) }));
+
+	struct witnesses witnesses = witnesses_new(session->model, config->history_bytes);
+	struct stalls *stalls =
+		stalls_new(&witnesses, config->stalls == NEVER ? USUAL_STALLS : config->stalls);
+	struct error *error = session_run(session, NULL);
+
+	if (!error)
+		report(session, config, &witnesses, stalls);
+	stalls_free(stalls);
+	witnesses_free(&witnesses);
+	return error;
+}
+
+const struct view view_explain = {
+	.name = "explain",
+	.question = "Why did it wait, and for whom?",
+	.about = "For each thread or group that matters: who had the CPU while it waited, what it "
+		 "was\n"
+		 "blocked on, who woke it, and its worst stalls. For a command, also the critical "
+		 "path\n"
+		 "and the bottleneck. Without root, the reasons for blocking are sampled "
+		 "estimates.\n",
+	.examples = "  sudo schedwhy explain -- make -j8          what limits a command\n"
+		    "  sudo schedwhy explain -p 1234 -d 10 --irq  a process, with interrupts to "
+		    "blame too\n"
+		    "  schedwhy explain -i perf.data --path 1240  one thread's critical path\n",
+	.takes = TAKES_SOURCE | TAKES_TABLE | TAKES_BY | TAKES_TOP,
+	.options = options,
+	.defaults = &(const struct config){ .stalls = NEVER, .history_bytes = 32 << 20 },
+	.config_size = sizeof(struct config),
+	.run = run,
+};

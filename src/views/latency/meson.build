@@ -1,0 +1,5 @@
+view_sources += files(
+  'collect.c',
+  'print.c',
+  'view.c',
+)

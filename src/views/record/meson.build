@@ -1,0 +1,5 @@
+view_sources += files(
+  'destination.c',
+  'excerpt.c',
+  'view.c',
+)

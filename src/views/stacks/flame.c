@@ -1,0 +1,230 @@
+#include "views/stacks/flame.h"
+
+#include <string.h>
+
+#include "flame.css.h"
+#include "flame.js.h"
+#include "views/stacks/print.h"
+
+/* A browser slows down beyond this many boxes, so the narrowest are left out. */
+enum { MAX_BOXES = 20000, MAX_DEPTH = 600 };
+enum { ROW_HEIGHT = 18, HEADER_HEIGHT = 84, NOTE_HEIGHT = 16, LABEL_DIVISOR = 60 };
+
+/* Classes in flame.css. */
+enum kind {
+	KIND_GROUP = 'g',
+	KIND_USER = 'u',
+	KIND_KERNEL = 'k',
+	KIND_WAIT = 'w',
+	KIND_UNKNOWN = 'x'
+};
+
+struct box {
+	const char *name;
+	enum kind kind;
+	u64 ns;
+	VEC(struct box *) children;
+};
+
+struct graph {
+	struct box root;
+	struct map boxes; /* parent, name and kind -> struct box */
+	struct map titles;
+	u64 least_ns; /* of a box that is drawn */
+	FILE *file;
+};
+
+/* Equal names have equal pointers. */
+static struct box *enter(struct graph *graph, struct box *parent, const char *name, enum kind kind,
+			 u64 ns)
+{
+	u64 key[] = { (size_t)parent, (size_t)name, kind };
+	struct box *box = map_slot_key(&graph->boxes, key, sizeof(key), sizeof(*box));
+
+	if (!box->name) {
+		*box = (struct box){ .name = name, .kind = kind };
+		vec_push(&parent->children, box);
+	}
+	box->ns += ns;
+	return box;
+}
+
+static void add_row(struct graph *graph, const struct stack_profile *profile,
+		    const struct stack_row *row)
+{
+	AUTO_FREE char *title = stacks_row_title(profile, row);
+	u64 ns = stack_time_ns(&row->time);
+	struct box *box =
+		enter(graph, &graph->root, map_intern(&graph->titles, title), KIND_GROUP, ns);
+
+	graph->root.ns += ns;
+	for (size_t i = min_u64(row->user.len, MAX_DEPTH / 2); i--;)
+		box = enter(graph, box, row->user.at[i],
+			    row->user.at[i][0] == '[' ? KIND_UNKNOWN : KIND_USER, ns);
+	for (size_t i = min_u64(row->kernel.len, MAX_DEPTH / 2); i--;)
+		box = enter(graph, box, row->kernel.at[i], KIND_KERNEL, ns);
+	if (row->time.runnable_ns)
+		enter(graph, box, map_intern(&graph->titles, CPU_WAIT_FRAME), KIND_WAIT,
+		      row->time.runnable_ns);
+}
+
+static int falling(const void *a, const void *b)
+{
+	return COMPARE(*(const u64 *)b, *(const u64 *)a);
+}
+
+static int widest_first(const void *left, const void *right)
+{
+	const struct box *a = *(struct box *const *)left, *b = *(struct box *const *)right;
+
+	return COMPARE(b->ns, a->ns) ?: strcmp(a->name, b->name);
+}
+
+static u64 least_drawn_ns(const struct graph *graph)
+{
+	AUTO_VEC u64_vec widths = { 0 };
+
+	map_each(struct box, box, &graph->boxes)
+		vec_push(&widths, box->ns);
+	vec_sort(&widths, falling);
+	return widths.len > MAX_BOXES ? widths.at[MAX_BOXES] + 1 : 0;
+}
+
+static size_t rows_under(const struct graph *graph, const struct box *box)
+{
+	size_t rows = 0;
+
+	for (size_t i = 0; i < box->children.len; i++)
+		if (box->children.at[i]->ns >= graph->least_ns)
+			rows = max_u64(rows, rows_under(graph, box->children.at[i]));
+	return rows + 1;
+}
+
+/* `text` is clean. XML also forbids U+FFFE and U+FFFF, even as references. */
+static void print_text(FILE *file, const char *text)
+{
+	for (; *text; text++) {
+		if (!strncmp(text, "\xef\xbf\xbe", 3) || !strncmp(text, "\xef\xbf\xbf", 3)) {
+			fputc('?', file);
+			text += 2;
+		} else if (strchr("<>&\"", *text)) {
+			fprintf(file, "&#%d;", *text);
+		} else {
+			fputc(*text, file);
+		}
+	}
+}
+
+/* One of four shades, so that neighbours differ and a function looks the same everywhere. */
+static unsigned shade_of(const char *name)
+{
+	unsigned hash = 0;
+
+	while (*name)
+		hash = hash * 31 + (u8)*name++;
+	return hash % 4;
+}
+
+/* Each box is an <svg>, which clips its label at any width of the window. */
+static void print_box(const struct graph *graph, struct box *box, u64 start_ns, size_t depth)
+{
+	double scale = 100.0 / (double)max_u64(graph->root.ns, 1);
+	FILE *file = graph->file;
+
+	fprintf(file,
+		"<svg class=\"%c s%u%s\" x=\"%.4f%%\" y=\"%zu\" width=\"%.4f%%\" height=\"%d\" "
+		"data-start=\"%llu\" data-ns=\"%llu\"><title>",
+		box->kind, shade_of(box->name),
+		box->ns < graph->root.ns / LABEL_DIVISOR ? " narrow" : "", (double)start_ns * scale,
+		depth * ROW_HEIGHT, (double)box->ns * scale, ROW_HEIGHT - 1, start_ns, box->ns);
+	print_text(file, box->name);
+	print_text(file, text_label(" (%s, %s)", text_time(box->ns).s,
+				    text_share(box->ns, graph->root.ns).s)
+				 .s);
+	fputs("</title><rect width=\"100%\" height=\"100%\"/><text x=\"4\" y=\"13\">", file);
+	print_text(file, box->name);
+	fputs("</text></svg>\n", file);
+
+	vec_sort(&box->children, widest_first);
+	vec_each(child, &box->children) {
+		if ((*child)->ns >= graph->least_ns)
+			print_box(graph, *child, start_ns, depth + 1);
+		start_ns += (*child)->ns;
+	}
+}
+
+static void print_line(FILE *file, const char *attributes, size_t y, const char *text)
+{
+	fprintf(file, "<text %s x=\"1%%\" y=\"%zu\">", attributes, y);
+	print_text(file, text);
+	fputs("</text>\n", file);
+}
+
+static void print_header(const struct graph *graph, const struct summary *threads,
+			 const struct stack_profile *profile, size_t height)
+{
+	const struct source_info *info = threads->model->info;
+	AUTO_FREE char *subject = text_clean(info->title ?: "schedwhy");
+	FILE *file = graph->file;
+
+	subject[text_fit(subject, 44)] = '\0';
+
+	AUTO_FREE char *title = xasprintf("Off-CPU time: %s", subject);
+	AUTO_FREE char *about =
+		xasprintf("%s; %s over %s.%s", stacks_totals(profile).s,
+			  text_count(threads->threads, "thread").s, text_time(threads->window_ns).s,
+			  graph->least_ns ? text_label(" Boxes under %s are not drawn.",
+						       text_time(graph->least_ns).s)
+						    .s
+					  : "");
+
+	fprintf(file,
+		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"100%%\" "
+		"height=\"%zu\">\n<title>",
+		height);
+	print_text(file, title);
+	fprintf(file, "</title>\n<style>\n%s</style>\n", embedded_flame_css);
+	fputs("<rect id=\"paper\" width=\"100%\" height=\"100%\"/>\n", file);
+	print_line(file, "id=\"heading\"", 26, title);
+	print_line(file, "class=\"note\"", 46, about);
+	fputs("<text id=\"status\" x=\"1%\" y=\"72\">Callers are above what they call, and width "
+	      "is "
+	      "time: <tspan class=\"u\">&#9632;</tspan> user <tspan class=\"k\">&#9632;</tspan> "
+	      "kernel "
+	      "<tspan class=\"w\">&#9632;</tspan> waiting for a CPU <tspan "
+	      "class=\"x\">&#9632;</tspan> "
+	      "unnamed</text>\n",
+	      file);
+}
+
+void flame_print(FILE *file, const struct summary *threads, const struct stack_profile *profile)
+{
+	struct graph graph = { .root = { .name = "all", .kind = KIND_GROUP }, .file = file };
+	const struct model *model = threads->model;
+
+	for (size_t i = 0; i < profile->rows.len; i++)
+		add_row(&graph, profile, &profile->rows.at[i]);
+	graph.least_ns = least_drawn_ns(&graph);
+
+	size_t height = rows_under(&graph, &graph.root) * ROW_HEIGHT;
+	size_t notes_y = HEADER_HEIGHT + height + 24;
+
+	print_header(&graph, threads, profile, notes_y + model->notes.len * NOTE_HEIGHT);
+	fprintf(file, "<svg id=\"boxes\" x=\"1%%\" y=\"%d\" width=\"98%%\" height=\"%zu\">\n",
+		HEADER_HEIGHT, height);
+	print_box(&graph, &graph.root, 0, 0);
+	fputs("</svg>\n", file);
+	for (size_t i = 0; i < model->notes.len; i++) {
+		AUTO_FREE char *note = text_clean(model->notes.at[i]);
+
+		print_line(file, "class=\"note\"", notes_y + i * NOTE_HEIGHT, note);
+	}
+	fprintf(file, "<script><![CDATA[\n%s]]></script>\n</svg>\n", embedded_flame_js);
+
+	map_each(struct box, box, &graph.boxes)
+		vec_free(&box->children);
+	vec_free(&graph.root.children);
+	map_free(&graph.boxes);
+	map_free(&graph.titles);
+}

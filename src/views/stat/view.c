@@ -1,0 +1,82 @@
+#include "output/stat.h"
+#include "session/session.h"
+
+enum { USUAL_ROWS = 20 };
+
+struct stat_config {
+	int sort;
+	bool times;
+};
+
+struct stat_run {
+	struct session *session;
+	struct stat_layout layout;
+	struct intervals *intervals; /* with -I */
+};
+
+static struct error *report(void *context)
+{
+	struct stat_run *run = context;
+	AUTO_SUMMARY struct summary *threads = run->intervals
+						       ? intervals_next(run->intervals)
+						       : summary_of_threads(run->session->model);
+
+	stat_print(&run->session->out, threads, &run->layout);
+	run->layout.continued = true;
+	return output_flush(&run->session->out);
+}
+
+static struct error *run_stat(struct session *session, const void *options)
+{
+	const struct stat_config *config = options;
+	const struct settings *settings = session->settings;
+	struct stat_run run = {
+		.session = session,
+		.layout = { .by = settings->by,
+			    .sort = config->sort,
+			    .times = config->times,
+			    .top = session_top(session, USUAL_ROWS),
+			    .repeated = settings->interval_ns },
+	};
+
+	TRY(session_open(session, &(struct session_plan){ .interval_ns = settings->interval_ns }));
+	if (settings->interval_ns)
+		run.intervals = intervals_new(session->model);
+
+	struct error *error =
+		session_run(session, &(struct session_hooks){ .context = &run, .tick = report });
+
+	run.layout.last = true;
+	if (!error)
+		error = report(&run);
+	if (!error && settings->csv)
+		session_print_notes(session);
+	intervals_free(run.intervals);
+	return error;
+}
+
+static const struct option_spec options[] = {
+	{ "sort", 0, OPTION_CHOICE, offsetof(struct stat_config, sort), "KEY", "order the rows",
+	  stat_sort_keys },
+	{ "times", 0, OPTION_FLAG, offsetof(struct stat_config, times), NULL,
+	  "show times instead of shares of the wall time" },
+	{ NULL },
+};
+
+const struct view view_stat = {
+	.name = "stat",
+	.question = "Where did each thread's time go?",
+	.about = "Divides each thread's wall time into running, waiting for a CPU, and the kinds "
+		 "of being\n"
+		 "blocked. The parts always add up; what the source cannot tell is unknown.\n",
+	.examples =
+		"  sudo schedwhy -- make -j8                 a command and all that it starts\n"
+		"  sudo schedwhy -p 1234 -d 5                a running process, for five seconds\n"
+		"  sudo schedwhy -a --by cgroup -I 1         every cgroup, each second\n"
+		"  sudo schedwhy -n 'java*' --sort wait      by name, until Ctrl-C\n"
+		"  schedwhy -i perf.data --json              another tool's trace\n",
+	.takes = TAKES_SOURCE | TAKES_TABLE | TAKES_BY | TAKES_TOP | TAKES_INTERVAL,
+	.options = options,
+	.config_size = sizeof(struct stat_config),
+	.run = run_stat,
+};

@@ -1,0 +1,83 @@
+#include "output/history_totals.h"
+#include "session/history_run.h"
+
+enum { USUAL_ROWS = 20 };
+
+struct timehist_config {
+	struct history_config shared;
+	bool wakeups;
+	bool migrations;
+	bool next;
+	bool prio;
+	bool marker;
+	bool with_summary;
+	bool state;
+	u64 min_delay_ns;
+};
+
+static void summarize(struct session *session, struct history_totals *totals)
+{
+	history_totals_finish(totals, ENTRY_SLICE);
+	run_summary_print(&session->out, totals, session_top(session, USUAL_ROWS));
+}
+
+static struct error *run_timehist(struct session *session, const void *options)
+{
+	const struct timehist_config *config = options;
+	struct history_job job = {
+		.config = &config->shared,
+		.min_delay_ns = config->min_delay_ns,
+		.layout = { .kinds = BIT(ENTRY_SLICE) | (config->wakeups ? BIT(ENTRY_WAKEUP) : 0) |
+				     (config->migrations ? BIT(ENTRY_MOVE) : 0),
+			    .next = config->next,
+			    .prio = config->prio,
+			    .marker = config->marker },
+		.summarize = config->with_summary || config->shared.summary_only ? summarize : NULL,
+	};
+
+	if (config->with_summary && !config->shared.summary_only && session->settings->csv)
+		return error_usage(
+			"CSV holds one table; use -s for the summary, in a run of its own");
+	return history_run(session, &job);
+}
+
+#define FLAG(name, letter, member, help)                                                        \
+	{                                                                                       \
+		name, letter, OPTION_FLAG, offsetof(struct timehist_config, member), NULL, help \
+	}
+
+static const struct option_spec options[] = {
+	FLAG("wakeups", 'w', wakeups, "add a row for each wakeup, with the waker"),
+	FLAG("migrations", 'M', migrations, "add a row for each move to another CPU"),
+	FLAG("next", 'N', next, "show the task that ran next"),
+	FLAG("show-prio", 'P', prio,
+	     "show the kernel's priority: 120 is nice 0, under 100 real-time"),
+	FLAG("cpu-visual", 'V', marker, "mark each row in a column for its CPU"),
+	FLAG("state", 0, state, "accepted for perf's sake; the state is always shown"),
+	{ "min-delay", 0, OPTION_OFFSET, offsetof(struct timehist_config, min_delay_ns), "TIME",
+	  "only slices that waited this long for their CPU" },
+	FLAG("with-summary", 'S', with_summary, "end with each thread's run times"),
+	HISTORY_OPTIONS,
+	{ NULL },
+};
+
+const struct view view_timehist = {
+	.name = "timehist",
+	.question = "What happened at each switch?",
+	.about = "One row each time that a thread leaves a CPU. RUN is the slice that ends, and "
+		 "STATE how it\n"
+		 "ends. WAIT is all the time off the CPU before that slice; SLEEP, IO/D and "
+		 "PREEMPT are parts\n"
+		 "of it, and DELAY is the part in which the thread was ready to run.\n",
+	.examples =
+		"  sudo schedwhy timehist -w -- ./server           with each wakeup and its waker\n"
+		"  sudo schedwhy timehist -p 1234 --min-delay 5ms  only after a long wait for a "
+		"CPU\n"
+		"  schedwhy timehist -i schedwhy.swy -C 3 -N       one CPU, and who ran next\n"
+		"  schedwhy timehist -i perf.data -s               run times per thread\n",
+	.takes = TAKES_SOURCE | TAKES_TABLE | TAKES_TOP,
+	.options = options,
+	.defaults = &(const struct timehist_config){ HISTORY_DEFAULTS },
+	.config_size = sizeof(struct timehist_config),
+	.run = run_timehist,
+};

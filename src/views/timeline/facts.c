@@ -1,0 +1,203 @@
+#include "views/timeline/facts.h"
+
+#include <stdint.h>
+#include <string.h>
+
+#include "model/names.h"
+#include "output/document.h"
+#include "output/stat.h"
+
+static struct json_object *clean_string(const char *bytes)
+{
+	AUTO_FREE char *text = bytes ? text_clean(bytes) : NULL;
+
+	return text ? json_object_new_string(text) : NULL;
+}
+
+/* The line that text reports start with. */
+static struct json_object *heading(const struct summary *summary)
+{
+	AUTO_FREE char *text = NULL;
+	size_t size;
+	struct output out = { .file = open_memstream(&text, &size), .width = 10000 };
+
+	if (!out.file)
+		abort();
+	document_print_heading(&out, summary);
+	fclose(out.file);
+	return json_object_new_string(text);
+}
+
+static struct json_object *task_of(const struct model *model, const struct thread *thread)
+{
+	struct json_object *task = json_object_new_object();
+	AUTO_FREE char *process = group_name_of(model, thread, BY_PROCESS);
+	const struct thread *first = thread->leader ? thread->leader : thread;
+
+	json_add_count(task, "tid", thread->tid);
+	json_add_count(task, "pid", thread->pid);
+	json_add_string(task, "name", text_comm(thread->comm).s);
+	json_add_string(task, "process", process);
+	/* A pid may be reused, so a process is known by its first thread where that was seen. */
+	json_add_string(task, "group",
+			thread->leader || !thread->pid ? text_label("t%u", first->index).s
+						       : text_label("p%u", thread->pid).s);
+	json_add_string(task, "priority",
+			priority_name(thread->attrs.policy, thread->attrs.prio).s);
+	return task;
+}
+
+static void write_tasks(struct json_document *document, const struct summary *summary)
+{
+	json_document_begin_array(document, "tasks");
+	vec_each(thread, &summary->model->threads)
+		json_document_item(document, *thread ? task_of(summary->model, *thread) : NULL);
+	json_document_end_array(document);
+
+	json_document_begin_array(document, "thread_tasks");
+	vec_each(row, &summary->rows)
+		json_document_item(document, json_object_new_uint64(row->thread->index));
+	json_document_end_array(document);
+}
+
+/* Each frame is cleaned by itself, so that the line breaks between them stay. */
+static struct json_object *frames_of(const char *stack)
+{
+	struct json_object *frames = json_object_new_array();
+	AUTO_FREE char *copy = xstrdup(stack);
+	char *rest = copy, *frame;
+
+	while ((frame = strsep(&rest, "\n")))
+		if (*frame)
+			json_object_array_add(frames, clean_string(frame));
+	return frames;
+}
+
+struct texts {
+	const struct model *model;
+	struct map seen;
+	struct json_object *stacks, *irqs, *softirqs;
+};
+
+static bool first_mention(struct texts *texts, const struct json_object *table, u32 id)
+{
+	u64 key[] = { (uintptr_t)table, id };
+	bool *seen = map_slot_key(&texts->seen, key, sizeof(key), sizeof(*seen));
+	bool first = !*seen;
+
+	*seen = true;
+	return first;
+}
+
+static void mention_stack(struct texts *texts, u32 id)
+{
+	const char *stack = id && first_mention(texts, texts->stacks, id)
+				    ? model_text(texts->model, TEXT_STACK, id)
+				    : NULL;
+
+	if (stack)
+		json_object_object_add(texts->stacks, text_label("%u", id).s, frames_of(stack));
+}
+
+static void mention_irq(struct texts *texts, u32 number, bool soft)
+{
+	struct json_object *table = soft ? texts->softirqs : texts->irqs;
+
+	if (number != WHO_NONE && first_mention(texts, table, number))
+		json_object_object_add(
+			table, text_label("%u", number).s,
+			clean_string(soft ? softirq_name(number)
+					  : model_text(texts->model, TEXT_IRQ, number)));
+}
+
+/* The stacks and the names of interrupts that the tracks mention. */
+static void write_texts(struct json_document *document, const struct timeline *timeline)
+{
+	struct texts texts = { .model = timeline->model,
+			       .stacks = json_object_new_object(),
+			       .irqs = json_object_new_object(),
+			       .softirqs = json_object_new_object() };
+
+	vec_each(track, &timeline->threads.tracks)
+		vec_each(span, &track->spans) {
+			if (span->state != SPAN_MIXED)
+				mention_stack(&texts, span->stack);
+			if (span->waker_kind == WAKER_HARDIRQ || span->waker_kind == WAKER_SOFTIRQ)
+				mention_irq(&texts, span->who, span->waker_kind == WAKER_SOFTIRQ);
+		}
+	vec_each(track, &timeline->irqs.tracks)
+		vec_each(span, &track->spans)
+			mention_irq(&texts, span->who, span->state == USE_SOFTIRQ);
+	json_document_member(document, "stacks", texts.stacks);
+	json_document_member(document, "irqs", texts.irqs);
+	json_document_member(document, "softirqs", texts.softirqs);
+	map_free(&texts.seen);
+}
+
+static void write_reasons(struct json_document *document)
+{
+	json_document_begin_array(document, "reasons");
+	for (enum reason reason = 0; reason < REASON_COUNT; reason++)
+		json_document_item(document, reason ? clean_string(reason_name(reason)) : NULL);
+	json_document_end_array(document);
+}
+
+/* Counts by powers of two. */
+static struct json_object *delays_of(const struct distribution *delays)
+{
+	struct json_object *object = json_object_new_object(), *counts = json_object_new_array();
+
+	json_object_object_add(object, "counts", counts);
+	if (!delays->count)
+		return object;
+	for (u64 to_ns = 1; to_ns && to_ns / 2 <= delays->max; to_ns *= 2)
+		json_object_array_add(counts, json_object_new_uint64(distribution_count_between(
+						      delays, to_ns / 2, to_ns)));
+	json_add_count(object, "p50_ns", distribution_quantile(delays, 0.5));
+	json_add_count(object, "p99_ns", distribution_quantile(delays, 0.99));
+	json_add_count(object, "max_ns", delays->max);
+	return object;
+}
+
+static struct json_object *frame_of(const struct timeline *timeline, const struct summary *summary,
+				    u64 max_bytes)
+{
+	const struct model *model = timeline->model;
+	struct json_object *frame = json_object_new_object();
+
+	json_object_object_add(frame, "heading", heading(summary));
+	json_object_object_add(frame, "kernel", clean_string(model->info->kernel));
+	json_add_count(frame, "from_ns", sub_or_zero(summary->start_ns, model->origin_ns));
+	json_add_count(frame, "cpus", timeline->cpus.tracks.len);
+	json_add_count(frame, "max_bytes", max_bytes);
+	json_add_count(frame, "thread_grain_ns", timeline->threads.grain_ns);
+	json_add_count(frame, "cpu_grain_ns",
+		       max_u64(timeline->cpus.grain_ns, timeline->irqs.grain_ns));
+	return frame;
+}
+
+char *facts_json(const struct timeline *timeline, const struct summary *summary, u64 max_bytes)
+{
+	char *text = NULL;
+	size_t size;
+	struct output out = { .file = open_memstream(&text, &size), .format = FORMAT_JSON };
+	struct table table = stat_table(summary, FORMAT_JSON);
+	struct findings findings = findings_of(summary);
+
+	if (!out.file)
+		abort();
+
+	struct json_document document = json_document_begin(&out, summary);
+
+	json_document_findings(&document, &findings);
+	json_document_rows(&document, "threads", &table, ROWS_OF(&summary->rows));
+	json_document_member(&document, "page", frame_of(timeline, summary, max_bytes));
+	write_tasks(&document, summary);
+	write_texts(&document, timeline);
+	write_reasons(&document);
+	json_document_member(&document, "delays", delays_of(&timeline->delays));
+	json_document_end(&document);
+	findings_free(&findings);
+	fclose(out.file);
+	return text;
+}

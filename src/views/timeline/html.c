@@ -1,0 +1,119 @@
+#define ZLIB_CONST
+#include "views/timeline/html.h"
+
+#include <string.h>
+#include <zlib.h>
+
+#include "stream/recording/format.h"
+#include "views/timeline/assets.h"
+#include "views/timeline/facts.h"
+#include "views/timeline/pack.h"
+
+enum { DEFLATE_CHUNK = 1 << 20 };
+
+size_t timeline_html_capacity(u64 max_bytes)
+{
+	return max_bytes / 2;
+}
+
+/* Deflates `data` as a block of its own, with codes that suit it alone. */
+static void deflate_into(byte_vec *packed, z_stream *stream, const void *data, size_t size,
+			 int flush)
+{
+	stream->next_in = data;
+	do {
+		stream->avail_in = (uInt)min_u64(size, DEFLATE_CHUNK);
+		size -= stream->avail_in;
+		do {
+			vec_reserve(packed, packed->len + DEFLATE_CHUNK);
+			stream->next_out = packed->at + packed->len;
+			stream->avail_out = DEFLATE_CHUNK;
+			deflate(stream, size ? Z_NO_FLUSH : flush);
+			packed->len += DEFLATE_CHUNK - stream->avail_out;
+		} while (!stream->avail_out);
+	} while (size);
+}
+
+/* Sections are the facts and then each plane, all after their size as a varint. */
+static void deflate_section(byte_vec *packed, z_stream *stream, const void *data, size_t size)
+{
+	u8 header[MAX_VARINT_SIZE];
+	size_t length = (size_t)(varint_put(header, size) - header);
+
+	deflate_into(packed, stream, header, length, Z_NO_FLUSH);
+	deflate_into(packed, stream, data, size, Z_BLOCK);
+}
+
+static byte_vec payload_of(const struct timeline *timeline, const struct summary *summary,
+			   u64 max_bytes)
+{
+	AUTO_FREE char *facts = facts_json(timeline, summary, max_bytes);
+	struct pack pack = { 0 };
+	byte_vec packed = { 0 };
+	z_stream stream = { 0 };
+
+	/* Lengths are mostly noise, in which short matches cost more than they save. */
+	if (deflateInit2(&stream, 4, Z_DEFLATED, MAX_WBITS, MAX_MEM_LEVEL, Z_FILTERED) != Z_OK)
+		abort();
+	pack_timeline(&pack, timeline, summary, timeline->cpus.tracks.len);
+	deflate_section(&packed, &stream, facts, strlen(facts));
+	for (size_t column = 0; column < PACK_COLUMNS; column++)
+		for (size_t plane = 0; plane < PACK_PLANES; plane++)
+			deflate_section(&packed, &stream, pack.planes[column][plane].at,
+					pack.planes[column][plane].len);
+	deflate_into(&packed, &stream, NULL, 0, Z_FINISH);
+	deflateEnd(&stream);
+	pack_free(&pack);
+	return packed;
+}
+
+/*
+ * Four bytes become five of the 85 characters from ')' on, leaving out '<' so that nothing is
+ * markup. A last group of n bytes becomes n + 1.
+ */
+static void write_base85(FILE *file, const byte_vec *bytes)
+{
+	for (size_t at = 0; at < bytes->len; at += 4) {
+		size_t count = min_u64(4, bytes->len - at);
+		u32 word = 0;
+
+		for (size_t i = count; i--;)
+			word = word << 8 | bytes->at[at + i];
+		for (size_t i = 0; i <= count; i++, word /= 85) {
+			int digit = ')' + (int)(word % 85);
+
+			putc_unlocked(digit + (digit >= '<'), file);
+		}
+	}
+}
+
+static size_t heaviest(const struct timeline *timeline)
+{
+	return max_u64(timeline->threads.weight,
+		       max_u64(timeline->cpus.weight, timeline->irqs.weight));
+}
+
+u64 timeline_write_html(const struct output *out, struct timeline *timeline,
+			const struct summary *summary, u64 max_bytes)
+{
+	AUTO_VEC strbuf head = assets_page_head();
+	const char *tail = assets_page_tail();
+	u64 fixed = head.len + strlen(tail), size;
+	AUTO_VEC byte_vec payload = { 0 };
+
+	for (bool reduced = true; reduced;) {
+		vec_free(&payload);
+		payload = payload_of(timeline, summary, max_bytes);
+		size = fixed + payload.len + (payload.len + 3) / 4;
+
+		double fits = (double)sub_or_zero(max_bytes, fixed) / (double)(size - fixed);
+
+		reduced = size >= max_bytes &&
+			  timeline_reduce(timeline,
+					  (size_t)((double)heaviest(timeline) * fits * 0.8));
+	}
+	fputs(strbuf_string(&head), out->file);
+	write_base85(out->file, &payload);
+	fputs(tail, out->file);
+	return size;
+}

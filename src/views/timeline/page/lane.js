@@ -1,0 +1,125 @@
+import { MIXED, STATE_COUNT } from "./states.js";
+
+/** Running totals are kept at every so many spans, so a range costs about the same at any length. */
+const STRIDE = 32;
+
+/** Spans that follow each other without a gap, as columns. See views/timeline/track.h. */
+export class Lane {
+  /** The totals of mixed spans, STATE_COUNT for each. @type {number[]} */ mixes = [];
+  /** @type {?Float64Array} */ #sums = null;
+
+  /** @param {number} capacity */
+  constructor(capacity) {
+    this.count = capacity;
+    /** Span `i` ends where the next one starts. */
+    this.start = new Float64Array(capacity + 1);
+    this.state = new Uint8Array(capacity);
+    /** A CPU's holder or a waker, as an index in `tasks`; an interrupt's number; or -1. */
+    this.who = new Int32Array(capacity).fill(-1);
+    this.cpu = new Int16Array(capacity);
+    this.waker = new Uint8Array(capacity);
+    this.reason = new Uint8Array(capacity);
+    /** For a mixed span, its place in `mixes`. */
+    this.stack = new Uint32Array(capacity);
+  }
+
+  /** @param {number} index */
+  length(index) {
+    return this.start[index + 1] - this.start[index];
+  }
+
+  /** The first span that ends after `time`, or `count`. @param {number} time */
+  find(time, low = 0) {
+    let high = this.count;
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if (this.start[middle + 1] > time) high = middle;
+      else low = middle + 1;
+    }
+    return low;
+  }
+
+  /** The span that holds `time`, or -1. @param {number} time */
+  at(time) {
+    const index = this.find(time);
+    return index < this.count && this.start[index] <= time ? index : -1;
+  }
+
+  /** @param {number} index @param {number} from @param {number} to */
+  overlap(index, from, to) {
+    return Math.min(this.start[index + 1], to) - Math.max(this.start[index], from);
+  }
+
+  /** Adds `part` ns of a span. @param {Float64Array} totals @param {number} index @param {number} part */
+  addPart(totals, index, part) {
+    if (this.state[index] === MIXED) this.#addMix(totals, index, part);
+    else totals[this.state[index]] += part;
+  }
+
+  /** @param {Float64Array} totals @param {number} index @param {number} part */
+  #addMix(totals, index, part) {
+    const share = part / this.length(index);
+    for (let state = 0; state < STATE_COUNT; state++)
+      totals[state] += this.mixes[this.stack[index] + state] * share;
+  }
+
+  /**
+   * Adds the time in each state within a range, and returns `find(to)`.
+   * @param {Float64Array} totals @param {number} from @param {number} to
+   */
+  addRange(totals, from, to, index = this.find(from)) {
+    const { start, state, count } = this;
+    const far = index + 3 * STRIDE <= count && start[index + 3 * STRIDE] <= to;
+    const aligned = far ? index + STRIDE - (index % STRIDE) : -1;
+    for (let begin = Math.max(start[index], from); index < count && begin < to; index++) {
+      if (index === aligned) begin = start[(index = this.#addStrides(totals, index, to))];
+      if (index === count) break;
+      const end = start[index + 1];
+      const part = (end < to ? end : to) - begin;
+      if (state[index] === MIXED) this.#addMix(totals, index, part);
+      else totals[state[index]] += part;
+      if (end > to) break;
+      begin = end;
+    }
+    return index;
+  }
+
+  /** @param {number} from @param {number} to */
+  totals(from, to) {
+    const totals = new Float64Array(STATE_COUNT);
+    this.addRange(totals, from, to);
+    return totals;
+  }
+
+  /** Whether `time` is inside a mixed span, so that totals up to it are estimates. @param {number} time */
+  cutsMix(time) {
+    const index = this.at(time);
+    return index >= 0 && this.state[index] === MIXED && this.start[index] < time;
+  }
+
+  /** @param {Float64Array} totals @param {number} index @param {number} to */
+  #addStrides(totals, index, to) {
+    const limit = this.find(to, index);
+    const sums = (this.#sums ??= this.#accumulate());
+    const end = limit - (limit % STRIDE);
+    const before = (index / STRIDE) * STATE_COUNT;
+    const after = (end / STRIDE) * STATE_COUNT;
+    for (let state = 0; state < STATE_COUNT; state++)
+      totals[state] += sums[after + state] - sums[before + state];
+    return end;
+  }
+
+  #accumulate() {
+    const sums = new Float64Array((Math.floor(this.count / STRIDE) + 1) * STATE_COUNT);
+    const sofar = new Float64Array(STATE_COUNT);
+    const { start, state, count } = this;
+    for (let index = 0, at = STATE_COUNT; index + STRIDE <= count; ) {
+      for (const end = index + STRIDE; index < end; index++) {
+        if (state[index] === MIXED) this.#addMix(sofar, index, this.length(index));
+        else sofar[state[index]] += start[index + 1] - start[index];
+      }
+      for (let each = 0; each < STATE_COUNT; each++) sums[at++] = sofar[each];
+    }
+    return sums;
+  }
+}

@@ -1,0 +1,43 @@
+/* What each thread and each CPU did at every moment of the window, in bounded memory. */
+#pragma once
+
+#include "analysis/distribution.h"
+#include "model/model.h"
+#include "views/timeline/track.h"
+
+/*
+ * However far detail is reduced, up to this many of the longest waits for a CPU stay whole, and for
+ * the first of them so does who held the CPU.
+ */
+enum { TIMELINE_SPARED_WAITS = 1000, TIMELINE_EXPLAINED_WAITS = 100 };
+
+struct tracks {
+	VEC(struct track) tracks; /* some may be empty */
+	size_t weight;
+	size_t reduce_at;
+	u64 grain_ns; /* spans shorter than this may have been merged; 0 if none were */
+};
+
+/* Fields are for reading. */
+struct timeline {
+	const struct model *model;
+	struct tracks threads; /* by the thread's index; once finished, only for selected ones */
+	struct tracks cpus;    /* who held each CPU */
+	struct tracks irqs;    /* the handlers on each CPU, with USE_IDLE between them */
+	struct distribution delays; /* once finished: the selected threads' waits for a CPU */
+	size_t max_weight;
+	struct observer observer;
+	VEC(struct timeline_thread) pending;
+	VEC(struct timeline_handlers) handlers;
+};
+
+/* Observes `model`. Each set of tracks is kept near or below `max_weight` spans. */
+struct timeline *timeline_new(struct model *model, size_t max_weight);
+/* Call it after model_finish. */
+void timeline_finish(struct timeline *timeline);
+/* Merges short spans until no set of tracks weighs more. False if there was nothing to merge. */
+bool timeline_reduce(struct timeline *timeline, size_t max_weight);
+void timeline_free(struct timeline *timeline);
+
+/* The track at `index`, which is empty if there is none. */
+const struct track *tracks_at(const struct tracks *tracks, size_t index);

@@ -1,0 +1,5 @@
+view_sources += files(
+  'log.c',
+  'triggers.c',
+  'view.c',
+)

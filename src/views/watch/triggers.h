@@ -1,0 +1,34 @@
+/* Finds the stalls of selected threads as they happen, and limits how many are told. */
+#pragma once
+
+#include "analysis/stalls.h"
+
+enum trigger_blocks { BLOCKS_NONE, BLOCKS_UNINTERRUPTIBLE, BLOCKS_ALL };
+
+struct trigger_rules {
+	u64 over_ns;
+	enum trigger_blocks blocks;
+	u64 per_minute; /* 0: no limit */
+	/* A stall that goes on for long comes twice: while it is open, and when it has ended. */
+	void (*tell)(void *context, const struct stall *stall);
+	void *context;
+};
+
+/* Stalls are counted once each. */
+struct trigger_counts {
+	u64 stalls;
+	u64 longest_ns;
+};
+
+/* `witnesses` outlives it. */
+struct triggers *triggers_new(const struct witnesses *witnesses, const struct trigger_rules *rules);
+void triggers_free(struct triggers *triggers);
+
+/* Whether a stall is still going on that should be told by now. */
+bool triggers_overdue(struct triggers *triggers);
+/* Tells those that already were at `by_ns`. */
+void triggers_tell_overdue(struct triggers *triggers, u64 by_ns);
+
+struct trigger_counts triggers_total(const struct triggers *triggers);
+/* Those that the rate limit held back since the last call. */
+struct trigger_counts triggers_take_untold(struct triggers *triggers);
