@@ -1,6 +1,7 @@
 cc.has_header('uthash.h', required: true)
 needs = [root, threads]
 sources = files(
+  'confine.c',
   'error.c',
   'file.c',
   'map.c',

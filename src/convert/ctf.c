@@ -196,7 +196,7 @@ static struct error *ctf_read(struct reader *reader, struct trace *trace)
 	struct ctf *ctf = container_of(reader, struct ctf, reader);
 
 	ctf->events.trace = trace;
-	convert_progress();
+	confine_progress();
 	for (int i = 0; i < RUNS_PER_READ && !reader->done; i++) {
 		bt_graph_run_once_status status = bt_graph_run_once(ctf->graph);
 
@@ -236,7 +236,7 @@ static struct error *open_traces(struct ctf *ctf, struct finds *finds)
 	error = error ?: find_plugin("utils", &utils);
 	vec_each(trace, &finds->traces)
 		vec_push(&finds->files, *trace);
-	error = error ?: convert_confine(&finds->files, finds->bytes);
+	error = error ?: confine(&finds->files, finds->bytes);
 	error = error ?: build_graph(ctf, plugin, utils, &finds->traces);
 	bt_plugin_put_ref(plugin);
 	bt_plugin_put_ref(utils);

@@ -8,7 +8,7 @@
 static struct error *copy_events(struct source *source, struct recording_writer *writer)
 {
 	while (!source->done) {
-		convert_progress();
+		confine_progress();
 		TRY(source->pump(source, &writer->sink));
 	}
 	TRY(source->finish(source, &writer->sink));

@@ -8,7 +8,7 @@ foreach name, parts : converters
   if library.found()
     executable(
       'schedwhy-' + name,
-      ['main.c', 'confine.c'] + parts[1],
+      ['main.c'] + parts[1],
       dependencies: [import, library],
       install: true,
       install_dir: get_option('libexecdir') / 'schedwhy',

@@ -114,7 +114,7 @@ static struct error *tracedat_read(struct reader *reader, struct trace *trace)
 
 	if (!dat->started)
 		TRY(start(dat));
-	convert_progress();
+	confine_progress();
 	for (int i = 0; i < RECORDS_PER_READ; i++) {
 		struct tep_record **oldest = NULL;
 
@@ -161,7 +161,7 @@ struct error *convert_open(struct source **out)
 	struct stat status = {};
 
 	fstat(STDIN_FILENO, &status);
-	TRY(convert_confine(&(string_vec){}, 0));
+	TRY(confine(&(string_vec){}, 0));
 
 	struct tracecmd_input *handle = tracecmd_open_fd(STDIN_FILENO, TRACECMD_FL_LOAD_NO_PLUGINS);
 

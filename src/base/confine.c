@@ -1,4 +1,5 @@
-/* The decoding libraries trust their input, and traces come from strangers. */
+#include "base/confine.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
@@ -9,8 +10,6 @@
 #include <sys/syscall.h>
 #include <sys/time.h>
 #include <unistd.h>
-
-#include "convert/convert.h"
 
 #define NOBODY 65534
 #define MAX_MEMORY (768U << 20)
@@ -27,7 +26,7 @@
 #endif
 
 /* The timer's interval is what it is set to again at each sign of progress. */
-void convert_progress(void)
+void confine_progress(void)
 {
 	struct itimerval timer;
 
@@ -99,7 +98,7 @@ static void leave_terminal(void)
 		ioctl(terminal, TIOCNOTTY);
 }
 
-struct error *convert_confine(const string_vec *paths, u64 bytes)
+struct error *confine(const string_vec *paths, u64 bytes)
 {
 	struct timeval patience = { PATIENCE_S + bytes / BYTES_PER_EXTRA_S };
 	struct rlimit files;
