@@ -4,7 +4,7 @@
  * usage: node page.js PAGE
  */
 import { pathToFileURL } from "node:url";
-import { launchChromium } from "../tests/browser/chromium.js";
+import { launchChromium } from "../tests/browser/browsers.js";
 
 /** Runs in the page. @param {"zoom" | "scroll"} motion */
 async function slowFrame(motion) {

@@ -1,28 +1,7 @@
 /* Uses a timeline page as a person would: by pointer and keys, reading only what it shows. */
 import assert from "node:assert/strict";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { after } from "node:test";
-import { pathToFileURL } from "node:url";
-import { launchChromium } from "./chromium.js";
+import { scratchFile } from "./harness.js";
 import { schedwhy } from "./traces.js";
-
-const browser = await launchChromium();
-const scratch = mkdtempSync(join(tmpdir(), "schedwhy-browser-"));
-let files = 0;
-
-after(async () => {
-  rmSync(scratch, { recursive: true });
-  await browser.close();
-});
-
-/** @param {string} extension @param {string | Buffer} content */
-export function scratchFile(extension, content = "") {
-  const path = join(scratch, `${files++}.${extension}`);
-  writeFileSync(path, content);
-  return path;
-}
 
 /** @param {string[]} args those of `timeline` */
 export function writePage(...args) {
@@ -49,6 +28,11 @@ export class Driver {
   /** An interval of the fragment, or else the whole trace. @param {string} key */
   async interval(key) {
     await this.settle();
+    return this.#interval(key);
+  }
+
+  /** @param {string} key */
+  async #interval(key) {
     const hash = await this.page.evaluate(() => location.hash.slice(1));
     const [from, to] = new URLSearchParams(hash).get(key)?.split("-").map(Number) ?? [
       0,
@@ -66,7 +50,7 @@ export class Driver {
 
   /** Where a time is in a row. @param {string} row a selector @param {number} time @returns {Promise<[number, number]>} */
   async point(row, time, depth = 0.5) {
-    const { from, to } = await this.interval("view");
+    const { from, to } = await this.#interval("view");
     const [plot, name] = [await this.box("#threads-plot"), await this.box(row)];
     return [plot.x + ((time - from) / (to - from)) * plot.width, name.y + depth * name.height];
   }
@@ -140,30 +124,11 @@ export class Driver {
   }
 }
 
-/**
- * Opens a page for one test, which fails on any console message, error or request.
- * @param {import("node:test").TestContext} test @param {string} path
- * @param {{length?: number, fragment?: string, colorScheme?: "light" | "dark"}} options
- */
-export async function openPage(test, path, { length = 1e8, fragment = "", colorScheme } = {}) {
-  const page = await browser.newPage({
-    viewport: { width: 1400, height: 900 },
-    colorScheme,
-    offline: true,
-  });
-  const address = pathToFileURL(path).href;
-  /** @type {string[]} */
-  const trouble = [];
-  page.on("console", (message) => trouble.push(message.text()));
-  page.on("pageerror", (error) => trouble.push(`${error.stack}`));
-  page.on("request", (request) => request.url().startsWith(address) || trouble.push(request.url()));
-  test.after(async () => {
-    await page.close();
-    assert.deepEqual(trouble, []);
-  });
-  await page.goto(address + fragment);
-  await page.waitForSelector("body:not([data-status=loading], [data-status=drawing])");
-  return new Driver(page, length);
+/** @param {import("./harness.js").Tab} tab @param {string} path */
+export async function openPage(tab, path, { length = 1e8, fragment = "" } = {}) {
+  await tab.load(path, fragment);
+  await tab.page.waitForSelector("body:not([data-status=loading], [data-status=drawing])");
+  return new Driver(tab.page, length);
 }
 
 /** @param {number} tid */

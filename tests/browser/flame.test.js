@@ -1,86 +1,98 @@
-// The flame graph of a recording of the `truth` workload.
+// The flame graph of a recording of the `truth` workload, and of one with too many boxes to draw.
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
-import { after, test } from "node:test";
-import { chromium } from "playwright-core";
+import { readFileSync } from "node:fs";
+import { browserTest, scratchFile } from "./harness.js";
+import { recording, schedwhy } from "./traces.js";
+/** @import { Page } from "playwright-core" */
 
-const schedwhy = resolve(process.env.SCHEDWHY_BUILD ?? "build", "src/schedwhy");
-const folder = mkdtempSync(join(tmpdir(), "schedwhy-flame-"));
-const file = join(folder, "graph.svg");
-const input = "tests/data/truth-v1.swy";
-/** @type {{stacks: {user: string[], kernel: string[], time_ns: number}[]}} */
-const report = JSON.parse(
-  execFileSync(schedwhy, ["stacks", "-i", input, "--json", "--svg", file], { encoding: "utf8" }),
-);
-const browser = await chromium.launch({
-  executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium",
-});
-
-after(async () => {
-  await browser.close();
-  rmSync(folder, { recursive: true });
-});
-
-/** @param {boolean} javaScriptEnabled */
-async function open(javaScriptEnabled) {
-  const page = await browser.newPage({ javaScriptEnabled, viewport: { width: 1000, height: 600 } });
-  page.on("pageerror", assert.ifError);
-  await page.goto(`file://${file}`);
-  return page;
+/** @param {string} input */
+function graphOf(input) {
+  const file = scratchFile("svg");
+  /** @type {{stacks: {user: string[], kernel: string[], time_ns: number}[]}} */
+  const { stacks } = JSON.parse(schedwhy("stacks", "-i", input, "--json", "--svg", file));
+  const all = stacks.reduce((sum, row) => sum + row.time_ns, 0);
+  const timeShare = (/** @type {RegExp} */ pattern) =>
+    stacks
+      .filter((row) => [...row.user, ...row.kernel].some((frame) => pattern.test(frame)))
+      .reduce((sum, row) => sum + row.time_ns / all, 0);
+  return { file, timeShare };
 }
 
-/**
- * @param {import("playwright-core").Page} page
- * @param {string} name
- */
-function box(page, name) {
-  return page.locator(`#boxes svg:has(text:text-is("${name}")) rect`).first();
-}
+const truth = graphOf("tests/data/truth-v1.swy");
+const crowded = graphOf(recording("many_stacks", scratchFile("swy")));
 
-/**
- * @param {import("playwright-core").Page} page
- * @param {string} name
- */
+/** @param {Page} page @param {string} name */
+const box = (page, name) => page.locator(`#boxes svg:has(text:text-is("${name}")) rect`).first();
+
+/** @param {Page} page @param {string} name */
 async function widthShare(page, name) {
   const [part, all] = [await box(page, name).boundingBox(), await box(page, "all").boundingBox()];
   return part && all ? part.width / all.width : 0;
 }
 
-/** @param {RegExp} pattern */
-function timeShare(pattern) {
-  const all = report.stacks.reduce((sum, row) => sum + row.time_ns, 0);
-  return report.stacks
-    .filter((row) => [...row.user, ...row.kernel].some((frame) => pattern.test(frame)))
-    .reduce((sum, row) => sum + row.time_ns / all, 0);
+/** @param {Page} page @param {string} text */
+async function search(page, text) {
+  await page.keyboard.press("/");
+  await page.keyboard.insertText(text);
+  return (await page.locator("#found").textContent()) ?? "";
 }
 
-test("width is time, even without the script", async () => {
-  const page = await open(false);
-  assert.ok(Math.abs((await widthShare(page, "__pthread_clockjoin_ex")) - timeShare(/^__pthread_clockjoin_ex$/)) < 0.005);
+/** The middle of the first box of a name, found without a locator's slow walk. @param {Page} page @param {string} name */
+const middleOf = (page, name) =>
+  page.evaluate((wanted) => {
+    const labels = [...document.querySelectorAll("#boxes svg:not(.hidden) text")];
+    const rect = labels.find((label) => label.textContent === wanted)?.previousElementSibling;
+    const place = rect?.getBoundingClientRect();
+    return place && { x: place.x + place.width / 2, y: place.y + place.height / 2 };
+  }, name);
+
+browserTest("width is time, even without the script", async (tab) => {
+  const plain = readFileSync(truth.file, "utf8").replace(/<script>.*<\/script>/s, "");
+  await tab.load(scratchFile("svg", plain));
+  const width = await widthShare(tab.page, "__pthread_clockjoin_ex");
+  assert.ok(Math.abs(width - truth.timeShare(/^__pthread_clockjoin_ex$/)) < 0.005);
 });
 
-test("a click zooms in, and Escape zooms out", async () => {
-  const page = await open(true);
+browserTest("a click zooms in, and Escape zooms out", async (tab) => {
+  const { page } = tab;
+  await tab.load(truth.file);
   const before = await widthShare(page, "napper");
   assert.ok(before > 0.05 && before < 0.3);
   await box(page, "napper").hover();
   assert.match((await page.locator("#status").textContent()) ?? "", /s, [\d.]+%: napper$/);
   await box(page, "napper").click();
   assert.ok((await widthShare(page, "napper")) > 0.99);
-  assert.equal(await box(page, "__pthread_clockjoin_ex").isVisible(), false);
+  assert.equal(await middleOf(page, "__pthread_clockjoin_ex"), undefined);
   await page.keyboard.press("Escape");
   assert.ok(Math.abs((await widthShare(page, "napper")) - before) < 0.005);
 });
 
-test("a search counts nested matches once", async () => {
-  const page = await open(true);
-  await page.keyboard.press("/");
-  await page.keyboard.type("futex");
-  const found = (await page.locator("#found").textContent()) ?? "";
-  assert.ok(found.endsWith(` ${(100 * timeShare(/futex/)).toFixed(1)}%`), found);
-  await page.keyboard.type("(");
-  assert.equal(await page.locator("#found").textContent(), "No match");
+browserTest("a search counts nested matches once", async (tab) => {
+  await tab.load(truth.file);
+  const found = await search(tab.page, "futex");
+  assert.ok(found.endsWith(` ${(100 * truth.timeShare(/futex/)).toFixed(1)}%`), found);
+  await tab.page.keyboard.type("(");
+  assert.equal(await tab.page.locator("#found").textContent(), "No match");
+});
+
+browserTest("boxes too narrow to draw are found, and zooming draws them", async (tab) => {
+  const { page } = tab;
+  await tab.load(crowded.file);
+  assert.equal(await middleOf(page, "rare_wait"), undefined);
+  const found = await search(page, "_wait");
+  assert.ok(found.endsWith(` ${(100 * crowded.timeShare(/_wait/)).toFixed(1)}%`), found);
+  assert.ok(crowded.timeShare(/rare_wait/) > 0.05);
+  const { x, y } = (await middleOf(page, "group0")) ?? assert.fail("group0 is not drawn");
+  await page.mouse.click(x, y);
+  assert.ok(await middleOf(page, "rare_wait"));
+
+  await page.evaluate(async () => {
+    scrollTo(0, 500);
+    for (let frame = 0; frame < 2; frame++) await new Promise(requestAnimationFrame);
+  });
+  const tops = await page.evaluate(() =>
+    ["#controls input", "#status"].map((part) => document.querySelector(part)?.getBoundingClientRect().top),
+  );
+  assert.equal(await page.evaluate(() => scrollY), 500);
+  assert.ok(tops.every((top) => top !== undefined && top > 0 && top < 80), `${tops}`);
 });

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readFileSync, statSync } from "node:fs";
-import { test } from "node:test";
-import { cpu, lane, openPage, scratchFile, statTotals, writePage } from "./driver.js";
+import { cpu, lane, openPage, statTotals, writePage } from "./driver.js";
+import { browserTest, scratchFile } from "./harness.js";
 import { MS, SMALL_TRACE, busyTrace, noBpf, schedwhy, statThreads } from "./traces.js";
 /** @import { Driver } from "./driver.js" */
 
@@ -19,8 +19,8 @@ async function assertTableIsStat(ui, ...args) {
 /** @param {string} path @returns {number} */
 const windowOf = (path) => JSON.parse(schedwhy("stat", "--json", "-i", path)).window_ns;
 
-test("opens on the table, the histogram and both views", async (t) => {
-  const ui = await openPage(t, small);
+browserTest("opens on the table, the histogram and both views", async (tab) => {
+  const ui = await openPage(tab, small);
   await assertTableIsStat(ui, "-i", SMALL_TRACE);
   assert.match(await ui.text("#quantiles"), /max 30.0 ms/);
   assert.match(await ui.text("#legend"), /running .*preempted .*unknown .*interrupt/);
@@ -32,8 +32,8 @@ test("opens on the table, the histogram and both views", async (t) => {
   assert.ok(await ui.shows(lane(CONSUMER), 10 * MS - 1e5, "sleep"));
 });
 
-test("hovering gives state, length and CPU", async (t) => {
-  const ui = await openPage(t, small);
+browserTest("hovering gives state, length and CPU", async (tab) => {
+  const ui = await openPage(tab, small);
   assert.match(await ui.hover(lane(CONSUMER), 45 * MS), /consumer 102 running 10.0 ms .* on CPU 1/);
   assert.match(await ui.hover(lane(CONSUMER), 65 * MS), /on CPU 0 Moved here from CPU 1/);
   assert.match(
@@ -44,8 +44,8 @@ test("hovering gives state, length and CPU", async (t) => {
   assert.match(await ui.hover(cpu(0), 44.5 * MS, 0.85), /interrupt 24 \(nvme0q1\) 1.00 ms/);
 });
 
-test("wheel, drag, keys and the overview move the view", async (t) => {
-  const ui = await openPage(t, small);
+browserTest("wheel, drag, keys and the overview move the view", async (tab) => {
+  const ui = await openPage(tab, small);
   await ui.hover(lane(CONSUMER), 40 * MS);
   await ui.page.mouse.wheel(0, -200);
   const zoomed = await ui.interval("view");
@@ -67,8 +67,8 @@ test("wheel, drag, keys and the overview move the view", async (t) => {
   assert.match(await ui.text("#axis-length"), /^(9\.\d\d|10\.\d) ms in view/);
 });
 
-test("a click on a wait names the holders, and leads to the waker and back", async (t) => {
-  const ui = await openPage(t, small);
+browserTest("a click on a wait names the holders, and leads to the waker and back", async (tab) => {
+  const ui = await openPage(tab, small);
   await ui.click(lane(CONSUMER), 25 * MS);
   assert.match(await ui.text(".holders"), /^hog 200 .*20.0 ms 66.7% helper 201 10.0 ms 33.3%$/);
   assert.ok(await ui.shows(cpu(1), 48 * MS, "running"), "the thread is lit on its CPU");
@@ -77,6 +77,7 @@ test("a click on a wait names the holders, and leads to the waker and back", asy
   await ui.settle();
   assert.match(await ui.text("#details"), /producer 101 .*running 20.0 ms/);
   await ui.page.goBack();
+  await ui.settle();
   await ui.click(lane(CONSUMER), 52 * MS);
   assert.match(await ui.text(".holders"), /^hog 200 .*CPU 1 5.00 ms .* disk 103 CPU 0 3.00 ms/);
   await ui.click(lane(CONSUMER), 5 * MS);
@@ -86,8 +87,8 @@ test("a click on a wait names the holders, and leads to the waker and back", asy
   assert.match(await ui.text("#details"), /consumer 102 .*asleep 10.0 ms/);
 });
 
-test("threads can be filtered, sorted and folded", async (t) => {
-  const ui = await openPage(t, small);
+browserTest("threads can be filtered, sorted and folded", async (tab) => {
+  const ui = await openPage(tab, small);
   await ui.page.click("#table-head >> text=CPU wait");
   await ui.settle();
   assert.deepEqual((await ui.tids("#table")).slice(0, 2), [CONSUMER, CHILD]);
@@ -101,8 +102,8 @@ test("threads can be filtered, sorted and folded", async (t) => {
   assert.match(await ui.text("#threads"), /No thread matches/);
 });
 
-test("the worst stalls come in order, and the address restores the view", async (t) => {
-  const ui = await openPage(t, small);
+browserTest("the worst stalls come in order, and the address restores the view", async (tab) => {
+  const ui = await openPage(tab, small);
   await ui.press("n", "n", "n", "p");
   assert.match(await ui.text("#stall-rank"), /Stall 2 of/);
   const [view, details] = [await ui.interval("view"), await ui.text("#details")];
@@ -112,26 +113,26 @@ test("the worst stalls come in order, and the address restores the view", async 
   assert.deepEqual([await ui.interval("view"), await ui.text("#details")], [view, details]);
 });
 
-test("a fragment that makes no sense is ignored", async (t) => {
+browserTest("a fragment that makes no sense is ignored", async (tab) => {
   const fragment = "#view=9-1&range=x&thread=7-7&at=-1&sort=constructor&%";
-  const ui = await openPage(t, small, { fragment });
+  const ui = await openPage(tab, small, { fragment });
   assert.equal(await ui.text("#axis-length"), "100 ms in view");
 });
 
-test("the theme follows the system and the switch", async (t) => {
-  const ui = await openPage(t, small, { colorScheme: "dark" });
+browserTest("the theme follows the system and the switch", async (tab) => {
+  const ui = await openPage(tab, small);
   const background = () =>
     ui.page.evaluate(() => getComputedStyle(document.documentElement).colorScheme);
-  assert.equal(await background(), "dark");
+  assert.equal(await background(), tab.theme);
   await ui.press("t");
-  assert.equal(await background(), "light");
+  assert.notEqual(await background(), tab.theme);
   assert.ok(await ui.shows(lane(CONSUMER), 90 * MS, "sleep"));
 });
 
-test("a dragged range equals stat --from --to", async (t) => {
+browserTest("a dragged range equals stat --from --to", async (tab) => {
   const trace = scratchFile("txt", busyTrace({ threads: 8, switches: 20000, stallUs: 10 }));
   const length = windowOf(trace);
-  const ui = await openPage(t, writePage("-i", trace), { length });
+  const ui = await openPage(tab, writePage("-i", trace), { length });
   await ui.drag("#axis", 0.13 * length, 0.71 * length);
   const options = (await ui.text("#details code")).split(" ");
   await assertTableIsStat(ui, "-i", trace, ...options);
@@ -143,17 +144,17 @@ test("a dragged range equals stat --from --to", async (t) => {
   assert.equal((await ui.totals("#details table:nth-of-type(2)")).busy, sum.running);
 });
 
-test("a page of a window keeps the times of the trace", async (t) => {
+browserTest("a page of a window keeps the times of the trace", async (tab) => {
   const window = ["-i", SMALL_TRACE, "--from", "15ms", "--to", "52ms"];
-  const ui = await openPage(t, writePage(...window), { fragment: `#thread=102&at=${45 * MS}` });
+  const ui = await openPage(tab, writePage(...window), { fragment: `#thread=102&at=${45 * MS}` });
   await assertTableIsStat(ui, ...window);
   assert.match(await ui.text("#details"), /running 10.0 ms from 40.0 ms/);
 });
 
-test("past its size a page keeps its totals and its stalls", async (t) => {
+browserTest("past its size a page keeps its totals and its stalls", async (tab) => {
   const trace = scratchFile("txt", busyTrace({ threads: 8, switches: 100000, stallUs: 3000 }));
   const path = writePage("-i", trace, "--max-size", "256K");
-  const ui = await openPage(t, path, { length: windowOf(trace) });
+  const ui = await openPage(tab, path, { length: windowOf(trace) });
   assert.ok(statSync(path).size < 256 * 1024);
   assert.match(await ui.text(".reduced"), /merged.*--from and --to/);
   await assertTableIsStat(ui, "-i", trace);
@@ -173,9 +174,9 @@ test("past its size a page keeps its totals and its stalls", async (t) => {
   assert.ok(await ui.shows(lane(1000), at, "wakeup", 0.8), "and drawn");
 });
 
-test("many threads scroll, with elements only for those in sight", async (t) => {
+browserTest("many threads scroll, with elements only for those in sight", async (tab) => {
   const trace = scratchFile("txt", busyTrace({ threads: 1000, switches: 12000, stallUs: 10 }));
-  const ui = await openPage(t, writePage("-i", trace), { fragment: "#sort=tid" });
+  const ui = await openPage(tab, writePage("-i", trace), { fragment: "#sort=tid" });
   await ui.page.hover(lane(1001));
   // A turn of the wheel is lost if it reaches the compositor before the list does.
   for (let turn = 0; turn < 100 && !(await ui.page.isVisible(lane(1999))); turn++) {
@@ -186,12 +187,12 @@ test("many threads scroll, with elements only for those in sight", async (t) => 
   assert.ok((await ui.tids("#threads")).length < 50);
 });
 
-test("names stay text", async (t) => {
+browserTest("names stay text", async (tab) => {
   const text = readFileSync(SMALL_TRACE, "latin1")
     .replaceAll("consumer", "</script><img>")
     .replaceAll("helper", "\x1b[31m\xff<!--");
   const ui = await openPage(
-    t,
+    tab,
     writePage("-i", scratchFile("<img>.txt", Buffer.from(text, "latin1"))),
   );
   assert.equal(await ui.text(lane(CONSUMER)), "</script><img> 102");
@@ -200,8 +201,8 @@ test("names stay text", async (t) => {
   assert.equal(await ui.page.locator("img").count(), 0);
 });
 
-test("threads outside the selection are still named as holders and wakers", async (t) => {
-  const ui = await openPage(t, writePage("-i", SMALL_TRACE, "-t", `${CONSUMER}`));
+browserTest("threads outside the selection are still named as holders and wakers", async (tab) => {
+  const ui = await openPage(tab, writePage("-i", SMALL_TRACE, "-t", `${CONSUMER}`));
   assert.deepEqual(await ui.tids("#threads"), [CONSUMER]);
   assert.ok(await ui.shows(cpu(1), 80 * MS, "bystander"));
   await ui.click(lane(CONSUMER), 25 * MS);
@@ -209,20 +210,20 @@ test("threads outside the selection are still named as holders and wakers", asyn
   assert.match(await ui.text("#details"), /producer 101 .*On CPU 0/);
 });
 
-test("a live block shows its reason and its stack", { skip: noBpf() }, async (t) => {
+browserTest("a live block shows its reason and its stack", async (tab) => {
   const recording = scratchFile("swy");
   schedwhy("record", "--stacks", "-o", recording, "--", "sleep", "0.5");
-  const ui = await openPage(t, writePage("-i", recording));
+  const ui = await openPage(tab, writePage("-i", recording));
   const [{ tid, wall_ns }] = statThreads("-i", recording);
   await ui.page.goto(`${ui.page.url().split("#")[0]}#thread=${tid}&at=${wall_ns - 250 * MS}`);
   await ui.settle();
   assert.match(await ui.text("#details"), /asleep: timed sleep/);
   assert.match(await ui.text(".stack"), /nanosleep/);
-});
+}, { skip: noBpf() });
 
-test("an empty selection and a damaged file say so", async (t) => {
-  const empty = await openPage(t, writePage("-i", SMALL_TRACE, "-n", "nobody"));
+browserTest("an empty selection and a damaged file say so", async (tab) => {
+  const empty = await openPage(tab, writePage("-i", SMALL_TRACE, "-n", "nobody"));
   assert.match(await empty.text("#status"), /Nothing to draw/);
-  const cut = await openPage(t, scratchFile("html", readFileSync(small).subarray(0, -200)));
+  const cut = await openPage(tab, scratchFile("html", readFileSync(small).subarray(0, -200)));
   assert.match(await cut.text("#status"), /cut short or damaged/);
 });

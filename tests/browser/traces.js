@@ -66,3 +66,10 @@ export function noBpf() {
   if (process.env.SCHEDWHY_NO_SKIP) return false;
   return spawnSync(PROGRAM, ["--backend", "bpf", "--", "true"]).status !== 0 && "needs BPF";
 }
+
+/** Writes one of the recordings of recordings.py. @param {string} name @param {string} path @param {string[]} args */
+export function recording(name, path, ...args) {
+  const env = { ...process.env, PYTHONPATH: join(ROOT, "tests/golden") };
+  execFileSync("python3", ["-B", join(ROOT, "tests/browser/recordings.py"), name, path, ...args], { env });
+  return path;
+}

@@ -6,7 +6,7 @@
 #include "flame.js.h"
 #include "views/stacks/print.h"
 
-/* A browser slows down beyond this many boxes, so the narrowest are left out. */
+/* A browser slows down beyond this many boxes, so the narrowest are drawn only on zooming in. */
 enum { MAX_BOXES = 20000, MAX_DEPTH = 600 };
 enum { ROW_HEIGHT = 18, HEADER_HEIGHT = 84, NOTE_HEIGHT = 16, LABEL_DIVISOR = 60 };
 
@@ -30,7 +30,9 @@ struct graph {
 	struct box root;
 	struct map boxes; /* parent, name and kind -> struct box */
 	struct map titles;
-	u64 least_ns; /* of a box that is drawn */
+	u64 least_ns;			/* of a box that is drawn */
+	VEC(const struct box *) labels; /* one undrawn box for each name and kind */
+	struct map label_numbers;	/* name and kind -> its place in `labels`, from 1 */
 	FILE *file;
 };
 
@@ -125,18 +127,65 @@ static unsigned shade_of(const char *name)
 	return hash % 4;
 }
 
+/* Prints ",[LABEL,NS,CHILD...]", from which the script searches and draws the box. */
+static void print_undrawn(struct graph *graph, struct box *box)
+{
+	u64 key[] = { (size_t)box->name, box->kind };
+	size_t *number = map_slot_key(&graph->label_numbers, key, sizeof(key), sizeof(*number));
+
+	if (!*number) {
+		vec_push(&graph->labels, box);
+		*number = graph->labels.len;
+	}
+	fprintf(graph->file, ",[%zu,%llu", *number - 1, box->ns);
+	vec_sort(&box->children, widest_first);
+	vec_each(child, &box->children)
+		print_undrawn(graph, *child);
+	fputc(']', graph->file);
+}
+
+/* The attribute "[START,CHILD...]" for the children that are too narrow, which come last. */
+static void print_undrawn_children(struct graph *graph, const struct box *box, u64 start_ns)
+{
+	size_t i = 0;
+
+	for (; i < box->children.len && box->children.at[i]->ns >= graph->least_ns; i++)
+		start_ns += box->children.at[i]->ns;
+	if (i == box->children.len)
+		return;
+	fprintf(graph->file, " data-undrawn=\"[%llu", start_ns);
+	for (; i < box->children.len; i++)
+		print_undrawn(graph, box->children.at[i]);
+	fputs("]\"", graph->file);
+}
+
+static void print_labels(const struct graph *graph)
+{
+	fputs("<defs id=\"labels\">\n", graph->file);
+	vec_each(box, &graph->labels) {
+		fprintf(graph->file, "<text class=\"%c s%u\">", (*box)->kind,
+			shade_of((*box)->name));
+		print_text(graph->file, (*box)->name);
+		fputs("</text>\n", graph->file);
+	}
+	fputs("</defs>\n", graph->file);
+}
+
 /* Each box is an <svg>, which clips its label at any width of the window. */
-static void print_box(const struct graph *graph, struct box *box, u64 start_ns, size_t depth)
+static void print_box(struct graph *graph, struct box *box, u64 start_ns, size_t depth)
 {
 	double scale = 100.0 / (double)max_u64(graph->root.ns, 1);
 	FILE *file = graph->file;
 
 	fprintf(file,
 		"<svg class=\"%c s%u%s\" x=\"%.4f%%\" y=\"%zu\" width=\"%.4f%%\" height=\"%d\" "
-		"data-start=\"%llu\" data-ns=\"%llu\"><title>",
+		"data-start=\"%llu\" data-ns=\"%llu\"",
 		box->kind, shade_of(box->name),
 		box->ns < graph->root.ns / LABEL_DIVISOR ? " narrow" : "", (double)start_ns * scale,
 		depth * ROW_HEIGHT, (double)box->ns * scale, ROW_HEIGHT - 1, start_ns, box->ns);
+	vec_sort(&box->children, widest_first);
+	print_undrawn_children(graph, box, start_ns);
+	fputs("><title>", file);
 	print_text(file, box->name);
 	print_text(file, text_label(" (%s, %s)", text_time(box->ns).s,
 				    text_share(box->ns, graph->root.ns).s)
@@ -145,7 +194,6 @@ static void print_box(const struct graph *graph, struct box *box, u64 start_ns, 
 	print_text(file, box->name);
 	fputs("</text></svg>\n", file);
 
-	vec_sort(&box->children, widest_first);
 	vec_each(child, &box->children) {
 		if ((*child)->ns >= graph->least_ns)
 			print_box(graph, *child, start_ns, depth + 1);
@@ -173,7 +221,7 @@ static void print_header(const struct graph *graph, const struct summary *thread
 	AUTO_FREE char *about =
 		xasprintf("%s; %s over %s.%s", stacks_totals(profile).s,
 			  text_count(threads->threads, "thread").s, text_time(threads->window_ns).s,
-			  graph->least_ns ? text_label(" Boxes under %s are not drawn.",
+			  graph->least_ns ? text_label(" Boxes under %s show when you zoom in.",
 						       text_time(graph->least_ns).s)
 						    .s
 					  : "");
@@ -215,6 +263,7 @@ void flame_print(FILE *file, const struct summary *threads, const struct stack_p
 		HEADER_HEIGHT, height);
 	print_box(&graph, &graph.root, 0, 0);
 	fputs("</svg>\n", file);
+	print_labels(&graph);
 	for (size_t i = 0; i < model->notes.len; i++) {
 		AUTO_FREE char *note = text_clean(model->notes.at[i]);
 
@@ -227,4 +276,6 @@ void flame_print(FILE *file, const struct summary *threads, const struct stack_p
 	vec_free(&graph.root.children);
 	map_free(&graph.boxes);
 	map_free(&graph.titles);
+	vec_free(&graph.labels);
+	map_free(&graph.label_numbers);
 }

@@ -1,14 +1,17 @@
-// Zoom and search for the flame graph. The boxes are already drawn, callers before what they call.
+// Zoom and search for the flame graph. The wider boxes are already drawn, callers before what they
+// call. The narrowest are only described: see print_undrawn in flame.c.
 "use strict";
 
 (() => {
   const SVG = "http://www.w3.org/2000/svg";
   const HTML = "http://www.w3.org/1999/xhtml";
   const LEAST_LABEL_PIXELS = 22;
+  const LEAST_BOX_PIXELS = 1;
 
   /**
    * @typedef {object} Box
-   * @property {SVGSVGElement} element
+   * @property {Element} [element] missing until the box is wide enough to draw
+   * @property {string} look its classes
    * @property {string} name
    * @property {number} start in nanoseconds from the left edge
    * @property {number} ns
@@ -19,15 +22,42 @@
   const status = /** @type {SVGTextElement} */ (document.querySelector("#status"));
   const legend = [...status.childNodes];
 
-  /** @type {Box[]} */
-  const boxes = [...area.querySelectorAll("svg")].map((element) => ({
-    element,
-    name: element.querySelector("text")?.textContent ?? "",
-    start: Number(element.dataset.start),
-    ns: Number(element.dataset.ns),
-    y: Number(element.getAttribute("y")),
+  const labels = [...document.querySelectorAll("#labels text")].map((label) => ({
+    name: label.textContent ?? "",
+    look: label.getAttribute("class") ?? "",
   }));
-  const boxOf = new Map(boxes.map((box) => [/** @type {Element} */ (box.element), box]));
+  const drawn = [...area.querySelectorAll("svg")];
+  const rowHeight = drawn[0].height.baseVal.value + 1;
+
+  /** @type {Box[]} */
+  const boxes = [];
+  /** @type {Map<Element, Box>} */
+  const boxOf = new Map();
+
+  /** @typedef {[label: number, ns: number, ...children: unknown[]]} Undrawn */
+
+  /** @param {unknown[]} siblings @param {number} start @param {number} y */
+  function readUndrawn(siblings, start, y) {
+    for (const [label, ns, ...children] of /** @type {Undrawn[]} */ (siblings)) {
+      const { name, look } = labels[label];
+      boxes.push({ element: undefined, name, look, start, ns, y });
+      readUndrawn(children, start, y + rowHeight);
+      start += ns;
+    }
+  }
+
+  for (const element of drawn) {
+    const { start, ns, undrawn = "[0]" } = element.dataset;
+    const name = element.querySelector("text")?.textContent ?? "";
+    const y = Number(element.getAttribute("y"));
+    const box = { element, name, look: "", start: Number(start), ns: Number(ns), y };
+    const [first, ...children] = JSON.parse(undrawn);
+    boxes.push(box);
+    boxOf.set(element, box);
+    readUndrawn(children, first, y + rowHeight);
+  }
+  // From left to right, and callers first, as a search needs them.
+  boxes.sort((a, b) => a.start - b.start || a.y - b.y);
   const root = boxes[0];
   let focus = root;
 
@@ -44,13 +74,20 @@
   }
 
   const page = document.documentElement;
-  const holder = add(SVG, "foreignObject", page, { x: "60%", y: "8", width: "39%", height: "30" });
+  const top = area.y.baseVal.value;
+  // The heading, the status line and the controls stay in sight, over the boxes.
+  const header = add(SVG, "g", page, {});
+  add(SVG, "rect", header, { id: "backdrop", width: "100%", height: `${top - 2}` });
+  const texts = [...page.children].filter((child) => child instanceof SVGTextElement);
+  const notes = texts.filter((text) => Number(text.getAttribute("y")) > top);
+  header.append(...texts.filter((text) => !notes.includes(text)));
+  const holder = add(SVG, "foreignObject", header, { y: "6", width: "99%", height: "28" });
   const controls = add(HTML, "div", holder, { id: "controls" });
+  const found = add(HTML, "output", controls, { id: "found" });
   const reset = /** @type {HTMLButtonElement} */ (add(HTML, "button", controls, {}));
   const input = /** @type {HTMLInputElement} */ (
     add(HTML, "input", controls, { placeholder: "Search (/)", "aria-label": "Search frames" })
   );
-  const found = add(SVG, "text", page, { id: "found", x: "99%", y: "52", "text-anchor": "end" });
   reset.textContent = "Reset zoom (Esc)";
 
   /** @param {number} ns */
@@ -62,22 +99,49 @@
     return `${value.toFixed(digits)} ${["ns", "µs", "ms", "s"][unit]}, ${share.toFixed(1)}%`;
   }
 
+  /** Makes room for a row, and moves the notes down. @param {number} y */
+  function growTo(y) {
+    const more = y + rowHeight - area.height.baseVal.value;
+    /** @param {Element} element @param {string} name */
+    const raise = (element, name) =>
+      element.setAttribute(name, `${Number(element.getAttribute(name)) + more}`);
+    if (more <= 0) return;
+    for (const element of [area, page]) raise(element, "height");
+    for (const note of notes) raise(note, "y");
+  }
+
+  /** @param {Box} box */
+  function draw(box) {
+    const attributes = { class: box.look, y: `${box.y}`, height: `${rowHeight - 1}` };
+    const element = (box.element = add(SVG, "svg", area, attributes));
+    add(SVG, "title", element, {}).textContent = `${box.name} (${describe(box.ns)})`;
+    add(SVG, "rect", element, { width: "100%", height: "100%" });
+    add(SVG, "text", element, { x: "4", y: "13" }).textContent = box.name;
+    boxOf.set(element, box);
+    growTo(box.y);
+  }
+
   /** @param {Box} target */
   function zoom(target) {
     const pixels = area.width.baseVal.value;
     focus = target;
     reset.disabled = focus === root;
-    for (const { element, start, ns, y } of boxes) {
+    for (const box of boxes) {
+      const { start, ns, y } = box;
       const overlaps = start < focus.start + focus.ns && start + ns > focus.start;
       const isCaller = y < focus.y;
       const width = isCaller ? 1 : ns / focus.ns;
-      element.classList.toggle("hidden", !overlaps);
-      if (!overlaps) continue;
+      if (!box.element && focus !== root && overlaps && width * pixels >= LEAST_BOX_PIXELS)
+        draw(box);
+      const { element } = box;
+      element?.classList.toggle("hidden", !overlaps);
+      if (!element || !overlaps) continue;
       element.classList.toggle("caller", isCaller);
       element.classList.toggle("narrow", width * pixels < LEAST_LABEL_PIXELS);
       element.setAttribute("x", `${isCaller ? 0 : (100 * (start - focus.start)) / focus.ns}%`);
       element.setAttribute("width", `${100 * width}%`);
     }
+    search();
   }
 
   /**
@@ -98,11 +162,14 @@
 
   function search() {
     const matches = matcher(input.value);
+    /** @type {Map<string, boolean>} */
+    const verdicts = new Map();
     let ns = 0;
     let counted = 0; // the right edge of the last match, under which nothing counts again
     for (const box of boxes) {
-      const match = input.value !== "" && box !== root && matches(box.name);
-      box.element.classList.toggle("match", match);
+      if (!verdicts.has(box.name)) verdicts.set(box.name, input.value !== "" && matches(box.name));
+      const match = box !== root && verdicts.get(box.name) === true;
+      box.element?.classList.toggle("match", match);
       if (match && box.start >= counted) {
         ns += box.ns;
         counted = box.start + box.ns;
@@ -125,6 +192,9 @@
   area.addEventListener("mouseleave", () => status.replaceChildren(...legend));
   reset.addEventListener("click", () => zoom(root));
   input.addEventListener("input", search);
+  window.addEventListener("scroll", () =>
+    header.setAttribute("transform", `translate(0 ${scrollY})`),
+  );
   window.addEventListener("resize", () => zoom(focus));
   window.addEventListener("keydown", (event) => {
     const typing = event.target === input;
@@ -136,7 +206,7 @@
       zoom(root);
     } else if (event.key === "/" && !typing) {
       event.preventDefault();
-      input.focus();
+      input.focus({ preventScroll: true });
     }
   });
   zoom(root);

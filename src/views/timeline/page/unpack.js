@@ -70,11 +70,21 @@ function fromBase85(text) {
   return new Uint8Array(words.buffer, 0, text.length - groups);
 }
 
+/** @param {Uint8Array<ArrayBuffer>} packed */
+async function inflate(packed) {
+  /** @type {Uint8Array[]} */
+  const chunks = [];
+  await new Response(packed).body
+    ?.pipeThrough(new DecompressionStream("deflate"))
+    .pipeTo(new WritableStream({ write: (chunk) => void chunks.push(chunk) }));
+  const bytes = new Uint8Array(chunks.reduce((size, chunk) => size + chunk.length, 0));
+  chunks.reduce((at, chunk) => (bytes.set(chunk, at), at + chunk.length), 0);
+  return bytes;
+}
+
 /** @param {string} text @returns {Promise<{facts: import("./types.js").Facts, columns: Columns}>} */
 export async function unpack(text) {
-  const inflater = new DecompressionStream("deflate");
-  const inflated = new Response(fromBase85(text)).body?.pipeThrough(inflater);
-  const bytes = new Uint8Array(await new Response(inflated).arrayBuffer());
+  const bytes = await inflate(fromBase85(text));
   let at = 0;
   const nextSection = () => {
     let size = 0;
