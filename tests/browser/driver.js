@@ -132,7 +132,7 @@ export async function openPage(tab, path, { length = 1e8, fragment = "" } = {}) 
 }
 
 /** @param {number} tid */
-export const lane = (tid) => `#threads [data-tid="${tid}"]`;
+export const track = (tid) => `#threads [data-tid="${tid}"]`;
 /** @param {number} number */
 export const cpu = (number) => `#cpus [data-cpu="${number}"]`;
 

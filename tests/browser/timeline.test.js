@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { readFileSync, statSync } from "node:fs";
-import { cpu, lane, openPage, statTotals, writePage } from "./driver.js";
+import { cpu, track, openPage, statTotals, writePage } from "./driver.js";
 import { browserTest, scratchFile } from "./harness.js";
 import { MS, SMALL_TRACE, busyTrace, noBpf, schedwhy, statThreads } from "./traces.js";
 /** @import { Driver } from "./driver.js" */
@@ -25,19 +25,19 @@ browserTest("opens on the table, the histogram and both views", async (tab) => {
   assert.match(await ui.text("#quantiles"), /max 30.0 ms/);
   assert.match(await ui.text("#legend"), /running .*preempted .*unknown .*interrupt/);
   assert.deepEqual(await ui.tids("#threads"), [HOG, HELPER, CONSUMER, PRODUCER, DISK, CHILD]);
-  assert.ok(await ui.shows(lane(CONSUMER), 25 * MS, "wakeup"));
-  assert.ok(await ui.shows(lane(CONSUMER), 48 * MS, "running"));
-  assert.ok(await ui.shows(lane(DISK), 15 * MS, "hatch"));
+  assert.ok(await ui.shows(track(CONSUMER), 25 * MS, "wakeup"));
+  assert.ok(await ui.shows(track(CONSUMER), 48 * MS, "running"));
+  assert.ok(await ui.shows(track(DISK), 15 * MS, "hatch"));
   assert.ok(await ui.shows(cpu(1), 95 * MS, "idle"));
-  assert.ok(await ui.shows(lane(CONSUMER), 10 * MS - 1e5, "sleep"));
+  assert.ok(await ui.shows(track(CONSUMER), 10 * MS - 1e5, "sleep"));
 });
 
 browserTest("hovering gives state, length and CPU", async (tab) => {
   const ui = await openPage(tab, small);
-  assert.match(await ui.hover(lane(CONSUMER), 45 * MS), /consumer 102 running 10.0 ms .* on CPU 1/);
-  assert.match(await ui.hover(lane(CONSUMER), 65 * MS), /on CPU 0 Moved here from CPU 1/);
+  assert.match(await ui.hover(track(CONSUMER), 45 * MS), /consumer 102 running 10.0 ms .* on CPU 1/);
+  assert.match(await ui.hover(track(CONSUMER), 65 * MS), /on CPU 0 Moved here from CPU 1/);
   assert.match(
-    await ui.hover(lane(DISK), 30 * MS),
+    await ui.hover(track(DISK), 30 * MS),
     /uninterruptible 22.5 ms .* Woken by interrupt 24 \(nvme0q1\)/,
   );
   assert.match(await ui.hover(cpu(1), 35 * MS), /CPU 1 helper 201 10.0 ms/);
@@ -46,7 +46,7 @@ browserTest("hovering gives state, length and CPU", async (tab) => {
 
 browserTest("wheel, drag, keys and the overview move the view", async (tab) => {
   const ui = await openPage(tab, small);
-  await ui.hover(lane(CONSUMER), 40 * MS);
+  await ui.hover(track(CONSUMER), 40 * MS);
   await ui.page.mouse.wheel(0, -200);
   const zoomed = await ui.interval("view");
   const length = zoomed.to - zoomed.from;
@@ -55,7 +55,7 @@ browserTest("wheel, drag, keys and the overview move the view", async (tab) => {
     Math.abs((40 * MS - zoomed.from) / length - 0.4) < 0.01,
     "the pointer's time stays put",
   );
-  await ui.drag(lane(CONSUMER), 50 * MS, 40 * MS);
+  await ui.drag(track(CONSUMER), 50 * MS, 40 * MS);
   assert.ok(Math.abs((await ui.interval("view")).from - zoomed.from - 10 * MS) < 0.2 * MS);
   await ui.press("0", ...Array(30).fill("w"));
   const deepest = await ui.interval("view");
@@ -69,7 +69,7 @@ browserTest("wheel, drag, keys and the overview move the view", async (tab) => {
 
 browserTest("a click on a wait names the holders, and leads to the waker and back", async (tab) => {
   const ui = await openPage(tab, small);
-  await ui.click(lane(CONSUMER), 25 * MS);
+  await ui.click(track(CONSUMER), 25 * MS);
   assert.match(await ui.text(".holders"), /^hog 200 .*20.0 ms 66.7% helper 201 10.0 ms 33.3%$/);
   assert.ok(await ui.shows(cpu(1), 48 * MS, "running"), "the thread is lit on its CPU");
   assert.ok(await ui.shows(cpu(1), 80 * MS, "faded"));
@@ -78,9 +78,9 @@ browserTest("a click on a wait names the holders, and leads to the waker and bac
   assert.match(await ui.text("#details"), /producer 101 .*running 20.0 ms/);
   await ui.page.goBack();
   await ui.settle();
-  await ui.click(lane(CONSUMER), 52 * MS);
+  await ui.click(track(CONSUMER), 52 * MS);
   assert.match(await ui.text(".holders"), /^hog 200 .*CPU 1 5.00 ms .* disk 103 CPU 0 3.00 ms/);
-  await ui.click(lane(CONSUMER), 5 * MS);
+  await ui.click(track(CONSUMER), 5 * MS);
   await ui.press("g");
   await ui.page.goBack();
   await ui.settle();
@@ -126,7 +126,7 @@ browserTest("the theme follows the system and the switch", async (tab) => {
   assert.equal(await background(), tab.theme);
   await ui.press("t");
   assert.notEqual(await background(), tab.theme);
-  assert.ok(await ui.shows(lane(CONSUMER), 90 * MS, "sleep"));
+  assert.ok(await ui.shows(track(CONSUMER), 90 * MS, "sleep"));
 });
 
 browserTest("a dragged range equals stat --from --to", async (tab) => {
@@ -170,20 +170,20 @@ browserTest("past its size a page keeps its totals and its stalls", async (tab) 
   assert.doesNotMatch(await ui.text(".holders"), /merged/);
   const { from: at } = await ui.interval("at");
   await ui.press("Escape", "0");
-  assert.ok(await ui.shows(lane(1000), at, "stall", 0.1), "a stall far under a pixel is marked");
-  assert.ok(await ui.shows(lane(1000), at, "wakeup", 0.8), "and drawn");
+  assert.ok(await ui.shows(track(1000), at, "stall", 0.1), "a stall far under a pixel is marked");
+  assert.ok(await ui.shows(track(1000), at, "wakeup", 0.8), "and drawn");
 });
 
 browserTest("many threads scroll, with elements only for those in sight", async (tab) => {
   const trace = scratchFile("txt", busyTrace({ threads: 1000, switches: 12000, stallUs: 10 }));
   const ui = await openPage(tab, writePage("-i", trace), { fragment: "#sort=tid" });
-  await ui.page.hover(lane(1001));
+  await ui.page.hover(track(1001));
   // A turn of the wheel is lost if it reaches the compositor before the list does.
-  for (let turn = 0; turn < 100 && !(await ui.page.isVisible(lane(1999))); turn++) {
+  for (let turn = 0; turn < 100 && !(await ui.page.isVisible(track(1999))); turn++) {
     await ui.page.mouse.wheel(0, 1e6);
     await ui.page.waitForTimeout(100);
   }
-  await ui.page.waitForSelector(lane(1999));
+  await ui.page.waitForSelector(track(1999));
   assert.ok((await ui.tids("#threads")).length < 50);
 });
 
@@ -195,8 +195,8 @@ browserTest("names stay text", async (tab) => {
     tab,
     writePage("-i", scratchFile("<img>.txt", Buffer.from(text, "latin1"))),
   );
-  assert.equal(await ui.text(lane(CONSUMER)), "</script><img> 102");
-  await ui.click(lane(CONSUMER), 25 * MS);
+  assert.equal(await ui.text(track(CONSUMER)), "</script><img> 102");
+  await ui.click(track(CONSUMER), 25 * MS);
   assert.ok((await ui.text(".holders")).includes("\\x1b[31m\\xff<!-- 201"));
   assert.equal(await ui.page.locator("img").count(), 0);
 });
@@ -205,7 +205,7 @@ browserTest("threads outside the selection are still named as holders and wakers
   const ui = await openPage(tab, writePage("-i", SMALL_TRACE, "-t", `${CONSUMER}`));
   assert.deepEqual(await ui.tids("#threads"), [CONSUMER]);
   assert.ok(await ui.shows(cpu(1), 80 * MS, "bystander"));
-  await ui.click(lane(CONSUMER), 25 * MS);
+  await ui.click(track(CONSUMER), 25 * MS);
   await ui.press("g");
   assert.match(await ui.text("#details"), /producer 101 .*On CPU 0/);
 });

@@ -10,7 +10,6 @@
 #include "details.js.h"
 #include "dom.js.h"
 #include "format.js.h"
-#include "lane.js.h"
 #include "main.js.h"
 #include "marks.js.h"
 #include "navigate.js.h"
@@ -28,12 +27,13 @@
 #include "thread_view.js.h"
 #include "timeline.css.h"
 #include "timeline.html.h"
+#include "track.js.h"
 #include "unpack.js.h"
 #include "waits.js.h"
 
 /* main.js comes last, and a module after those whose constants it reads while it loads. */
 static const char *const modules[] = {
-	embedded_states_js,  embedded_format_js,      embedded_dom_js,	    embedded_lane_js,
+	embedded_states_js,  embedded_format_js,      embedded_dom_js,	    embedded_track_js,
 	embedded_unpack_js,  embedded_decode_js,      embedded_waits_js,    embedded_rows_js,
 	embedded_store_js,   embedded_address_js,     embedded_surface_js,  embedded_paint_js,
 	embedded_marks_js,   embedded_describe_js,    embedded_navigate_js, embedded_pointer_js,

@@ -1,4 +1,4 @@
-/* A lane for each CPU: who ran there, and under that its interrupts. */
+/* A track for each CPU: who ran there, and under that its interrupts. */
 import { describeCpuSpan } from "./describe.js";
 import { byId, clamp, el } from "./dom.js";
 import { formatShare } from "./format.js";
@@ -39,9 +39,9 @@ export class CpuView {
   }
 
   /** @param {Cpu} cpu */
-  #name({ number, lane }) {
+  #name({ number, track }) {
     const { from, to } = this.store.trace;
-    const totals = lane.totals(from, to);
+    const totals = track.totals(from, to);
     const busy = `${totals[UNTRACED] ? "≥ " : ""}${formatShare(totals[BUSY], to - from)} busy`;
     return el(
       "div.name.cpu",
@@ -52,19 +52,19 @@ export class CpuView {
   }
 
   /** @param {Cpu} cpu @param {Strip} strip */
-  #paint({ number, lane, irqs }, strip) {
+  #paint({ number, track, irqs }, strip) {
     const waits = this.#pickedCpus().filter(({ cpu }) => cpu === number);
     const split = strip.bottom - Math.round((strip.bottom - strip.top) * this.irqShare);
-    paintCpu({ ...strip, bottom: split }, lane, this.store.state.selected, waits);
+    paintCpu({ ...strip, bottom: split }, track, this.store.state.selected, waits);
     if (this.irqShare) paintIrqs({ ...strip, top: split + 1 }, irqs);
   }
 
   /** Where the picked span ran or waited. */
   #pickedCpus() {
     const picked = pickedSpan(this.store);
-    if (!picked || !(picked.wait || picked.thread.lane.state[picked.index] === RUNNING)) return [];
+    if (!picked || !(picked.wait || picked.thread.track.state[picked.index] === RUNNING)) return [];
     const { first, end } = picked.wait ?? { first: picked.index, end: picked.index + 1 };
-    const { cpu, start } = picked.thread.lane;
+    const { cpu, start } = picked.thread.track;
     return Array.from(cpu.subarray(first, end), (number, offset) => ({
       cpu: number,
       from: start[first + offset],
@@ -82,27 +82,27 @@ export class CpuView {
   /** @param {Spot<Cpu>} spot */
   #spanAt(spot) {
     const standsOut = (/** @type {number} */ state) => state !== IDLE && state !== UNTRACED;
-    const { lane, irqs } = spot.row;
+    const { track, irqs } = spot.row;
     const irq = spot.depth > 0.92 - this.irqShare ? spanNear(irqs, spot, standsOut) : -1;
-    if (irq >= 0 && irqs.state[irq] !== IDLE) return { lane: irqs, index: irq };
-    return { lane, index: spanNear(lane, spot, standsOut) };
+    if (irq >= 0 && irqs.state[irq] !== IDLE) return { track: irqs, index: irq };
+    return { track, index: spanNear(track, spot, standsOut) };
   }
 
   /** @param {Spot<Cpu>} spot */
   #describe(spot) {
-    const { lane, index } = this.#spanAt(spot);
+    const { track, index } = this.#spanAt(spot);
     if (index < 0) return [];
     return [
       el("p.title", {}, `CPU ${spot.row.number}`),
-      ...describeCpuSpan(this.store.trace, lane, index),
+      ...describeCpuSpan(this.store.trace, track, index),
     ];
   }
 
   /** @param {Spot<Cpu>} spot */
   #pick(spot) {
-    const { lane, index } = this.#spanAt(spot);
-    if (index < 0 || lane.state[index] !== BUSY || lane.who[index] < 0) return;
-    const at = clamp(Math.round(spot.time), lane.start[index], lane.start[index + 1] - 1);
-    selectTask(this.store, lane.who[index], at);
+    const { track, index } = this.#spanAt(spot);
+    if (index < 0 || track.state[index] !== BUSY || track.who[index] < 0) return;
+    const at = clamp(Math.round(spot.time), track.start[index], track.start[index + 1] - 1);
+    selectTask(this.store, track.who[index], at);
   }
 }

@@ -1,5 +1,5 @@
-/* Undoes pack.c: from columns of numbers to lanes. */
-import { Lane } from "./lane.js";
+/* Undoes pack.c: from columns of numbers to tracks. */
+import { Track } from "./track.js";
 import { BUSY, IDLE, MIXED, RUNNING, STATE_COUNT, isBlocked, isWaiting } from "./states.js";
 import { unpack } from "./unpack.js";
 /** @import { Column, Columns } from "./unpack.js" */
@@ -8,7 +8,7 @@ import { unpack } from "./unpack.js";
 const KIND_ON_CPU = 0x10;
 const KIND_WOKEN = 0x20;
 
-/** The spans of one CPU, gathered in any order from its own column and from threads' lanes. */
+/** The spans of one CPU, gathered in any order from its own column and from threads' tracks. */
 class Pieces {
   count = 0;
   /** @type {number[]} */ mixes = [];
@@ -45,26 +45,26 @@ class Pieces {
   }
 
   /** What no piece covers was idle. @param {Interval} window */
-  toLane(window) {
+  toTrack(window) {
     const { from, to, what } = this;
     const order = this.#inOrder(window);
-    const lane = new Lane(2 * this.count + 1);
-    const { start, state } = lane;
+    const track = new Track(2 * this.count + 1);
+    const { start, state } = track;
     let index = 0;
-    lane.mixes = this.mixes;
+    track.mixes = this.mixes;
     state.fill(IDLE);
     start[0] = window.from;
     for (let place = 0; place < order.length; place++) {
       const piece = order[place];
       if (from[piece] > start[index]) start[++index] = from[piece];
       state[index] = what[piece] & 15;
-      if (state[index] === MIXED) lane.stack[index] = what[piece] >>> 4;
-      else lane.who[index] = (what[piece] >>> 4) - 1;
+      if (state[index] === MIXED) track.stack[index] = what[piece] >>> 4;
+      else track.who[index] = (what[piece] >>> 4) - 1;
       start[++index] = to[piece];
     }
     if (window.to > start[index]) start[++index] = window.to;
-    lane.count = index;
-    return lane;
+    track.count = index;
+    return track;
   }
 }
 
@@ -92,8 +92,8 @@ function readMix(column, mixes) {
 
 /** @param {Columns} columns @param {number} time where the window starts */
 function readCpu(columns, time) {
-  const pieces = new Pieces(columns.lane.next());
-  for (let left = columns.lane.next(); left; left--) {
+  const pieces = new Pieces(columns.track.next());
+  for (let left = columns.track.next(); left; left--) {
     const from = time + columns.gap.next();
     const holder = columns.holder.next();
     const mixed = holder % 16 === MIXED;
@@ -106,31 +106,31 @@ function readCpu(columns, time) {
 
 /** @param {Columns} columns @param {number} from @param {number} id @param {Pieces[]} cpus */
 function readThread(columns, from, id, cpus) {
-  const lane = new Lane(columns.lane.next());
+  const track = new Track(columns.track.next());
   const { kind: kinds, run, wait, other, cpu: places, waker: wakers, reason, stack: stacks } = columns;
-  const { start, count } = lane;
+  const { start, count } = track;
   let [cpu, waker, stack] = [0, 0, 0];
-  start[0] = from + columns.lane.next();
+  start[0] = from + columns.track.next();
   for (let index = 0; index < count; index++) {
     const kind = kinds.next();
-    const state = (lane.state[index] = kind & 15);
+    const state = (track.state[index] = kind & 15);
     const lengths = state === RUNNING ? run : isWaiting(state) ? wait : other;
-    if (state === MIXED) lane.stack[index] = lane.mixes.length;
+    if (state === MIXED) track.stack[index] = track.mixes.length;
     start[index + 1] =
-      start[index] + (state === MIXED ? readMix(columns.mix, lane.mixes) : lengths.next());
-    lane.cpu[index] = (cpu = places.changed(cpu)) - 1;
+      start[index] + (state === MIXED ? readMix(columns.mix, track.mixes) : lengths.next());
+    track.cpu[index] = (cpu = places.changed(cpu)) - 1;
     if (kind & KIND_WOKEN) {
       waker = wakers.changed(waker);
-      lane.waker[index] = waker & 7;
-      lane.who[index] = (waker >>> 3) - 1;
+      track.waker[index] = waker & 7;
+      track.who[index] = (waker >>> 3) - 1;
     }
-    if (isBlocked(state)) lane.reason[index] = reason.next();
+    if (isBlocked(state)) track.reason[index] = reason.next();
     // Pages of memory that are never written cost nothing.
     if ((isBlocked(state) || isWaiting(state)) && (stack = stacks.changed(stack)))
-      lane.stack[index] = stack;
+      track.stack[index] = stack;
     if (kind & KIND_ON_CPU) cpus[cpu - 1].add(start[index], start[index + 1], (id + 1) * 16 + BUSY);
   }
-  return lane;
+  return track;
 }
 
 /** @param {string} text the page's data @returns {Promise<Trace>} */
@@ -144,14 +144,14 @@ export async function decodeTrace(text) {
   }));
   const held = pieces.map((cpu) => cpu.held);
   const threads = facts.thread_tasks.map((id, row) => {
-    const lane = readThread(columns, from, id, held);
-    const totals = lane.totals(from, window.to);
-    return { id, task: facts.tasks[id], lane, stat: facts.threads[row], totals };
+    const track = readThread(columns, from, id, held);
+    const totals = track.totals(from, window.to);
+    return { id, task: facts.tasks[id], track, stat: facts.threads[row], totals };
   });
   const cpus = pieces.map((cpu, number) => ({
     number,
-    lane: cpu.held.toLane(window),
-    irqs: cpu.irqs.toLane(window),
+    track: cpu.held.toTrack(window),
+    irqs: cpu.irqs.toTrack(window),
   }));
   const threadOf = new Map(threads.map((thread) => [thread.id, thread]));
   return { facts, ...window, threads, threadOf, cpus };

@@ -19,7 +19,7 @@ import {
   wallOf,
 } from "./states.js";
 import { firstMove, movesOf } from "./waits.js";
-/** @import { Lane } from "./lane.js" */
+/** @import { Track } from "./track.js" */
 /** @import { Task, Thread, Trace } from "./types.js" */
 
 /** @param {Task} task */
@@ -33,9 +33,9 @@ function irqName({ facts }, number, soft) {
   return `interrupt ${number}${facts.irqs[number] ? ` (${facts.irqs[number]})` : ""}`;
 }
 
-/** Who ended a block or began a wait, or null. @param {Trace} trace @param {Lane} lane @param {number} index */
-export function wakerName(trace, lane, index) {
-  const [kind, who] = [lane.waker[index], lane.who[index]];
+/** Who ended a block or began a wait, or null. @param {Trace} trace @param {Track} track @param {number} index */
+export function wakerName(trace, track, index) {
+  const [kind, who] = [track.waker[index], track.who[index]];
   if (kind === BY_THREAD)
     return who < 0 ? "a thread that was not traced" : taskName(trace.facts.tasks[who]);
   if (kind === BY_TIMER) return "a timer";
@@ -59,46 +59,46 @@ export function totalsTable(totals, states, estimated = false) {
   return el("table.totals", {}, ...rows);
 }
 
-/** @param {Lane} lane @param {number} index @param {string} key @param {Node | string} name */
-function spanHeadline(lane, index, key, name) {
-  const [from, length] = [lane.start[index], lane.length(index)];
+/** @param {Track} track @param {number} index @param {string} key @param {Node | string} name */
+function spanHeadline(track, index, key, name) {
+  const [from, length] = [track.start[index], track.length(index)];
   return [
     el("p.headline", {}, swatch(key), name, el("b", { "data-ns": length }, formatTime(length))),
     el("p.dim", {}, `from ${formatMoment(from, length / 100)}`),
   ];
 }
 
-/** @param {Lane} lane @param {number} index @param {typeof THREAD_STATES} states */
-const describeMix = (lane, index, states) => [
-  ...spanHeadline(lane, index, "mixed", "short intervals, merged"),
-  totalsTable(lane.totals(lane.start[index], lane.start[index + 1]), states),
+/** @param {Track} track @param {number} index @param {typeof THREAD_STATES} states */
+const describeMix = (track, index, states) => [
+  ...spanHeadline(track, index, "mixed", "short intervals, merged"),
+  totalsTable(track.totals(track.start[index], track.start[index + 1]), states),
 ];
 
 /** @param {Trace} trace @param {Thread} thread @param {number} index */
 export function describeSpan(trace, thread, index) {
-  const { lane } = thread;
-  const [state, cpu] = [lane.state[index], lane.cpu[index]];
-  if (state === MIXED) return describeMix(lane, index, THREAD_STATES);
+  const { track } = thread;
+  const [state, cpu] = [track.state[index], track.cpu[index]];
+  if (state === MIXED) return describeMix(track, index, THREAD_STATES);
   const { key, name, help } = THREAD_STATES[state];
-  const reason = isBlocked(state) && trace.facts.reasons[lane.reason[index]];
-  const lines = spanHeadline(lane, index, key, reason ? `${name}: ${reason}` : name);
+  const reason = isBlocked(state) && trace.facts.reasons[track.reason[index]];
+  const lines = spanHeadline(track, index, key, reason ? `${name}: ${reason}` : name);
   const moves = movesOf(thread);
-  const move = moves[firstMove(moves, lane.start[index])];
+  const move = moves[firstMove(moves, track.start[index])];
   const where = state === RUNNING ? "on" : isWaiting(state) ? "for" : "last on";
   if (cpu >= 0 && key !== "unknown") lines[1].append(`, ${where} CPU ${cpu}`);
-  if (move?.time === lane.start[index]) lines.push(el("p", {}, `Moved here from CPU ${move.from}`));
+  if (move?.time === track.start[index]) lines.push(el("p", {}, `Moved here from CPU ${move.from}`));
   if (key === "unknown") lines.push(el("p", {}, help));
   return lines;
 }
 
-/** A span of a CPU's lane or of its interrupts. @param {Trace} trace @param {Lane} lane @param {number} index */
-export function describeCpuSpan(trace, lane, index) {
-  const [state, who] = [lane.state[index], lane.who[index]];
-  if (state === MIXED) return describeMix(lane, index, CPU_STATES);
+/** A span of a CPU's track or of its interrupts. @param {Trace} trace @param {Track} track @param {number} index */
+export function describeCpuSpan(trace, track, index) {
+  const [state, who] = [track.state[index], track.who[index]];
+  if (state === MIXED) return describeMix(track, index, CPU_STATES);
   const { key, name, help } = CPU_STATES[state];
   if (state === HARDIRQ || state === SOFTIRQ)
-    return spanHeadline(lane, index, key, irqName(trace, who, state === SOFTIRQ));
-  if (state !== BUSY) return [...spanHeadline(lane, index, key, name), el("p", {}, help)];
+    return spanHeadline(track, index, key, irqName(trace, who, state === SOFTIRQ));
+  if (state !== BUSY) return [...spanHeadline(track, index, key, name), el("p", {}, help)];
   const holder = who < 0 ? "a task of another pid namespace" : taskName(trace.facts.tasks[who]);
-  return spanHeadline(lane, index, key, holder);
+  return spanHeadline(track, index, key, holder);
 }

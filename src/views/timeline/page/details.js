@@ -1,4 +1,4 @@
-/* The panel beside the lanes: all about the range, the span or the thread that is selected. */
+/* The panel beside the tracks: all about the range, the span or the thread that is selected. */
 import { describeCpuSpan, describeSpan, taskName, totalsTable, wakerName } from "./describe.js";
 import { byId, el, fill } from "./dom.js";
 import { formatCount, formatMoment, formatOptions, formatShare, formatTime } from "./format.js";
@@ -15,7 +15,7 @@ import {
   isBlocked,
 } from "./states.js";
 import { holdersDuring, longestWaits } from "./waits.js";
-/** @import { Lane } from "./lane.js" */
+/** @import { Track } from "./track.js" */
 /** @import { Store } from "./store.js" */
 /** @import { Interval, Wait } from "./types.js" */
 
@@ -101,10 +101,10 @@ function stackList(frames) {
 
 /** @param {Store} store @param {NonNullable<ReturnType<typeof pickedSpan>>} picked */
 function spanDetails(store, { thread, index, wait, waker }) {
-  const { lane } = thread;
-  const name = wakerName(store.trace, lane, index);
-  const left = wait || isBlocked(lane.state[index]);
-  const frames = left && store.trace.facts.stacks[lane.stack[index]];
+  const { track } = thread;
+  const name = wakerName(store.trace, track, index);
+  const left = wait || isBlocked(track.state[index]);
+  const frames = left && store.trace.facts.stacks[track.stack[index]];
   return [
     ...describeSpan(store.trace, thread, index),
     name && el("p.waker", {}, "Woken by ", waker < 0 ? name : link(name, () => jumpToWaker(store))),
@@ -113,12 +113,12 @@ function spanDetails(store, { thread, index, wait, waker }) {
   ];
 }
 
-/** A task without a lane is known only from the CPUs. @param {Store} store */
+/** A task without a track is known only from the CPUs. @param {Store} store */
 function bystanderDetails({ state, trace }) {
-  const runs = trace.cpus.flatMap(({ number, lane }) => {
-    const index = state.at === null ? -1 : lane.at(state.at);
-    if (index < 0 || lane.state[index] !== BUSY || lane.who[index] !== state.selected) return [];
-    return [el("h3", {}, `On CPU ${number}`), ...describeCpuSpan(trace, lane, index)];
+  const runs = trace.cpus.flatMap(({ number, track }) => {
+    const index = state.at === null ? -1 : track.at(state.at);
+    if (index < 0 || track.state[index] !== BUSY || track.who[index] !== state.selected) return [];
+    return [el("h3", {}, `On CPU ${number}`), ...describeCpuSpan(trace, track, index)];
   });
   return [
     el("p", {}, "This thread was not selected for the timeline, so only the CPUs show it."),
@@ -140,11 +140,11 @@ function taskDetails(store) {
   return [...heading, table, ...waitList(store, longestWaits([thread], 10))];
 }
 
-/** @param {Node | string} title @param {Lane[]} lanes @param {Interval} range @param {typeof THREAD_STATES} states */
-function rangeTotals(title, lanes, { from, to }, states) {
+/** @param {Node | string} title @param {Track[]} tracks @param {Interval} range @param {typeof THREAD_STATES} states */
+function rangeTotals(title, tracks, { from, to }, states) {
   const totals = new Float64Array(STATE_COUNT);
-  for (const lane of lanes) lane.addRange(totals, from, to);
-  const estimated = lanes.some((lane) => lane.cutsMix(from) || lane.cutsMix(to));
+  for (const track of tracks) track.addRange(totals, from, to);
+  const estimated = tracks.some((track) => track.cutsMix(from) || track.cutsMix(to));
   return [el("h3", {}, title), totalsTable(totals, states, estimated)];
 }
 
@@ -153,7 +153,7 @@ function rangeDetails(store, range) {
   const { listed, trace } = store;
   const length = range.to - range.from;
   const thread = trace.threadOf.get(store.state.selected);
-  const lanes = (/** @type {{lane: Lane}[]} */ owners) => owners.map(({ lane }) => lane);
+  const tracks = (/** @type {{track: Track}[]} */ owners) => owners.map(({ track }) => track);
   const [from, to] = [range.from, range.to].map((time) =>
     formatMoment(time, length / 100, range.to),
   );
@@ -165,9 +165,9 @@ function rangeDetails(store, range) {
       `${from} to ${to} · `,
       link("zoom to it", () => zoomToSelection(store)),
     ),
-    ...(thread ? rangeTotals(taskName(thread.task), [thread.lane], range, THREAD_STATES) : []),
-    ...rangeTotals(formatCount(listed.length, "thread"), lanes(listed), range, THREAD_STATES),
-    ...rangeTotals(formatCount(trace.cpus.length, "CPU"), lanes(trace.cpus), range, CPU_STATES),
+    ...(thread ? rangeTotals(taskName(thread.task), [thread.track], range, THREAD_STATES) : []),
+    ...rangeTotals(formatCount(listed.length, "thread"), tracks(listed), range, THREAD_STATES),
+    ...rangeTotals(formatCount(trace.cpus.length, "CPU"), tracks(trace.cpus), range, CPU_STATES),
     el("h3", {}, "The same range of a recording"),
     el("code", {}, formatOptions(range)),
   ];
@@ -184,7 +184,7 @@ export function startDetails(store) {
       { click: clear, "aria-label": "Clear", title: "Clear (Esc)" },
       "×",
     );
-    const hint = "Click a lane to see why a thread waited. Drag along the axis to add up a range.";
+    const hint = "Click a track to see why a thread waited. Drag along the axis to add up a range.";
     if (range) fill(details, close, ...rangeDetails(store, range));
     else if (selected >= 0) fill(details, close, ...taskDetails(store));
     else fill(details, el("p.hint", {}, hint), ...waitList(store, store.stalls));

@@ -1,4 +1,4 @@
-/* What is drawn over the lanes: wakeup arrows, migrations, stalls and the picked span. */
+/* What is drawn over the tracks: wakeup arrows, migrations, stalls and the picked span. */
 import { STALL_NS } from "./paint.js";
 import { BY_THREAD, isWaiting } from "./states.js";
 import { firstMove, movesOf } from "./waits.js";
@@ -12,7 +12,7 @@ const MOST_ARROWS = 80;
 const MARKED_STALLS = 10;
 
 /**
- * `middle` gives the height of a task's lane in CSS pixels, in sight or not.
+ * `middle` gives the height of a task's track in CSS pixels, in sight or not.
  * @typedef {object} Canvas
  * @property {Surface} surface
  * @property {Palette} palette
@@ -35,16 +35,16 @@ function polygon({ surface: { context }, palette }, color, ...corners) {
 /** @typedef {{time: number, waker: number, woken: number}} Wakeup */
 
 /** Those by other threads in the view; none if they are too dense. @param {Surface} surface @param {Thread} thread */
-function wakeupsOf({ view, width, ratio }, { id, lane }) {
+function wakeupsOf({ view, width, ratio }, { id, track }) {
   /** @type {Wakeup[]} */
   const wakeups = [];
-  const first = lane.find(view.from);
-  const end = Math.min(lane.find(view.to) + 1, lane.count);
+  const first = track.find(view.from);
+  const end = Math.min(track.find(view.to) + 1, track.count);
   if (end - first > width) return wakeups;
   for (let index = first; index < end; index++) {
-    const begins = isWaiting(lane.state[index]) && !(index && isWaiting(lane.state[index - 1]));
-    if (begins && lane.waker[index] === BY_THREAD && lane.start[index] >= view.from)
-      wakeups.push({ time: lane.start[index], waker: lane.who[index], woken: id });
+    const begins = isWaiting(track.state[index]) && !(index && isWaiting(track.state[index - 1]));
+    if (begins && track.waker[index] === BY_THREAD && track.start[index] >= view.from)
+      wakeups.push({ time: track.start[index], waker: track.who[index], woken: id });
   }
   return wakeups.length > width / ratio / WAKEUP_SPACING ? [] : wakeups;
 }

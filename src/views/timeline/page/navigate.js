@@ -28,13 +28,13 @@ export function zoomTo(store, { from, to }, room) {
 /** The span that the details are about. A span of a wait for a CPU brings the whole wait. @param {Store} store */
 export function pickedSpan({ state, trace }) {
   const thread = trace.threadOf.get(state.selected);
-  const index = thread && state.at !== null ? thread.lane.at(state.at) : -1;
+  const index = thread && state.at !== null ? thread.track.at(state.at) : -1;
   if (!thread || index < 0) return null;
-  const { lane } = thread;
-  const wait = isWaiting(lane.state[index]) ? waitAround(thread, index) : null;
-  const { from, to } = wait ?? { from: lane.start[index], to: lane.start[index + 1] };
-  const wokenAt = isBlocked(lane.state[index]) ? to : from;
-  const waker = lane.waker[index] === BY_THREAD ? lane.who[index] : -1;
+  const { track } = thread;
+  const wait = isWaiting(track.state[index]) ? waitAround(thread, index) : null;
+  const { from, to } = wait ?? { from: track.start[index], to: track.start[index + 1] };
+  const wokenAt = isBlocked(track.state[index]) ? to : from;
+  const waker = track.waker[index] === BY_THREAD ? track.who[index] : -1;
   return { thread, index, wait, from, to, wokenAt, waker };
 }
 
@@ -50,9 +50,9 @@ export function selectTask(store, id, at) {
 /** Goes to what a task did at a time, close enough to see it. @param {Store} store @param {number} id @param {number} time */
 export function jumpTo(store, id, time) {
   const { from, to } = store.state.view;
-  const lane = store.trace.threadOf.get(id)?.lane;
-  const index = lane?.at(time) ?? -1;
-  const length = Math.min(to - from, lane && index >= 0 ? 40 * lane.length(index) : Infinity);
+  const track = store.trace.threadOf.get(id)?.track;
+  const index = track?.at(time) ?? -1;
+  const length = Math.min(to - from, track && index >= 0 ? 40 * track.length(index) : Infinity);
   rememberView(store);
   selectTask(store, id, time);
   if (time < from || time > to || length < to - from) store.show(time - length / 2, length);
@@ -63,8 +63,8 @@ export function jumpToWaker(store) {
   const picked = pickedSpan(store);
   if (!picked || picked.waker < 0) return;
   // A wakeup that overtook the switch-out is booked late, when the waker may have left too.
-  const lane = store.trace.threadOf.get(picked.waker)?.lane;
-  const late = lane && lane.start[lane.find(picked.wokenAt)] === picked.wokenAt;
+  const track = store.trace.threadOf.get(picked.waker)?.track;
+  const late = track && track.start[track.find(picked.wokenAt)] === picked.wokenAt;
   jumpTo(store, picked.waker, Math.max(store.trace.from, picked.wokenAt - (late ? 1 : 0)));
 }
 

@@ -1,5 +1,5 @@
 /*
- * Draws lanes at any scale. Where a column of pixels holds several spans, it is split by each
+ * Draws tracks at any scale. Where a column of pixels holds several spans, it is split by each
  * state's share of its time, and what is brief but matters keeps a least height.
  */
 import { formatTime } from "./format.js";
@@ -18,7 +18,7 @@ import {
   UNTRACED,
   isBlocked,
 } from "./states.js";
-/** @import { Lane } from "./lane.js" */
+/** @import { Track } from "./track.js" */
 /** @import { Label, Palette, Surface } from "./surface.js" */
 /** @import { Interval, Trace } from "./types.js" */
 
@@ -30,36 +30,36 @@ const CROWD = 16;
 const SEVERAL = -2;
 
 /**
- * Where a lane is drawn, in the device's pixels, and with what.
+ * Where a track is drawn, in the device's pixels, and with what.
  * @typedef {{trace: Trace, surface: Surface, palette: Palette, labels: Label[], top: number, bottom: number}} Strip
  */
 
 /**
- * Visits the columns of pixels that a lane touches. A run of columns inside one span is one visit.
+ * Visits the columns of pixels that a track touches. A run of columns inside one span is one visit.
  * `totals` is for one column, and `first` and `last` are the spans in it.
- * @param {Lane} lane @param {Surface} surface
+ * @param {Track} track @param {Surface} surface
  * @param {(left: number, right: number, totals: Float64Array, first: number, last: number) => void} visit
  */
-export function eachColumn(lane, { view, width }, visit) {
-  const { start, count } = lane;
+export function eachColumn(track, { view, width }, visit) {
+  const { start, count } = track;
   const step = (view.to - view.from) / width;
   const totals = new Float64Array(STATE_COUNT);
-  let index = lane.find(view.from);
+  let index = track.find(view.from);
   let x = Math.max(0, Math.floor((start[index] - view.from) / step));
   while (x < width && index < count) {
     const from = view.from + x * step;
     const to = view.from + (x + 1) * step;
     for (let state = 0; state < STATE_COUNT; state++) totals[state] = 0;
     // Spans of two columns or more end at the nearest edge of one.
-    const wide = lane.length(index) >= 2 * step;
-    const clean = wide && (index + 1 === count || lane.length(index + 1) >= 2 * step);
+    const wide = track.length(index) >= 2 * step;
+    const clean = wide && (index + 1 === count || track.length(index + 1) >= 2 * step);
     const end = Math.floor((start[index + 1] - view.from) / step + (clean ? 0.5 : 0));
     if (wide && end > x) {
-      lane.addPart(totals, index, step);
+      track.addPart(totals, index, step);
       visit(x, Math.min(end, width), totals, index, index);
       x = end;
     } else if (!clean) {
-      const next = lane.addRange(totals, from, to, index);
+      const next = track.addRange(totals, from, to, index);
       visit(x++, x, totals, index, Math.min(next, count - 1));
       index = next;
       continue;
@@ -74,36 +74,36 @@ function addLabel({ surface, labels, top, bottom }, left, right, color, texts) {
     labels.push({ left, right, y: (top + bottom) / 2, color, texts: texts() });
 }
 
-/** Longer and shorter words for a span of a thread. @param {Trace} trace @param {Lane} lane @param {number} index */
-function spanLabels(trace, lane, index) {
-  const state = lane.state[index];
-  const reason = isBlocked(state) && trace.facts.reasons[lane.reason[index]];
-  const onCpu = state === RUNNING && lane.cpu[index] >= 0 && `CPU ${lane.cpu[index]}`;
+/** Longer and shorter words for a span of a thread. @param {Trace} trace @param {Track} track @param {number} index */
+function spanLabels(trace, track, index) {
+  const state = track.state[index];
+  const reason = isBlocked(state) && trace.facts.reasons[track.reason[index]];
+  const onCpu = state === RUNNING && track.cpu[index] >= 0 && `CPU ${track.cpu[index]}`;
   const name = onCpu || reason || THREAD_STATES[state].name;
   if (state === UNKNOWN || (isAsleep(state) && !reason)) return [];
-  return [`${name} · ${formatTime(lane.length(index))}`, name];
+  return [`${name} · ${formatTime(track.length(index))}`, name];
 }
 
-/** How tall the least visible bar is: a lone blip needs more than a run of them. @param {Strip} strip @param {Lane} lane @param {number} first */
-function leastHeight({ surface, top, bottom }, lane, first) {
-  const alone = lane.length(first) * surface.width > 4 * (surface.view.to - surface.view.from);
+/** How tall the least visible bar is: a lone blip needs more than a run of them. @param {Strip} strip @param {Track} track @param {number} first */
+function leastHeight({ surface, top, bottom }, track, first) {
+  const alone = track.length(first) * surface.width > 4 * (surface.view.to - surface.view.from);
   return alone ? Math.round((bottom - top) * 0.4) : Math.round(2 * surface.ratio);
 }
 
-/** @param {Strip} strip @param {Lane} lane */
-export function paintThread(strip, lane) {
+/** @param {Strip} strip @param {Track} track */
+export function paintThread(strip, track) {
   const { trace, surface, palette, top, bottom } = strip;
   const scale = ((bottom - top) * surface.width) / (surface.view.to - surface.view.from);
   // Of the states in a column, from the bottom up.
   const [states, heights] = [new Uint8Array(STATE_COUNT), new Int32Array(STATE_COUNT)];
-  eachColumn(lane, surface, (left, right, totals, first, last) => {
-    const only = lane.state[first];
+  eachColumn(track, surface, (left, right, totals, first, last) => {
+    const only = track.state[first];
     if (first === last && only !== MIXED) {
       surface.bar(left, right, top, bottom, palette.thread[only]);
-      addLabel(strip, left, right, palette.thread[only].text, () => spanLabels(trace, lane, first));
+      addLabel(strip, left, right, palette.thread[only].text, () => spanLabels(trace, track, first));
       return;
     }
-    const least = leastHeight(strip, lane, first);
+    const least = leastHeight(strip, track, first);
     let spare = bottom - top;
     let count = 0;
     let most = 0;
@@ -123,13 +123,13 @@ export function paintThread(strip, lane) {
   });
 }
 
-/** The task of the longest busy span among a few, or SEVERAL. @param {Lane} lane @param {number} first @param {number} last */
-function mainHolder(lane, first, last) {
+/** The task of the longest busy span among a few, or SEVERAL. @param {Track} track @param {number} first @param {number} last */
+function mainHolder(track, first, last) {
   let best = -1;
   for (let index = first; index <= last && last - first < CROWD; index++)
-    if (lane.state[index] === BUSY && (best < 0 || lane.length(index) > lane.length(best)))
+    if (track.state[index] === BUSY && (best < 0 || track.length(index) > track.length(best)))
       best = index;
-  return best < 0 ? SEVERAL : lane.who[best];
+  return best < 0 ? SEVERAL : track.who[best];
 }
 
 /** @param {Strip} strip @param {number} who @param {number} selected */
@@ -141,19 +141,19 @@ function holderPaint({ trace, palette }, who, selected) {
 
 /**
  * A selected task is lit up and the others fade, but for those that ran during its `waits` here.
- * @param {Strip} strip @param {Lane} lane @param {number} selected @param {Interval[]} waits
+ * @param {Strip} strip @param {Track} track @param {number} selected @param {Interval[]} waits
  */
-export function paintCpu(strip, lane, selected, waits) {
+export function paintCpu(strip, track, selected, waits) {
   const { trace, surface, palette, top, bottom } = strip;
   const step = (surface.view.to - surface.view.from) / surface.width;
-  eachColumn(lane, surface, (left, right, totals, first, last) => {
+  eachColumn(track, surface, (left, right, totals, first, last) => {
     let rest = totals[UNTRACED] > totals[IDLE] ? UNTRACED : IDLE;
     if (totals[UNKNOWN] > totals[rest]) rest = UNKNOWN;
     const share = Math.round((totals[BUSY] / step) * (bottom - top));
-    const y = bottom - (totals[BUSY] ? Math.max(share, leastHeight(strip, lane, first)) : 0);
-    const who = mainHolder(lane, first, last);
+    const y = bottom - (totals[BUSY] ? Math.max(share, leastHeight(strip, track, first)) : 0);
+    const who = mainHolder(track, first, last);
     const rival = waits.some(
-      ({ from, to }) => lane.start[first] < to && lane.start[last + 1] > from,
+      ({ from, to }) => track.start[first] < to && track.start[last + 1] > from,
     );
     const paint = holderPaint(
       strip,
@@ -171,17 +171,17 @@ export function paintCpu(strip, lane, selected, waits) {
       `${name.slice(0, 4)}…`,
     ]);
   });
-  if (selected >= 0) lightUp(strip, lane, selected);
+  if (selected >= 0) lightUp(strip, track, selected);
 }
 
-/** Draws a task's share of the columns that it does not fill. @param {Strip} strip @param {Lane} lane @param {number} task */
-function lightUp({ surface, palette, top, bottom }, lane, task) {
+/** Draws a task's share of the columns that it does not fill. @param {Strip} strip @param {Track} track @param {number} task */
+function lightUp({ surface, palette, top, bottom }, track, task) {
   const { view, width } = surface;
-  const { start, who, state } = lane;
+  const { start, who, state } = track;
   const scale = width / (view.to - view.from);
   const shares = new Float32Array(width + 1);
-  const end = Math.min(lane.find(view.to) + 1, lane.count);
-  for (let index = lane.find(view.from); index < end; index++) {
+  const end = Math.min(track.find(view.to) + 1, track.count);
+  for (let index = track.find(view.from); index < end; index++) {
     if (who[index] !== task || state[index] !== BUSY) continue;
     const left = Math.max(0, (start[index] - view.from) * scale);
     const right = Math.min(width, (start[index + 1] - view.from) * scale);
@@ -195,9 +195,9 @@ function lightUp({ surface, palette, top, bottom }, lane, task) {
   }
 }
 
-/** @param {Strip} strip @param {Lane} lane */
-export function paintIrqs({ surface, palette, top, bottom }, lane) {
-  eachColumn(lane, surface, (left, right, totals) => {
+/** @param {Strip} strip @param {Track} track */
+export function paintIrqs({ surface, palette, top, bottom }, track) {
+  eachColumn(track, surface, (left, right, totals) => {
     const handlers = totals[HARDIRQ] + totals[SOFTIRQ];
     const share = Math.max(0.5, handlers / (handlers + totals[IDLE]));
     const paint = palette.cpu[totals[HARDIRQ] >= totals[SOFTIRQ] ? HARDIRQ : SOFTIRQ];

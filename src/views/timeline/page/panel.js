@@ -1,9 +1,9 @@
-/* A scrolling stack of lanes: names as elements, and beside them one canvas for those in sight. */
+/* A scrolling stack of tracks: names as elements, and beside them one canvas for those in sight. */
 import { LongList, byId } from "./dom.js";
 import { dragRange, dragView, onDrag, onWheel, showTooltip, timeUnder } from "./pointer.js";
 import { Surface, readPalette } from "./surface.js";
 /** @import { Child } from "./dom.js" */
-/** @import { Lane } from "./lane.js" */
+/** @import { Track } from "./track.js" */
 /** @import { Strip } from "./paint.js" */
 /** @import { Store } from "./store.js" */
 /** @import { Label } from "./surface.js" */
@@ -29,19 +29,19 @@ import { Surface, readPalette } from "./surface.js";
 /**
  * The span that a pointer means, or -1: the longest that stands out among those within a pixel or
  * two, so that a sliver can be hit, but only where the one under the pointer does not stand out.
- * @param {Lane} lane @param {{time: number, reach: number}} spot @param {(state: number) => boolean} standsOut
+ * @param {Track} track @param {{time: number, reach: number}} spot @param {(state: number) => boolean} standsOut
  */
-export function spanNear(lane, { time, reach }, standsOut) {
-  const under = lane.at(time);
-  const notable = (/** @type {number} */ index) => index >= 0 && standsOut(lane.state[index]);
-  if (notable(under) && lane.length(under) >= reach) return under;
+export function spanNear(track, { time, reach }, standsOut) {
+  const under = track.at(time);
+  const notable = (/** @type {number} */ index) => index >= 0 && standsOut(track.state[index]);
+  if (notable(under) && track.length(under) >= reach) return under;
   let best = under;
   for (
-    let index = lane.find(time - 2 * reach);
-    index < lane.count && lane.start[index] < time + 2 * reach;
+    let index = track.find(time - 2 * reach);
+    index < track.count && track.start[index] < time + 2 * reach;
     index++
   )
-    if (notable(index) && (!notable(best) || lane.length(index) > lane.length(best))) best = index;
+    if (notable(index) && (!notable(best) || track.length(index) > track.length(best))) best = index;
   return best;
 }
 

@@ -13,7 +13,7 @@ export const ORDERS = {
   blocked: { label: "blocked", key: (_, totals) => blockedOf(totals) },
   wall: { label: "wall time", key: (_, totals) => wallOf(totals) },
   migrations: { label: "migrations", key: (thread) => thread.stat.migrations ?? -1 },
-  start: { label: "start", rising: true, key: (thread) => thread.lane.start[0] },
+  start: { label: "start", rising: true, key: (thread) => thread.track.start[0] },
   name: { label: "name", rising: true, key: (thread) => thread.task.name.toLowerCase() },
   tid: { label: "tid", rising: true, key: (thread) => thread.task.tid },
 };
@@ -52,16 +52,16 @@ export function sortRows(rows, { sort, reverse }) {
 }
 
 /**
- * A thread's lane, or the heading of a process that has several.
- * @typedef {{thread: Thread, members?: undefined, nested: boolean} | {thread?: undefined, members: Thread[]}} LaneRow
+ * A thread's track, or the heading of a process that has several.
+ * @typedef {{thread: Thread, members?: undefined, nested: boolean} | {thread?: undefined, members: Thread[]}} TrackRow
  */
 
 /**
  * Processes come in the order of their first threads.
  * @param {Thread[]} threads @param {{sort: string, reverse: boolean, folded: Set<string>}} how
- * @returns {LaneRow[]}
+ * @returns {TrackRow[]}
  */
-export function laneRows(threads, how) {
+export function trackRows(threads, how) {
   /** @type {Map<string, Thread[]>} */
   const processes = new Map();
   const rows = threads.map((thread) => ({ thread, totals: thread.totals }));
@@ -72,8 +72,8 @@ export function laneRows(threads, how) {
   }
   return [...processes].flatMap(([group, members]) => {
     const nested = members.length > 1;
-    const lanes =
+    const tracks =
       how.folded.has(group) && nested ? [] : members.map((thread) => ({ thread, nested }));
-    return nested ? [{ members }, ...lanes] : lanes;
+    return nested ? [{ members }, ...tracks] : tracks;
   });
 }

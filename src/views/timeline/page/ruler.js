@@ -60,8 +60,8 @@ function drawLoad(store, surface) {
   surface.begin(store.trace, palette);
   const { width, height } = surface;
   const [running, wanting] = [new Float64Array(width), new Float64Array(width)];
-  for (const { lane } of store.listed)
-    eachColumn(lane, surface, (left, right, totals) => {
+  for (const { track } of store.listed)
+    eachColumn(track, surface, (left, right, totals) => {
       const waiting = waitingOf(totals);
       for (let x = left; x < right && totals[RUNNING] + waiting > 0; x++) {
         running[x] += totals[RUNNING];

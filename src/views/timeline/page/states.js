@@ -1,4 +1,4 @@
-/* The states of lanes, numbered as in core/state.h and views/timeline/track.h. */
+/* The states of tracks, numbered as in core/state.h and views/timeline/track.h. */
 
 export const UNKNOWN = 0;
 export const RUNNING = 1;

@@ -9,7 +9,7 @@ const FIRST_POWER = 10;
 const BYSTANDER = {
   key: "bystander",
   name: "other threads",
-  help: "A thread without a lane had the CPU",
+  help: "A thread without a track had the CPU",
 };
 
 /** @param {Facts} facts */
@@ -42,7 +42,7 @@ function showFindings({ findings, notes, page, threads }) {
       el(
         "li.note",
         {},
-        "Nothing stands out in the totals. The longest single waits are listed beside the lanes.",
+        "Nothing stands out in the totals. The longest single waits are listed beside the tracks.",
       ),
     grain > 0 && el("li.note.reduced", {}, reduced),
     ...notes.map((note) => el("li.note", {}, note)),
@@ -92,9 +92,9 @@ function showHistogram({ counts, p50_ns, p99_ns, max_ns }) {
 /** Lists only the states that the trace has. @param {Trace} trace */
 function showLegend({ threads, threadOf, cpus, from, to }) {
   /** @param {Trace["cpus"][number]} cpu */
-  const hasBystander = ({ lane }) => lane.who.some((who) => who >= 0 && !threadOf.has(who));
-  const cpuTotals = cpus.flatMap(({ lane, irqs }) => [
-    lane.totals(from, to),
+  const hasBystander = ({ track }) => track.who.some((who) => who >= 0 && !threadOf.has(who));
+  const cpuTotals = cpus.flatMap(({ track, irqs }) => [
+    track.totals(from, to),
     irqs.totals(from, to),
   ]);
   const onCpus = (/** @type {number} */ state) => cpuTotals.some((totals) => totals[state] > 0);

@@ -94,7 +94,7 @@ export function startTable(store) {
     const rows = store.listed
       .map((thread) => ({
         thread,
-        totals: range ? thread.lane.totals(range.from, range.to) : thread.totals,
+        totals: range ? thread.track.totals(range.from, range.to) : thread.totals,
       }))
       .filter(({ totals }) => !range || wallOf(totals) > 0);
     list.show(sortRows(rows, store.state), TABLE_ROW_HEIGHT);

@@ -1,4 +1,4 @@
-/* A lane for each thread, grouped by process and coloured by state. */
+/* A track for each thread, grouped by process and coloured by state. */
 import { describeSpan, taskName, wakerName } from "./describe.js";
 import { byId, clamp, el } from "./dom.js";
 import { formatCount } from "./format.js";
@@ -6,10 +6,10 @@ import { drawArrow, drawMoves, drawOutline, drawStalls, drawWakeups } from "./ma
 import { pickedSpan, selectTask } from "./navigate.js";
 import { paintThread } from "./paint.js";
 import { Panel, spanNear } from "./panel.js";
-import { laneRows } from "./rows.js";
+import { trackRows } from "./rows.js";
 import { isAsleep } from "./states.js";
 /** @import { Spot } from "./panel.js" */
-/** @import { LaneRow } from "./rows.js" */
+/** @import { TrackRow } from "./rows.js" */
 /** @import { Store } from "./store.js" */
 
 export class ThreadView {
@@ -20,13 +20,13 @@ export class ThreadView {
   /** @param {Store} store */
   constructor(store) {
     this.store = store;
-    this.#allRows = laneRows(store.trace.threads, { ...store.state, folded: new Set() }).length;
-    /** @type {Panel<LaneRow>} */
+    this.#allRows = trackRows(store.trace.threads, { ...store.state, folded: new Set() }).length;
+    /** @type {Panel<TrackRow>} */
     this.panel = new Panel(store, "threads", {
       name: (row) => this.#name(row),
       backdrop: ({ thread }) =>
         !thread ? "band" : thread.id === store.state.selected ? "lit" : null,
-      paint: ({ thread }, strip) => thread && paintThread(strip, thread.lane),
+      paint: ({ thread }, strip) => thread && paintThread(strip, thread.track),
       mark: (rows) => this.#mark(rows),
       describe: (spot) => this.#describe(spot),
       pick: (spot) => this.#pick(spot),
@@ -50,14 +50,14 @@ export class ThreadView {
     if (next !== undefined) selectTask(this.store, next, null);
   }
 
-  /** Few threads get taller lanes. */
+  /** Few threads get taller tracks. */
   #rowHeight() {
     return clamp(Math.floor(this.panel.list.scroller.clientHeight / this.#allRows), 19, 32);
   }
 
   #list() {
     const { listed, state } = this.store;
-    const rows = laneRows(listed, state);
+    const rows = trackRows(listed, state);
     this.#rowOf = new Map(
       rows.flatMap(({ thread }, index) => (thread ? [[thread.id, index]] : [])),
     );
@@ -65,7 +65,7 @@ export class ThreadView {
     byId("threads-none").hidden = rows.length > 0;
   }
 
-  /** @param {LaneRow} row */
+  /** @param {TrackRow} row */
   #name(row) {
     const { store } = this;
     if (row.thread) {
@@ -87,7 +87,7 @@ export class ThreadView {
     );
   }
 
-  /** @param {LaneRow[]} rows */
+  /** @param {TrackRow[]} rows */
   #mark(rows) {
     const { panel, store } = this;
     const middle = (/** @type {number} */ task) => {
@@ -107,18 +107,18 @@ export class ThreadView {
     drawArrow(canvas, { time: picked.wokenAt, waker: picked.waker, woken: picked.thread.id }, true);
   }
 
-  /** @param {Spot<LaneRow>} spot */
+  /** @param {Spot<TrackRow>} spot */
   #spanAt(spot) {
-    const lane = spot.row.thread?.lane;
-    return lane ? spanNear(lane, spot, (state) => !isAsleep(state)) : -1;
+    const track = spot.row.thread?.track;
+    return track ? spanNear(track, spot, (state) => !isAsleep(state)) : -1;
   }
 
-  /** @param {Spot<LaneRow>} spot */
+  /** @param {Spot<TrackRow>} spot */
   #describe(spot) {
     const { thread } = spot.row;
     const index = this.#spanAt(spot);
     if (!thread || index < 0) return [];
-    const waker = wakerName(this.store.trace, thread.lane, index);
+    const waker = wakerName(this.store.trace, thread.track, index);
     return [
       el("p.title", {}, taskName(thread.task)),
       ...describeSpan(this.store.trace, thread, index),
@@ -126,12 +126,12 @@ export class ThreadView {
     ];
   }
 
-  /** @param {Spot<LaneRow>} spot */
+  /** @param {Spot<TrackRow>} spot */
   #pick(spot) {
     const { thread } = spot.row;
     const index = this.#spanAt(spot);
     if (!thread || index < 0) return;
-    const { start } = thread.lane;
+    const { start } = thread.track;
     selectTask(
       this.store,
       thread.id,

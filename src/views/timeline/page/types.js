@@ -1,5 +1,5 @@
 /* The shapes that the modules share. Times are nanoseconds since the start of the trace. */
-/** @import { Lane } from "./lane.js" */
+/** @import { Track } from "./track.js" */
 
 /**
  * What facts.c writes: the object of `stat --json`, and more.
@@ -48,11 +48,11 @@
  */
 
 /**
- * A task that was selected, and so has a lane.
+ * A task that was selected, and so has a track.
  * @typedef {object} Thread
  * @property {number} id its index in `tasks`
  * @property {Task} task
- * @property {Lane} lane
+ * @property {Track} track
  * @property {Facts["threads"][number]} stat
  * @property {Float64Array} totals by state
  */
@@ -64,11 +64,11 @@
  * @property {number} to
  * @property {Thread[]} threads
  * @property {Map<number, Thread>} threadOf by index in `tasks`
- * @property {{number: number, lane: Lane, irqs: Lane}[]} cpus
+ * @property {{number: number, track: Track, irqs: Track}[]} cpus
  */
 
 /**
- * One wait for a CPU: the spans from `first` to before `end` of a thread's lane.
+ * One wait for a CPU: the spans from `first` to before `end` of a thread's track.
  * @typedef {{thread: Thread, first: number, end: number, from: number, to: number}} Wait
  */
 

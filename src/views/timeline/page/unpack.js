@@ -2,7 +2,7 @@
 
 /** In the order of `enum pack_column`. */
 const COLUMN_NAMES = /** @type {const} */ ([
-  "lane",
+  "track",
   "kind",
   "run",
   "wait",

@@ -4,7 +4,7 @@ import { BUSY, MIXED, RUNNING, THROTTLED, UNKNOWN, isWaiting } from "./states.js
 
 /** The wait that a waiting span is part of. @param {Thread} thread @param {number} index @returns {Wait} */
 export function waitAround(thread, index) {
-  const { state, start, count } = thread.lane;
+  const { state, start, count } = thread.track;
   let first = index;
   let end = index + 1;
   while (first > 0 && isWaiting(state[first - 1])) first--;
@@ -19,7 +19,7 @@ export function longestWaits(threads, most) {
   const trim = () => waits.sort((a, b) => b.to - b.from - (a.to - a.from)).splice(most);
   let least = 0;
   for (const thread of threads) {
-    const { state, start, count } = thread.lane;
+    const { state, start, count } = thread.track;
     for (let index = 0, first = 0; index <= count; index++) {
       if (index < count && isWaiting(state[index])) continue;
       if (start[index] - start[first] > least && waits.push(waitAround(thread, first)) > 2 * most) {
@@ -49,19 +49,19 @@ export function holdersDuring(trace, { thread, first, end }) {
     else holders.set(key, part);
   };
   for (let piece = first; piece < end; piece++) {
-    const [from, to] = thread.lane.start.subarray(piece, piece + 2);
-    const cpu = thread.lane.cpu[piece];
-    const lane = trace.cpus[cpu]?.lane;
-    const throttled = thread.lane.state[piece] === THROTTLED;
-    if (throttled || !lane) {
+    const [from, to] = thread.track.start.subarray(piece, piece + 2);
+    const cpu = thread.track.cpu[piece];
+    const track = trace.cpus[cpu]?.track;
+    const throttled = thread.track.state[piece] === THROTTLED;
+    if (throttled || !track) {
       add({ cpu: -1, state: throttled ? "quota" : UNKNOWN, who: -1, time: to - from, at: from });
       continue;
     }
-    for (let index = lane.find(from); index < lane.count && lane.start[index] < to; index++) {
-      const state = lane.state[index];
-      const who = state === BUSY ? lane.who[index] : -1;
-      const at = Math.max(from, lane.start[index]);
-      add({ cpu, state, who, time: lane.overlap(index, from, to), at });
+    for (let index = track.find(from); index < track.count && track.start[index] < to; index++) {
+      const state = track.state[index];
+      const who = state === BUSY ? track.who[index] : -1;
+      const at = Math.max(from, track.start[index]);
+      add({ cpu, state, who, time: track.overlap(index, from, to), at });
     }
   }
   return [...holders.values()].sort((a, b) => b.time - a.time);
@@ -75,7 +75,7 @@ export function movesOf(thread) {
   let moves = movesByThread.get(thread);
   if (moves) return moves;
   movesByThread.set(thread, (moves = []));
-  const { state, start, cpu, count } = thread.lane;
+  const { state, start, cpu, count } = thread.track;
   for (let index = 0, last = -1; index < count; index++) {
     if (state[index] === MIXED) last = -1;
     if (state[index] !== RUNNING) continue;

@@ -4,7 +4,7 @@ import { MIXED, STATE_COUNT } from "./states.js";
 const STRIDE = 32;
 
 /** Spans that follow each other without a gap, as columns. See views/timeline/track.h. */
-export class Lane {
+export class Track {
   /** The totals of mixed spans, STATE_COUNT for each. @type {number[]} */ mixes = [];
   /** @type {?Float64Array} */ #sums = null;
 
