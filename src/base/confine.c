@@ -1,9 +1,9 @@
 #include "base/confine.h"
+#include "base/capabilities.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
-#include <linux/capability.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -33,15 +33,6 @@ void confine_progress(void)
 	getitimer(ITIMER_PROF, &timer);
 	timer.it_value = timer.it_interval;
 	setitimer(ITIMER_PROF, &timer, NULL);
-}
-
-static int set_capabilities(u32 permitted, u32 effective)
-{
-	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct data[2] = { { .permitted = permitted,
-						    .effective = effective } };
-
-	return syscall(SYS_capset, &header, data);
 }
 
 static bool can_read(const string_vec *paths)
@@ -74,15 +65,15 @@ static struct error *drop_privileges(const string_vec *paths)
 	/* This fails where root may not change its ids, or nobody has none. It still loses its
 	 * powers. In a container it often has no right to read that it could keep. */
 	if (geteuid() == 0 &&
-	    (!set_capabilities(reading | ids, ids) ||
-	     (!set_capabilities(ids, ids) && nobody_can_read(paths))) &&
+	    (!capabilities_set(reading | ids, ids) ||
+	     (!capabilities_set(ids, ids) && nobody_can_read(paths))) &&
 	    !prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) && !setgroups(0, NULL) &&
 	    !setresgid(NOBODY, NOBODY, NOBODY) && setresuid(NOBODY, NOBODY, NOBODY) &&
 	    errno != EINVAL)
 		return error_errno(errno, "cannot give up root");
 	/* LTTng's folders are root's alone: for those, keep the right to read and no other. */
-	set_capabilities(reading, 0);
-	if ((can_read(paths) || set_capabilities(reading, reading)) && set_capabilities(0, 0))
+	capabilities_set(reading, 0);
+	if ((can_read(paths) || capabilities_set(reading, reading)) && capabilities_set(0, 0))
 		return error_errno(errno, "cannot give up capabilities");
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
 		return error_errno(errno, "cannot give up privileges");

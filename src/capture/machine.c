@@ -119,3 +119,13 @@ struct error *machine_send_times(const cpu_ticks_vec *start, struct sink *sink)
 	}
 	return NULL;
 }
+
+s64 machine_clock_offset_ns(void)
+{
+	long long seconds = 0, nanoseconds = 0;
+	char text[256];
+
+	file_read(text, sizeof(text), "/proc/self/timens_offsets");
+	sscanf(text, "monotonic %lld %lld", &seconds, &nanoseconds);
+	return seconds * (s64)NS_PER_S + nanoseconds;
+}

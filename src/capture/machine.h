@@ -17,3 +17,5 @@ typedef VEC(struct cpu_ticks {
 void machine_read_ticks(cpu_ticks_vec *ticks);
 /* Sends an EV_CPU_TIMES per CPU for the time since `start` was read. */
 MUST_USE struct error *machine_send_times(const cpu_ticks_vec *start, struct sink *sink);
+/* What our time namespace adds to the monotonic clock. BPF's and perf's stamps lack it. */
+s64 machine_clock_offset_ns(void);

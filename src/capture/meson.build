@@ -20,6 +20,7 @@ sources = files(
   'perf/sampler.c',
   'perf/tracked.c',
   'perf/tracker.c',
+  'perf_ring.c',
   'proc/backend.c',
   'proc/blocked.c',
   'proc/census.c',

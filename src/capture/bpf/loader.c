@@ -8,9 +8,9 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "bpf/totals.skel.h"
 #include "capture/cgroup.h"
+#include "capture/machine.h"
 #include "capture/syscalls.h"
 
 enum {
@@ -54,20 +54,6 @@ static struct error *check_permission(void)
 					  ARRAY_SIZE(returns_zero), NULL);
 
 	return fd < 0 ? refusal(errno, "load") : NULL;
-}
-
-/* BPF's clock ignores time namespaces. */
-static s64 clock_offset_ns(void)
-{
-	char text[256], *at;
-
-	if (file_read(text, sizeof(text), "/proc/self/timens_offsets") <= 0 ||
-	    strncmp(text, "monotonic", 9) != 0)
-		return 0;
-
-	s64 seconds = strtoll(text + 9, &at, 10);
-
-	return seconds * (s64)NS_PER_S + strtoll(at, NULL, 10);
 }
 
 static struct error *set_up_selection(struct bpf_setup *setup, const struct selection *selection)
@@ -173,7 +159,7 @@ struct error *loader_open(const struct capture_request *request, struct sched_bp
 	setup->irqs = request->want & WANT_IRQS;
 	setup->stacks = request->want & WANT_STACKS;
 	setup->histogram = (request->want & WANT_DELAY_HISTOGRAM) && !setup->events;
-	setup->clock_offset_ns = clock_offset_ns();
+	setup->clock_offset_ns = machine_clock_offset_ns();
 	for (long number = 0; number < MAX_SYSCALLS; number++)
 		setup->syscall_reasons[number] = syscall_reason(number);
 	object->bss->control.window = (struct window){ NEVER, NEVER };

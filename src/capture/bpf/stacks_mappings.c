@@ -1,14 +1,12 @@
 #include "capture/bpf/stacks_mappings.h"
 
 #include <bpf/libbpf.h>
-#include <linux/perf_event.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/cursor.h"
+#include "capture/perf_ring.h"
 
 enum { RING_BYTES = 512 << 10 };
 
@@ -22,14 +20,13 @@ struct change {
 	char *path;
 };
 
-struct ring {
+struct mapping_ring {
 	int fd;
 	struct perf_event_mmap_page *page;
 };
 
 struct mapping_feed {
-	VEC(struct ring) rings;
-	size_t ring_size;
+	VEC(struct mapping_ring) rings;
 	s64 clock_offset_ns;
 	VEC(struct change) changes; /* in time order */
 	size_t applied;
@@ -57,7 +54,7 @@ static int open_event(int cpu)
 		.clockid = CLOCK_MONOTONIC,
 	};
 
-	return (int)syscall(SYS_perf_event_open, &attr, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	return perf_event_open(&attr, -1, cpu);
 }
 
 struct mapping_feed *mapping_feed_open(s64 clock_offset_ns)
@@ -65,15 +62,12 @@ struct mapping_feed *mapping_feed_open(s64 clock_offset_ns)
 	struct mapping_feed *feed = NEW(struct mapping_feed);
 
 	feed->clock_offset_ns = clock_offset_ns;
-	feed->ring_size = RING_BYTES + (size_t)getpagesize();
 	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
 		int fd = open_event(cpu);
-		void *page = fd < 0 ? MAP_FAILED
-				    : mmap(NULL, feed->ring_size, PROT_READ | PROT_WRITE,
-					   MAP_SHARED, fd, 0);
+		void *page = fd < 0 ? NULL : perf_ring_map(fd, RING_BYTES);
 
-		if (page != MAP_FAILED)
-			vec_push(&feed->rings, (struct ring){ fd, page });
+		if (page)
+			vec_push(&feed->rings, (struct mapping_ring){ fd, page });
 		else if (fd >= 0)
 			close(fd);
 	}
@@ -88,7 +82,7 @@ void mapping_feed_close(struct mapping_feed *feed)
 	if (!feed)
 		return;
 	vec_each(ring, &feed->rings) {
-		munmap(ring->page, feed->ring_size);
+		perf_ring_unmap(ring->page);
 		close(ring->fd);
 	}
 	for (size_t i = feed->applied; i < feed->changes.len; i++)
@@ -113,8 +107,9 @@ static void parse_mapping(struct cursor *body, struct change *change)
 	mapping->mapped_unix_ns = change->time_ns + clock_ns(CLOCK_REALTIME) - clock_now_ns();
 }
 
-static void add_record(struct mapping_feed *feed, const struct perf_event_header *header)
+static void add_record(void *context, const struct perf_event_header *header)
 {
+	struct mapping_feed *feed = context;
 	struct cursor body =
 		cursor_over(header + 1, header->size - sizeof(*header), BYTE_ORDER == BIG_ENDIAN);
 	struct change change = { .type = header->type, .order = feed->count++ };
@@ -133,28 +128,6 @@ static void add_record(struct mapping_feed *feed, const struct perf_event_header
 	vec_push(&feed->changes, change);
 }
 
-static void read_ring(struct mapping_feed *feed, struct perf_event_mmap_page *page)
-{
-	const u8 *data = (const u8 *)page + page->data_offset;
-	u64 head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE);
-	u64 whole[(1 << 16) / sizeof(u64)];
-
-	for (u64 tail = page->data_tail, size; tail < head; tail += size) {
-		size_t at = tail % RING_BYTES;
-
-		size = ((const struct perf_event_header *)(data + at))->size;
-		if (size < sizeof(struct perf_event_header) + sizeof(u64))
-			break;
-
-		size_t first = min_u64(size, RING_BYTES - at);
-
-		memcpy(whole, data + at, first);
-		memcpy((u8 *)whole + first, data, size - first);
-		add_record(feed, (const struct perf_event_header *)whole);
-	}
-	__atomic_store_n(&page->data_tail, head, __ATOMIC_RELEASE);
-}
-
 static int earliest_first(const void *left, const void *right)
 {
 	const struct change *a = left, *b = right;
@@ -171,7 +144,7 @@ void mapping_feed_read(struct mapping_feed *feed)
 		feed->applied = 0;
 	}
 	vec_each(ring, &feed->rings)
-		read_ring(feed, ring->page);
+		perf_ring_read(ring->page, add_record, feed);
 	vec_sort(&feed->changes, earliest_first);
 }
 

@@ -1,7 +1,6 @@
 #include "capture/doctor/host.h"
 
 #include <errno.h>
-#include <linux/capability.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -9,6 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/capabilities.h"
 #include "base/file.h"
 
 /* The kernel gives its first namespaces these inode numbers. */
@@ -38,15 +38,6 @@ static u64 hard_limit(int resource)
 	if (getrlimit(resource, &limit) || limit.rlim_max == RLIM_INFINITY)
 		return NEVER;
 	return limit.rlim_max;
-}
-
-static u64 effective_capabilities(void)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-	syscall(SYS_capget, &header, data);
-	return data[0].effective | (u64)data[1].effective << 32;
 }
 
 static const char *container_kind(void)
@@ -99,7 +90,7 @@ void host_read(struct host *host)
 		.has_btf = !access("/sys/kernel/btf/vmlinux", R_OK),
 		.cpus = (u32)sysconf(_SC_NPROCESSORS_ONLN),
 		.uid = geteuid(),
-		.capabilities = effective_capabilities(),
+		.capabilities = capabilities_get().effective,
 		.can_gain_bpf = prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) <= 0 &&
 				prctl(PR_CAPBSET_READ, CAP_BPF) &&
 				prctl(PR_CAPBSET_READ, CAP_PERFMON),

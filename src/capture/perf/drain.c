@@ -55,60 +55,43 @@ static bool decode(const struct perf_event_header *header, const u8 *body, struc
 	}
 }
 
-/* Reads the record at `*at` and steps over it. */
-static bool take_record(const struct rings *rings, struct ring *ring, u64 *at,
-			struct record *record)
-{
-	const u8 *data = (const u8 *)ring->page + ring->page->data_offset;
-	size_t offset = *at & (rings->size - 1), before_wrap = rings->size - offset;
-	const u8 *bytes = data + offset;
-	struct perf_event_header header;
-	struct trailer trailer;
-	u8 joined[LONGEST_RECORD];
+struct drain {
+	const struct rings *rings;
+	struct ring *ring;
+	struct sorter *sorter;
+	u64 *dropped; /* if set, switches are only counted here */
+};
 
-	memcpy(&header, bytes, sizeof(header));
-	*at += max_u64(header.size, sizeof(header));
-	if (header.size < sizeof(header) + sizeof(trailer) || header.size > LONGEST_RECORD)
-		return false;
-	if (header.size > before_wrap) {
-		memcpy(joined, bytes, before_wrap);
-		memcpy(joined + before_wrap, data, header.size - before_wrap);
-		bytes = joined;
-	}
-	memcpy(&trailer, bytes + header.size - sizeof(trailer), sizeof(trailer));
-	*record = (struct record){
-		.time_ns = trailer.time_ns + (u64)rings->clock_offset_ns,
-		.tid = trailer.tid,
-		.pid = trailer.pid,
-		.cpu = ring->cpu,
+static void take_record(void *context, const struct perf_event_header *header)
+{
+	const struct drain *drain = context;
+	const struct trailer *trailer =
+		(const struct trailer *)((const u8 *)header + header->size) - 1;
+	struct record record = {
+		.time_ns = trailer->time_ns + (u64)drain->rings->clock_offset_ns,
+		.tid = trailer->tid,
+		.pid = trailer->pid,
+		.cpu = drain->ring->cpu,
 	};
-	if (!decode(&header, bytes + sizeof(header), record))
-		return false;
-	if (record->kind == RECORD_LOST)
-		return !rings->attr.read_format; /* otherwise it was counted when it happened */
-	ring->last_ns = record->time_ns;
-	return tid_is_thread(record->tid);
+
+	if (!decode(header, (const u8 *)(header + 1), &record))
+		return;
+	if (record.kind != RECORD_LOST)
+		drain->ring->last_ns = record.time_ns;
+	/* With a read format, the loss was counted when it happened. */
+	if (record.kind == RECORD_LOST ? drain->rings->attr.read_format
+				       : !tid_is_thread(record.tid))
+		return;
+	if (drain->dropped && record.kind == RECORD_SWITCH)
+		++*drain->dropped;
+	else
+		record_queue(drain->sorter, 1U + record.cpu, &record);
 }
 
-/* Returns whether the buffer was full. With `dropped`, switches are only counted. */
-static bool consume(const struct rings *rings, struct ring *ring, struct sorter *sorter,
-		    u64 *dropped)
+/* Returns whether the buffer was full. */
+static bool consume(struct drain drain)
 {
-	u64 head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
-	u64 tail = ring->page->data_tail;
-	struct record record;
-
-	for (u64 at = tail; at < head;) {
-		if (!take_record(rings, ring, &at, &record))
-			continue;
-		if (dropped && record.kind == RECORD_SWITCH)
-			++*dropped;
-		else
-			record_queue(sorter, 1U + ring->cpu, &record);
-	}
-	__atomic_store_n(&ring->page->data_tail, head, __ATOMIC_SEQ_CST);
-	head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
-	return head - tail + LONGEST_RECORD > rings->size;
+	return perf_ring_read(drain.ring->page, take_record, &drain) < LONGEST_RECORD;
 }
 
 static u64 count_lost(const struct rings *rings, struct ring *ring)
@@ -137,7 +120,7 @@ static void report_overflow(const struct rings *rings, struct ring *ring, struct
 	record.lost.count = count_lost(rings, ring);
 	if (!record.lost.count && rings->attr.read_format)
 		return;
-	while (consume(rings, ring, sorter, &record.lost.count))
+	while (consume((struct drain){ rings, ring, sorter, &record.lost.count }))
 		record.lost.count += count_lost(rings, ring);
 	record.lost.until_ns = clock_now_ns();
 	record_queue(sorter, 1U + ring->cpu, &record);
@@ -146,6 +129,6 @@ static void report_overflow(const struct rings *rings, struct ring *ring, struct
 void rings_drain(struct rings *rings, struct sorter *sorter)
 {
 	vec_each(ring, &rings->rings)
-		if (consume(rings, ring, sorter, NULL))
+		if (consume((struct drain){ rings, ring, sorter }))
 			report_overflow(rings, ring, sorter);
 }

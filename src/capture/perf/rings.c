@@ -4,14 +4,13 @@
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/parse.h"
 #include "capture/doctor/host.h"
+#include "capture/machine.h"
 #include "capture/proc/task.h"
 
 enum {
@@ -23,16 +22,6 @@ enum {
 	SMALLEST_BUFFER = 512 << 10, /* what any user may lock for each CPU */
 };
 
-static size_t page_size(void)
-{
-	return (size_t)sysconf(_SC_PAGESIZE);
-}
-
-static int open_event(const struct perf_event_attr *attr, pid_t tid, int cpu)
-{
-	return (int)syscall(SYS_perf_event_open, attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-}
-
 /* Threads come and go, so each buffer belongs to an idle event on ourselves. */
 static int open_owner(struct rings *rings, int cpu)
 {
@@ -43,14 +32,13 @@ static int open_owner(struct rings *rings, int cpu)
 	attr.disabled = !machine;
 	attr.watermark = 1;
 	attr.wakeup_watermark = (u32)(rings->size / 4);
-	return open_event(&attr, machine ? -1 : 0, cpu);
+	return perf_event_open(&attr, machine ? -1 : 0, cpu);
 }
 
 static void close_rings(struct rings *rings)
 {
 	vec_each(ring, &rings->rings) {
-		if (ring->page != MAP_FAILED)
-			munmap(ring->page, page_size() + rings->size);
+		perf_ring_unmap(ring->page);
 		vec_each(tap, &ring->taps)
 			close(tap->fd);
 		vec_free(&ring->taps);
@@ -81,11 +69,10 @@ static struct error *open_rings(struct rings *rings, const u32_vec *cpus, bool *
 			continue; /* offline */
 		if (fd < 0)
 			return refusal(rings, errno);
-		ring.page = mmap(NULL, page_size() + rings->size, PROT_READ | PROT_WRITE,
-				 MAP_SHARED, fd, 0);
+		ring.page = perf_ring_map(fd, rings->size);
 		vec_push(&ring.taps, (struct tap){ .fd = fd });
 		vec_push(&rings->rings, ring);
-		*too_large = ring.page == MAP_FAILED;
+		*too_large = !ring.page;
 		if (*too_large)
 			return NULL;
 	}
@@ -102,16 +89,6 @@ static void list_cpus(u32_vec *cpus)
 		for (u32 cpu = 0; cpu < min_u64((u64)sysconf(_SC_NPROCESSORS_CONF), MAX_CPUS);
 		     cpu++)
 			vec_push(cpus, cpu);
-}
-
-static s64 time_namespace_offset_ns(void)
-{
-	long long seconds = 0, nanoseconds = 0;
-	char text[256];
-
-	file_read(text, sizeof(text), "/proc/self/timens_offsets");
-	sscanf(text, "monotonic %lld %lld", &seconds, &nanoseconds);
-	return seconds * (s64)NS_PER_S + nanoseconds;
 }
 
 struct error *rings_open(struct rings *rings, enum rings_scope scope, u64 buffer_bytes)
@@ -138,8 +115,8 @@ struct error *rings_open(struct rings *rings, enum rings_scope scope, u64 buffer
 			.use_clockid = 1,
 			.clockid = CLOCK_MONOTONIC,
 		},
-		.size = page_size(),
-		.clock_offset_ns = time_namespace_offset_ns(),
+		.size = (size_t)getpagesize(),
+		.clock_offset_ns = machine_clock_offset_ns(),
 		.file_limit = procfs_raise_file_limit(),
 	};
 	if (!buffer_bytes)
@@ -147,7 +124,7 @@ struct error *rings_open(struct rings *rings, enum rings_scope scope, u64 buffer
 				       LARGEST_BUFFER);
 	while (2 * rings->size <= min_u64(buffer_bytes, 1U << 30))
 		rings->size *= 2;
-	for (; rings->size >= page_size(); rings->size /= 2) {
+	for (; rings->size >= (size_t)getpagesize(); rings->size /= 2) {
 		bool too_large = false;
 
 		TRY(open_rings(rings, &cpus, &too_large));
@@ -177,7 +154,7 @@ int rings_watch(const struct rings *rings, int epoll_fd)
 /* An inherited event cannot be mapped unless it is bound to a CPU, hence one for each. */
 static int attach_on(struct rings *rings, struct ring *ring, u32 tid)
 {
-	int fd = open_event(&rings->attr, (pid_t)tid, ring->cpu);
+	int fd = perf_event_open(&rings->attr, (pid_t)tid, ring->cpu);
 
 	if (fd < 0)
 		return errno;

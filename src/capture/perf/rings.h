@@ -1,9 +1,8 @@
 /* The perf events, and the ring buffer per CPU that they write their records to. */
 #pragma once
 
-#include <linux/perf_event.h>
-
 #include "capture/perf/record.h"
+#include "capture/perf_ring.h"
 
 enum rings_scope {
 	SCOPE_THREADS,	   /* the attached threads alone */

@@ -3,39 +3,24 @@
 #include <errno.h>
 #include <grp.h>
 #include <linux/bpf.h>
-#include <linux/capability.h>
 #include <pwd.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/capabilities.h"
 #include "base/text.h"
 
 #define CAP(name) (1ULL << CAP_##name)
 
 enum { NOBODY_ID = 65534, CAP_BITS = 64 };
 
-static u64 caps_permitted(void)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct data[2] = { 0 };
-
-	syscall(SYS_capget, &header, data);
-	return data[0].permitted | (u64)data[1].permitted << 32;
-}
-
-/* This empties the inheritable set, and with it the ambient one. */
 static struct error *caps_set(u64 permitted, u64 effective)
 {
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct data[2] = {
-		{ .effective = (u32)effective, .permitted = (u32)permitted },
-		{ .effective = (u32)(effective >> 32), .permitted = (u32)(permitted >> 32) },
-	};
-
-	return syscall(SYS_capset, &header, data) ? error_errno(errno, "cannot drop capabilities")
-						  : NULL;
+	return capabilities_set(permitted, effective)
+		       ? error_errno(errno, "cannot drop capabilities")
+		       : NULL;
 }
 
 /* Before Linux 5.19, kernel.unprivileged_bpf_disabled also guards descriptors already held. */
@@ -106,7 +91,7 @@ static char *describe(u64 kept)
 
 struct error *privileges_drop(const struct duties *duties, char **left)
 {
-	u64 held = caps_permitted();
+	u64 held = capabilities_get().permitted;
 
 	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
 		return error_errno(errno, "cannot give up privileges");
