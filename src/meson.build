@@ -1,5 +1,5 @@
 root = declare_dependency(include_directories: include_directories('.'))
-libbpf = dependency('libbpf', version: '>=0.7')
+libbpf = dependency('libbpf', version: '>=0.8')
 zstd = dependency('libzstd')
 zlib = dependency('zlib')
 threads = dependency('threads')

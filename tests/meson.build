@@ -6,6 +6,7 @@ workloads = [
   'pingpong',
   'procession',
   'scene',
+  'server',
   'throng',
   'truth',
   'waits',

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /* The programs. Each steps its threads in place, and also sends the event if events are wanted. */
 #include "bpf/irq.bpf.h"
+#include "bpf/markers.bpf.h"
 #include "bpf/select.bpf.h"
 #include "bpf/stacks.bpf.h"
 #include "bpf/switch.bpf.h"
@@ -213,8 +214,8 @@ CORE_INLINE void begin_scan(u64 now_ns)
 	control.own_tgid = loader->tgid;
 	control.namespace_level = loader->thread_pid->level;
 	control.features = (has_throttling() ? KERNEL_THROTTLING : 0) |
-		       (has_repairs() ? KERNEL_REPAIRS : 0) |
-		       (has_exact_throttling() ? KERNEL_EXACT_THROTTLING : 0);
+			   (has_repairs() ? KERNEL_REPAIRS : 0) |
+			   (has_exact_throttling() ? KERNEL_EXACT_THROTTLING : 0);
 	pid_number((void *)ADDRESS_IN(loader->thread_pid), control.namespace_level, &namespace);
 	barrier();
 	control.namespace = namespace;

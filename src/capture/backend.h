@@ -3,6 +3,7 @@
 
 #include "core/glob.h"
 #include "stream/source.h"
+#include "stream/span_spec.h"
 
 /* What a view wants. A backend gives what it can, and says so in `info.features`. */
 enum want {
@@ -32,6 +33,7 @@ struct capture_request {
 	u64 interval_ns;  /* how often snapshots will be taken; 0 if only at the end */
 	u64 poll_ns;	  /* --poll, for backends that read /proc; 0 to choose */
 	u64 buffer_bytes; /* --buffer, per CPU; 0 to choose */
+	const struct span_request *spans; /* or NULL */
 };
 
 /*

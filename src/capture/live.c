@@ -241,6 +241,7 @@ struct error *live_open(const struct live_spec *spec, struct source **out)
 		.interval_ns = spec->interval_ns,
 		.poll_ns = spec->poll_ns,
 		.buffer_bytes = spec->buffer_bytes,
+		.spans = spec->spans,
 	};
 	live->cgroups = cgroups_new();
 	live->annotator.put = annotate;

@@ -21,6 +21,7 @@ struct live_spec {
 	u64 interval_ns;
 	u64 poll_ns;
 	u64 buffer_bytes;
+	const struct span_request *spans; /* or NULL; outlives the source */
 };
 
 /* A command is forked, but waits for live_start. */

@@ -29,6 +29,11 @@ sources = files(
   'proc/pace.c',
   'proc/roster.c',
   'proc/task.c',
+  'probes/attach.c',
+  'probes/files.c',
+  'probes/markers.c',
+  'probes/match.c',
+  'probes/processes.c',
   'syscalls.c',
   'targets.c',
 )

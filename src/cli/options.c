@@ -41,6 +41,12 @@ const struct option_set shared_options[] = {
 		    "how often the perf and proc backends read /proc" },
 		  { "buffer", 0, OPTION_SIZE, SETTING(buffer_bytes), "SIZE",
 		    "the event buffer of each CPU, such as 8M" }) },
+	{ TAKES_SPANS, "Spans",
+	  OPTIONS({ "span", 0, OPTION_STRINGS, SETTING(spans), "SPAN",
+		    "usdt:PROVIDER:START,END, func:NAME, func:START,END, or marked (schedwhy.h)" },
+		  { "binary", 0, OPTION_STRINGS, SETTING(binaries), "FILE",
+		    "probe this program or library before it is loaded, so that no span is "
+		    "missed" }) },
 	{ TAKES_OUTPUT, "Output",
 	  OPTIONS({ "output", 'o', OPTION_STRING, SETTING(output), "FILE",
 		    "write here (- is standard output)" }) },

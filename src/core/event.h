@@ -154,7 +154,12 @@ enum reclaim_kind {
 	RECLAIM_COMPACTION = 2,
 };
 
-enum marker_phase { MARKER_BEGIN = 0, MARKER_END = 1, MARKER_INSTANT = 2 };
+enum marker_phase {
+	MARKER_BEGIN = 0,
+	MARKER_END = 1,
+	MARKER_INSTANT = 2,
+	MARKER_LOST = 3, /* markers of any thread were dropped before this one, which has no tid */
+};
 
 struct attrs {
 	u64 cgroup;	  /* an id that TEXT_CGROUP names; 0 if unknown */

@@ -145,6 +145,7 @@ static struct error *open_live(struct session *session)
 		.interval_ns = plan->interval_ns,
 		.poll_ns = settings->poll_ns,
 		.buffer_bytes = settings->buffer_bytes,
+		.spans = &session->spans,
 	};
 
 	if (!chosen && !settings->all_by_default)
@@ -152,7 +153,14 @@ static struct error *open_live(struct session *session)
 			"nothing to trace; give `-- CMD`, -p PID, -n GLOB, -a or -i FILE, "
 			"or see `schedwhy --help`");
 	session->private->live = true;
-	return live_open(&spec, &session->source);
+	session->spans.binaries = settings->binaries;
+	session->spans.command = settings->command ? settings->command[0] : NULL;
+	TRY(live_open(&spec, &session->source));
+	if (span_specs_need_probes(&session->spans.specs) &&
+	    !(session->source->info.features & FEATURE_MARKERS))
+		return error_new("--span needs the BPF backend; run it with sudo, or see "
+				 "`schedwhy doctor`");
+	return NULL;
 }
 
 struct error *session_open(struct session *session, const struct session_plan *plan)
@@ -162,6 +170,7 @@ struct error *session_open(struct session *session, const struct session_plan *p
 	private->plan = *plan;
 	private->filter.to_ns = NEVER;
 	session->interval_ns = plan->interval_ns;
+	TRY(span_specs_parse(&session->settings->spans, &session->spans.specs));
 	TRY(open_output(session));
 	TRY(session->settings->input ? open_file(session) : open_live(session));
 	/* Only now, so that children inherit what we did: a failed write gives an error instead. */
@@ -287,6 +296,7 @@ int session_close(struct session *session, struct error *error)
 
 	error_free(error);
 	vec_free(&session->private->filter.globs);
+	span_specs_free(&session->spans.specs);
 	free(session->private->created_path);
 	free(session->private);
 	free(session);

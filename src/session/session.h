@@ -35,10 +35,11 @@ struct session {
 	struct output out;
 	struct source *source;
 	struct model *model;
-	struct sink *tee; /* set it to get every event too, before the model does */
-	u64 interval_ns;  /* from the plan; a hook may change it */
-	bool stop;	  /* set it in a hook to end the run as Ctrl-C would */
-	bool quiet;	  /* set it to show no progress line on the terminal */
+	struct span_request spans; /* from --span and --binary */
+	struct sink *tee;	   /* set it to get every event too, before the model does */
+	u64 interval_ns;	   /* from the plan; a hook may change it */
+	bool stop;		   /* set it in a hook to end the run as Ctrl-C would */
+	bool quiet;		   /* set it to show no progress line on the terminal */
 	struct session_private *private;
 };
 

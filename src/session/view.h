@@ -50,6 +50,8 @@ struct settings {
 	int backend;
 	u64 poll_ns;
 	u64 buffer_bytes;
+	string_vec spans;
+	string_vec binaries;
 
 	const char *output; /* or NULL */
 	bool json;
@@ -71,6 +73,7 @@ enum takes {
 	TAKES_TOP = BIT(6),
 	TAKES_INTERVAL = BIT(7),  /* -I */
 	TAKES_NO_SOURCE = BIT(8), /* which then means -a */
+	TAKES_SPANS = BIT(12),	  /* --span, --binary */
 	TAKES_SOURCE = TAKES_LIVE | TAKES_INPUT,
 	TAKES_TABLE = TAKES_OUTPUT | TAKES_FORMATS | TAKES_COLOR,
 };

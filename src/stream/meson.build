@@ -11,6 +11,7 @@ sources = files(
   'recording/writer.c',
   'sorter.c',
   'source.c',
+  'span_spec.c',
 )
 stream = declare_dependency(
   link_with: static_library('stream', sources, dependencies: needs),

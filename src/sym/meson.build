@@ -6,6 +6,7 @@ sources = files(
   'jit.c',
   'kernel.c',
   'locate.c',
+  'probe_points.c',
   'process.c',
   'symbols.c',
   'symtab.c',

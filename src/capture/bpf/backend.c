@@ -9,6 +9,7 @@
 #include "capture/bpf/notices.h"
 #include "capture/bpf/rings.h"
 #include "capture/bpf/stacks.h"
+#include "capture/probes/markers.h"
 
 /* An event is stamped before it is published, and the host can stop a virtual CPU in between. */
 #define ORDERING_LAG_NS (50 * NS_PER_MS)
@@ -27,9 +28,10 @@ struct bpf_backend {
 	struct ring_buffer *notices;
 	struct event_rings *rings; /* these two only for events */
 	struct sorter *sorter;
-	struct stacks *stacks; /* or NULL */
-	struct sink *sink;     /* while reading */
-	struct error *error;   /* from inside libbpf's callback */
+	struct stacks *stacks;	 /* or NULL */
+	struct markers *markers; /* or NULL */
+	struct sink *sink;	 /* while reading */
+	struct error *error;	 /* from inside libbpf's callback */
 	bool rescan;
 	u64 scanned_ns;
 	u64 consumed_ns;
@@ -58,6 +60,8 @@ static struct error *take_reading(struct bpf_backend *bpf, const struct reading 
 
 	bpf->alive += alive;
 	bpf->departed += !alive;
+	if (alive)
+		markers_add_process(bpf->markers, reading->description.identity.pid);
 	if (bpf->sorter)
 		notices_queue_reading(reading, window, purpose, bpf->sorter);
 	if (!setup_of(bpf)->totals || !bpf->sink || (alive && purpose < SCAN_SNAPSHOT))
@@ -75,6 +79,8 @@ static struct error *take_description(struct bpf_backend *bpf,
 
 	if (!bpf->sorter)
 		return sink_put(bpf->sink, &cgroup); /* only so that it is named while it exists */
+	if (description->kind != NOTICE_CHANGED)
+		markers_add_process(bpf->markers, description->identity.pid);
 	notices_queue_description(description, bpf->control->window.to_ns, bpf->sorter);
 	return NULL;
 }
@@ -163,6 +169,7 @@ static struct error *collect(struct bpf_backend *bpf, struct sink *sink)
 		event_rings_drain(bpf->rings, bpf->sorter);
 	if (bpf->rings && event_rings_lost_until_ns(bpf->rings) >= bpf->consumed_ns)
 		bpf->restate_after_ns = event_rings_lost_until_ns(bpf->rings);
+	TRY(markers_poll(bpf->markers, sink));
 	return report_lost_notices(bpf, since_ns);
 }
 
@@ -348,6 +355,7 @@ static struct error *finish(struct source *source, struct sink *sink)
 	TRY(await_stragglers(bpf));
 	TRY(send_closing_notes(bpf));
 	TRY(stacks_finish(bpf->stacks, sink));
+	TRY(markers_finish(bpf->markers, sink));
 	TRY(deliver(bpf, bpf->backend.end_ns));
 	sched_bpf__detach(bpf->object);
 	setpriority(PRIO_PROCESS, 0, bpf->old_nice);
@@ -360,6 +368,7 @@ static struct error *start(struct backend *backend)
 	struct source_info *info = &backend->source.info;
 
 	TRY(scan(bpf, SCAN_SELECT));
+	TRY(markers_start(bpf->markers));
 	if (!(bpf->control->features & KERNEL_THROTTLING))
 		info->features &= ~FEATURE_THROTTLING;
 	if (!(bpf->control->features & KERNEL_REPAIRS))
@@ -379,6 +388,7 @@ static void close_backend(struct source *source)
 	ring_buffer__free(bpf->notices);
 	event_rings_free(bpf->rings);
 	stacks_close(bpf->stacks);
+	markers_close(bpf->markers);
 	sorter_free(bpf->sorter);
 	sched_bpf__destroy(bpf->object);
 	source_info_free(&source->info);
@@ -412,6 +422,7 @@ static struct error *prepare(struct bpf_backend *bpf)
 	setpriority(PRIO_PROCESS, 0, READER_NICE);
 	TRY(loader_open(bpf->request, &bpf->object));
 	bpf->stacks = stacks_open(bpf->object, bpf->request);
+	bpf->markers = markers_open(bpf->object, bpf->request);
 	TRY(loader_load(bpf->object, &bpf->request->selection));
 	bpf->control = &bpf->object->bss->control;
 	if (setup_of(bpf)->events) {
@@ -424,7 +435,8 @@ static struct error *prepare(struct bpf_backend *bpf)
 		return error_errno(errno, "cannot map the ring buffer");
 	source->fd = ring_buffer__epoll_fd(bpf->notices);
 	source->info.kind = xstrdup("bpf");
-	source->info.features = sees_of(setup_of(bpf));
+	source->info.features = sees_of(setup_of(bpf)) | (bpf->markers ? FEATURE_MARKERS : 0);
+	TRY(markers_connect(bpf->markers, bpf->notices, &bpf->sorter));
 	TRY(stacks_start(bpf->stacks));
 	return loader_attach(bpf->object);
 }

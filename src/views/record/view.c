@@ -222,7 +222,7 @@ const struct view view_record = {
 		    "  schedwhy record -i perf.data --to 5 -o part.swy  convert the first five "
 		    "seconds\n"
 		    "  ssh host sudo schedwhy record -a -d 5 -o - | schedwhy latency -i -\n",
-	.takes = TAKES_SOURCE | TAKES_OUTPUT,
+	.takes = TAKES_SOURCE | TAKES_SPANS | TAKES_OUTPUT,
 	.options = options,
 	.config_size = sizeof(struct record_config),
 	.run = run_record,
