@@ -10,6 +10,7 @@ sources = files(
   'history.c',
   'history_totals.c',
   'intervals.c',
+  'spans.c',
   'stacks.c',
   'stalls.c',
   'summary.c',
