@@ -46,7 +46,7 @@ struct error *pattern_compile(const char *pattern, struct glob *glob)
 {
 	u32 tokens = 0;
 
-	memset(glob, 0, sizeof(*glob));
+	*glob = (struct glob){ .pattern = pattern };
 	if (!*pattern)
 		return error_usage("the name pattern is empty; write it like 'chrome*'");
 	for (const char *at = pattern; *at;) {

@@ -3,18 +3,6 @@
 
 #include "base/mem.h"
 
-#define VEC(type)           \
-	struct {            \
-		type *at;   \
-		size_t len; \
-		size_t cap; \
-	}
-
-typedef VEC(u32) u32_vec;
-typedef VEC(u64) u64_vec;
-typedef VEC(u8) byte_vec;
-typedef VEC(const char *) string_vec;
-
 RETURNS_NONNULL void *vec_grow_(void *at, size_t *cap, size_t needed, size_t size);
 RETURNS_NONNULL void *vec_extend_(void *at, size_t *len, size_t *cap, size_t needed, size_t size);
 void vec_cleanup_(void *vec);

@@ -35,7 +35,7 @@ struct slot {
 	u32 tid; /* in the loader's namespace */
 	u32 kernel_pid;
 	bool tracing;
-	u8 roles;
+	u8 matches;
 	u16 preempted_on; /* these two: the CPU, plus 1, whose `waiters` count it */
 	u16 woken_on;
 	u8 begin_state;
@@ -70,7 +70,7 @@ struct {
 	__type(value, struct slot);
 } slots SEC(".maps");
 
-/* The roles of the ids on the command line. The loader sizes this and the two that follow. */
+/* The matches of the ids on the command line. The loader sizes this and the two that follow. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__type(key, u32);

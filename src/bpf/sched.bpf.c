@@ -139,12 +139,12 @@ SEC("tp_btf/task_newtask")
 int on_birth(u64 *ctx)
 {
 	struct task_struct *task = (void *)ctx[0], *parent = bpf_get_current_task_btf();
-	bool follows = (ctx[1] & CLONE_THREAD) || !setup.no_children;
-	u8 roles = roles_of(parent) & (ROLE_COMMAND | (follows ? ROLE_PROCESS : 0));
+	u8 matches = selection_inherit(SELECTION, matches_of(parent), !(ctx[1] & CLONE_THREAD)) &
+		     ~MATCH_CGROUP;
 
-	roles |= roles_by_id(task) | role_by_name(task, task->comm) | role_by_cgroup(task);
+	matches |= match_id(task) | match_name(task, task->comm) | match_cgroup(task);
 
-	struct slot *slot = assign_roles(task, roles);
+	struct slot *slot = set_matches(task, matches);
 	u64 now_ns = now();
 
 	if (!slot || !should_start(slot, now_ns))
@@ -162,11 +162,11 @@ int on_rename(u64 *ctx)
 {
 	struct task_struct *task = (void *)ctx[0];
 	const char *name = (void *)ctx[1];
-	u8 roles = roles_of(task), named = role_by_name(task, name);
+	u8 matches = matches_of(task), named = match_name(task, name);
 
 	if (BPF_CORE_READ_BITFIELD(task, in_execve))
-		roles &= ~ROLE_NAME;
-	reconsider(task, roles | named, name, named && task->pid == task->tgid);
+		matches &= ~MATCHES_BY_NAME;
+	reconsider(task, matches | named, name, named && task->pid == task->tgid);
 	return 0;
 }
 
@@ -174,9 +174,9 @@ SEC("tp_btf/cgroup_attach_task")
 int on_cgroup_attach(u64 *ctx)
 {
 	struct task_struct *task = (void *)ctx[2];
-	u8 before = roles_of(task), roles = (before & ~ROLE_CGROUP) | role_by_cgroup(task);
+	u8 before = matches_of(task), matches = (before & ~MATCH_CGROUP) | match_cgroup(task);
 
-	reconsider(task, roles, NULL, (bool)ctx[3] && (SENDS(events) || roles != before));
+	reconsider(task, matches, NULL, (bool)ctx[3] && (SENDS(events) || matches != before));
 	return 0;
 }
 
@@ -249,9 +249,9 @@ int scan(struct bpf_iter__task *ctx)
 		return 0;
 	throttle_learn_cpu(task);
 
-	u8 roles = (roles_of(task) & ~ROLE_CGROUP) | roles_by_id(task) |
-		   role_by_name(task, task->comm) | role_by_cgroup(task);
-	struct slot *slot = assign_roles(task, roles);
+	u8 matches = (matches_of(task) & ~MATCH_CGROUP) | match_id(task) |
+		     match_name(task, task->comm) | match_cgroup(task);
+	struct slot *slot = set_matches(task, matches);
 	u64 clock_ns = now_ns + scan_clock_offset_ns;
 	u8 state = task_present_state(task);
 

@@ -9,15 +9,21 @@
 
 enum { MAX_CGROUP_DEPTH = 32 };
 
+/* Drops `volatile` from a part of `setup`, without letting the compiler assume its zeroes. */
+CORE_INLINE const void *as_loaded(const volatile void *part)
+{
+	__asm__("" : "+r"(part));
+	return (const void *)part;
+}
+
+#define SELECTION as_loaded(&setup.selection)
+
 /* These two are global so that the verifier walks their loops once, not once per caller. */
 __attribute__((noinline)) int name_is_wanted(u64 first_half, u64 second_half)
 {
 	u64 comm[2] = { first_half, second_half };
 
-	for (u32 i = 0; i < MAX_GLOBS && i < setup.glob_count; i++)
-		if (glob_match((const struct glob *)&setup.globs[i], (const char *)comm))
-			return true;
-	return false;
+	return globs_match(as_loaded(setup.globs), setup.selection.names.len, (const char *)comm);
 }
 
 __attribute__((noinline)) int cgroup_is_below(u64 address, u64 id)
@@ -41,27 +47,27 @@ CORE_INLINE bool name_matches(const void *name)
 }
 
 /* `name` stands for the task's own, which a rename has not yet changed. */
-CORE_INLINE u8 role_by_name(struct task_struct *task, const char *name)
+CORE_INLINE u8 match_name(struct task_struct *task, const char *name)
 {
-	if (!setup.glob_count)
+	if (!setup.selection.names.len)
 		return 0;
 	if (name_matches(name) ||
 	    (task->pid != task->tgid && name_matches(&task->group_leader->comm)))
-		return ROLE_NAME;
+		return MATCH_NAME;
 	return 0;
 }
 
-CORE_INLINE u8 role_by_cgroup(struct task_struct *task)
+CORE_INLINE u8 match_cgroup(struct task_struct *task)
 {
-	for (u32 i = 0; i < MAX_CGROUPS && i < setup.cgroup_count; i++)
+	for (u32 i = 0; i < MAX_CGROUPS && i < setup.selection.cgroups.len; i++)
 		if (cgroup_is_below((u64)task_cgroup(task, setup.cgroups[i].v1),
 				    setup.cgroups[i].id))
-			return ROLE_CGROUP;
+			return MATCH_CGROUP;
 	return 0;
 }
 
 /* Ids count only until the window opens: after that they could have been reused. */
-CORE_INLINE u8 roles_by_id(struct task_struct *task)
+CORE_INLINE u8 match_id(struct task_struct *task)
 {
 	if (control.window.from_ns != NEVER)
 		return 0;
@@ -70,30 +76,22 @@ CORE_INLINE u8 roles_by_id(struct task_struct *task)
 	u32 *as_thread = bpf_map_lookup_elem(&wanted, &tid),
 	    *as_process = bpf_map_lookup_elem(&wanted, &pid);
 
-	return (as_thread ? *as_thread & ROLE_THREAD : 0) |
-	       (as_process ? *as_process & ~ROLE_THREAD : 0);
+	return (as_thread ? *as_thread & MATCH_THREAD : 0) |
+	       (as_process ? *as_process & ~MATCH_THREAD : 0);
 }
 
-CORE_INLINE bool roles_select(u8 roles)
-{
-	if (setup.all || (roles & (ROLE_PROCESS | ROLE_THREAD | ROLE_CGROUP)))
-		return true;
-	if (!setup.command)
-		return roles & ROLE_NAME;
-	return (roles & ROLE_COMMAND) && (!setup.glob_count || (roles & ROLE_NAME));
-}
-
-CORE_INLINE u8 roles_of(struct task_struct *task)
+CORE_INLINE u8 matches_of(struct task_struct *task)
 {
 	struct slot *slot = task->bpf_storage ? bpf_task_storage_get(&slots, task, 0, 0) : NULL;
 
-	return slot ? slot->roles : 0;
+	return slot ? slot->matches : 0;
 }
 
-/* Records a task's roles. Returns its slot if it has or needs one. */
-COLD struct slot *assign_roles(struct task_struct *task, u32 roles)
+/* Records a task's matches. Returns its slot if it has or needs one. */
+COLD struct slot *set_matches(struct task_struct *task, u32 matches)
 {
-	bool needs_slot = roles_select(roles) || (roles & ROLE_COMMAND);
+	bool needs_slot = selection_includes(SELECTION, matches) ||
+			  (matches && selection_may_include(SELECTION, matches));
 
 	if (!control.namespace || (u32)task->tgid == control.own_tgid ||
 	    !tid_is_thread(task_tid(task)))
@@ -103,7 +101,7 @@ COLD struct slot *assign_roles(struct task_struct *task, u32 roles)
 						 needs_slot ? BPF_LOCAL_STORAGE_GET_F_CREATE : 0);
 
 	if (slot)
-		slot->roles = roles;
+		slot->matches = matches;
 	else if (needs_slot)
 		__sync_fetch_and_add(&control.lost_threads, 1);
 	return slot;
@@ -111,13 +109,13 @@ COLD struct slot *assign_roles(struct task_struct *task, u32 roles)
 
 CORE_INLINE bool should_start(const struct slot *slot, u64 now_ns)
 {
-	return !slot->tracing && roles_select(slot->roles) && slot->clock.state != STATE_DEAD &&
-	       now_ns <= control.window.to_ns;
+	return !slot->tracing && selection_includes(SELECTION, slot->matches) &&
+	       slot->clock.state != STATE_DEAD && now_ns <= control.window.to_ns;
 }
 
 CORE_INLINE bool should_stop(const struct slot *slot)
 {
-	return slot->tracing && !roles_select(slot->roles);
+	return slot->tracing && !selection_includes(SELECTION, slot->matches);
 }
 
 /* `clock_ns` is a run queue's now. */
@@ -192,10 +190,10 @@ COLD void announce(struct task_struct *task, struct slot *slot, u32 kind, u32 ot
 }
 
 /* Applies a change of name or cgroup to the task itself, and has a scan see to its siblings. */
-CORE_INLINE void reconsider(struct task_struct *task, u8 roles, const char *name,
+CORE_INLINE void reconsider(struct task_struct *task, u8 matches, const char *name,
 			    bool whole_process)
 {
-	struct slot *slot = assign_roles(task, roles);
+	struct slot *slot = set_matches(task, matches);
 	u64 now_ns = now();
 
 	if (whole_process && task->signal->nr_threads > 1)

@@ -2,21 +2,12 @@
 /* What the BPF programs and their loader agree on. */
 #pragma once
 
-#include "core/glob.h"
+#include "core/selection.h"
 #include "core/step.h"
 
 enum { MAX_CGROUPS = 16, MAX_SYSCALLS = 512 };
 /* Room for the last readings of 25,000 threads, which starve the reader if they end at once. */
 enum { NOTICE_BYTES = 8 << 20 };
-
-/* Why a thread is selected. */
-enum role {
-	ROLE_COMMAND = BIT(0), /* in the command's tree */
-	ROLE_PROCESS = BIT(1), /* in a process named by -p, or in one descended from it */
-	ROLE_THREAD = BIT(2),
-	ROLE_NAME = BIT(3),
-	ROLE_CGROUP = BIT(4),
-};
 
 /* Fixed before loading, so the verifier removes the code for whatever is off. */
 struct bpf_setup {
@@ -26,15 +17,12 @@ struct bpf_setup {
 	bool irqs;
 	bool stacks;
 	bool histogram;
-	bool all;
-	bool command;
-	bool no_children;
+	bool all; /* no thread is left out */
 	bool cpu_cgroup_v1;
 	u32 cpus;
-	u32 ring_events; /* a power of two */
-	u32 glob_count;
-	u32 cgroup_count;
+	u32 ring_events;     /* a power of two */
 	s64 clock_offset_ns; /* of the loader's time namespace */
+	struct selection selection;
 	struct wanted_cgroup {
 		u64 id;
 		bool v1;

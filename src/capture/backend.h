@@ -1,14 +1,14 @@
 /* What a capture method provides. live.c turns one into a source. */
 #pragma once
 
-#include "core/glob.h"
+#include "core/selection.h"
 #include "stream/source.h"
 #include "stream/span_spec.h"
 
 /* What a view wants. A backend gives what it can, and says so in `info.features`. */
 enum want {
 	WANT_EVENTS = BIT(0), /* every switch; a backend that has none is refused */
-	WANT_CAUSES = BIT(1), /* rivals on the CPU, and the reasons for blocking */
+	WANT_CAUSES = BIT(1), /* who else had the CPU, and the reasons for blocking */
 	WANT_IRQS = BIT(2),
 	WANT_STACKS = BIT(3),
 	WANT_DELAY_HISTOGRAM = BIT(4), /* in EV_TOTALS */
@@ -16,19 +16,15 @@ enum want {
 	WANT_TOTALS_TOO = BIT(6), /* BPF's EV_TOTALS beside its events, to check one by the other */
 };
 
-/* The union of the selectors, except that names narrow a command's tree. */
-struct selection {
-	bool all;
-	u32 command_pid; /* forked and waiting to exec, or 0; follow it and all its descendants */
-	u32_vec pids;	 /* checked to exist */
-	bool no_children;
-	u32_vec tids;
-	VEC(struct glob) globs;
-	string_vec cgroups; /* directories in a cgroup file system, checked to exist */
-};
+enum backend_choice { BACKEND_AUTO, BACKEND_BPF, BACKEND_PERF, BACKEND_PROC };
 
 struct capture_request {
-	struct selection selection;
+	struct selection
+		selection; /* a backend gets one whose ids and cgroups were found to exist */
+	char **command;	   /* or NULL */
+	const char *user;  /* run the command as this user, or NULL */
+	u64 duration_ns;   /* 0: no limit */
+	enum backend_choice backend;
 	u32 want;
 	u64 interval_ns;  /* how often snapshots will be taken; 0 if only at the end */
 	u64 poll_ns;	  /* --poll, for backends that read /proc; 0 to choose */

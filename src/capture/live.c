@@ -32,7 +32,7 @@ struct live {
 	VEC(struct awaited) awaited;
 	int command_pidfd;
 	cpu_ticks_vec start_ticks;
-	u64 duration_ns;
+	string_vec cgroup_directories;
 	char *fallback_note; /* until it is sent */
 };
 
@@ -56,7 +56,7 @@ static struct error *annotate(struct sink *annotator, const struct event *events
 	return live->sink->put(live->sink, events, count);
 }
 
-static struct error *aim_at(struct live *live, struct sink *sink)
+static struct error *set_sink(struct live *live, struct sink *sink)
 {
 	AUTO_FREE char *note = TAKE(live->fallback_note);
 
@@ -95,7 +95,7 @@ static struct error *pump(struct source *source, struct sink *sink)
 	struct live *live = live_of(source);
 	struct source *backend = &live->backend->source;
 
-	TRY(aim_at(live, sink));
+	TRY(set_sink(live, sink));
 	source->done = is_over(live);
 	if (source->done)
 		return NULL;
@@ -110,7 +110,7 @@ static struct error *snapshot(struct source *source, struct sink *sink)
 {
 	struct live *live = live_of(source);
 
-	TRY(aim_at(live, sink));
+	TRY(set_sink(live, sink));
 	TRY(machine_send_times(&live->start_ticks, sink));
 	return live->backend->source.snapshot(&live->backend->source, &live->annotator);
 }
@@ -122,7 +122,7 @@ static struct error *finish(struct source *source, struct sink *sink)
 
 	backend->command_ended = live->command.pid && command_has_ended(&live->command);
 	backend->end_ns = min_u64(backend->end_ns, clock_now_ns());
-	TRY(aim_at(live, sink));
+	TRY(set_sink(live, sink));
 	TRY(machine_send_times(&live->start_ticks, sink));
 	return backend->source.finish(&backend->source, &live->annotator);
 }
@@ -148,7 +148,9 @@ static void close_live(struct source *source)
 	vec_free(&live->start_ticks);
 	cleanup_fd(&live->command_pidfd);
 	cleanup_fd(&source->fd);
-	targets_free(&live->request.selection);
+	vec_each(directory, &live->cgroup_directories)
+		free((char *)*directory);
+	vec_free(&live->cgroup_directories);
 	cgroups_free(live->cgroups);
 	source_info_free(&source->info);
 	free(live->fallback_note);
@@ -200,16 +202,20 @@ static int watch_process(struct live *live, u32 pid)
 	return watch(live, (int)syscall(SYS_pidfd_open, pid, 0));
 }
 
-static struct error *prepare(struct live *live, const struct live_spec *spec)
+static struct error *prepare(struct live *live)
 {
+	const struct capture_request *request = &live->request;
 	struct selection *selection = &live->request.selection;
 	struct source_info *info = &live->source.info;
 
 	if (live->source.fd < 0)
 		return error_errno(errno, "cannot wait for events");
-	TRY(targets_select(spec, live->cgroups, selection));
-	if (spec->command) {
-		TRY(command_fork(&live->command, spec->command, spec->user));
+	selection->all |= !request->command && !selection_has_selectors(selection);
+	info->title = targets_title(request);
+	TRY(targets_check(selection, live->cgroups, &live->cgroup_directories));
+	selection->cgroups = live->cgroup_directories;
+	if (request->command) {
+		TRY(command_fork(&live->command, request->command, request->user));
 		info->command_pid = selection->command_pid = (u32)live->command.pid;
 		live->command_pidfd = watch_process(live, info->command_pid);
 	} else {
@@ -219,34 +225,26 @@ static struct error *prepare(struct live *live, const struct live_spec *spec)
 		vec_each(tid, &selection->tids)
 			vec_push(&live->awaited, (struct awaited){ *tid, false, -1 });
 	}
-	if (spec->backend == BACKEND_AUTO)
+	if (request->backend == BACKEND_AUTO)
 		TRY(open_best_backend(live));
 	else
-		TRY(error_context(methods[spec->backend].open(&live->request, &live->backend),
-				  "cannot use the %s backend", methods[spec->backend].name));
+		TRY(error_context(methods[request->backend].open(request, &live->backend),
+				  "cannot use the %s backend", methods[request->backend].name));
 	live->backend->end_ns = NEVER;
 	info->kind = xstrdup(live->backend->source.info.kind);
 	info->features = live->backend->source.info.features;
-	info->title = targets_title(spec);
 	machine_describe(info);
 	return NULL;
 }
 
-struct error *live_open(const struct live_spec *spec, struct source **out)
+struct error *live_open(const struct capture_request *request, struct source **out)
 {
 	struct live *live = NEW(struct live);
 
-	live->request = (struct capture_request){
-		.want = spec->want,
-		.interval_ns = spec->interval_ns,
-		.poll_ns = spec->poll_ns,
-		.buffer_bytes = spec->buffer_bytes,
-		.spans = spec->spans,
-	};
+	live->request = *request;
 	live->cgroups = cgroups_new();
 	live->annotator.put = annotate;
 	live->command_pidfd = -1;
-	live->duration_ns = spec->duration_ns;
 	live->source = (struct source){
 		.pump = pump,
 		.snapshot = snapshot,
@@ -256,7 +254,7 @@ struct error *live_open(const struct live_spec *spec, struct source **out)
 		.pump_every_ns = PUMP_EVERY_NS,
 	};
 
-	struct error *error = prepare(live, spec);
+	struct error *error = prepare(live);
 
 	if (error)
 		close_live(&live->source);
@@ -272,8 +270,8 @@ struct error *live_start(struct source *source)
 	TRY(backend->start(backend));
 	source->info.features = backend->source.info.features;
 	source->info.start_ns = backend->source.info.start_ns;
-	if (live->duration_ns)
-		backend->end_ns = source->info.start_ns + live->duration_ns;
+	if (live->request.duration_ns)
+		backend->end_ns = source->info.start_ns + live->request.duration_ns;
 	watch(live, backend->source.fd);
 	machine_read_ticks(&live->start_ticks);
 	return live->command.pid ? command_release(&live->command) : NULL;

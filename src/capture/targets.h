@@ -1,16 +1,15 @@
-/* Turns the selectors that a user gave into a checked selection, and tells when those have ended.
- */
+/* Checks the processes, threads and cgroups that the user named. */
 #pragma once
 
+#include "capture/backend.h"
 #include "capture/cgroup.h"
-#include "capture/live.h"
 
-MUST_USE struct error *targets_select(const struct live_spec *spec, const struct cgroups *cgroups,
-				      struct selection *selection);
-void targets_free(struct selection *selection);
+/* Appends the directories of the selection's cgroups, which the caller frees. */
+MUST_USE struct error *targets_check(const struct selection *selection,
+				     const struct cgroups *cgroups, string_vec *directories);
 
 /* "make -j8", "pid 42, chrome*". The caller frees it. */
-char *targets_title(const struct live_spec *spec);
+char *targets_title(const struct capture_request *request);
 
 /* Whether a process (all its threads), or else one thread, is gone or a zombie. */
 bool target_has_ended(u32 id, bool process);

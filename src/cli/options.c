@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/parse.h"
+#include "base/pattern.h"
 #include "base/text.h"
 
 #define SETTING(member) offsetof(struct settings, member)
@@ -12,17 +13,17 @@
 
 const struct option_set shared_options[] = {
 	{ TAKES_SOURCE, "Sources (several select their union)",
-	  OPTIONS({ "pid", 'p', OPTION_IDS, SETTING(pids), "PID[,..]",
+	  OPTIONS({ "pid", 'p', OPTION_IDS, SETTING(selection.pids), "PID[,..]",
 		    "these processes, with their threads and future children" },
-		  { "no-children", 0, OPTION_FLAG, SETTING(no_children), NULL,
+		  { "no-children", 0, OPTION_FLAG, SETTING(selection.no_children), NULL,
 		    "with -p, leave out future children" },
-		  { "tid", 't', OPTION_IDS, SETTING(tids), "TID[,..]", "these threads" },
-		  { "name", 'n', OPTION_STRINGS, SETTING(names), "GLOB",
+		  { "tid", 't', OPTION_IDS, SETTING(selection.tids), "TID[,..]", "these threads" },
+		  { "name", 'n', OPTION_GLOBS, SETTING(selection.names), "GLOB",
 		    "threads whose own or process's name matches; narrows a command's tree" }) },
 	{ TAKES_LIVE, NULL,
-	  OPTIONS({ "cgroup", 0, OPTION_STRINGS, SETTING(cgroups), "PATH",
+	  OPTIONS({ "cgroup", 0, OPTION_STRINGS, SETTING(selection.cgroups), "PATH",
 		    "a cgroup and all below it" },
-		  { "all", 'a', OPTION_FLAG, SETTING(all), NULL, "everything" }) },
+		  { "all", 'a', OPTION_FLAG, SETTING(selection.all), NULL, "everything" }) },
 	{ TAKES_INPUT, NULL,
 	  OPTIONS({ "input", 'i', OPTION_STRING, SETTING(input), "FILE",
 		    "a recording or another tool's trace (- is stdin); -p, -t and -n filter it" },
@@ -124,6 +125,8 @@ static struct error *store(const struct binding *binding, const char *text)
 	case OPTION_STRINGS:
 		vec_push((string_vec *)value, text);
 		break;
+	case OPTION_GLOBS:
+		return pattern_compile(text, vec_slot((glob_vec *)value, ((glob_vec *)value)->len));
 	case OPTION_DURATION:
 		TRY(parse_duration(text, value));
 		return *(u64 *)value
@@ -168,12 +171,12 @@ static struct error *refuse(const struct view *view, const bindings *bound, int 
 
 static struct error *check_sources(const struct settings *settings)
 {
-	const char *live_only = settings->command	? "a command"
-				: settings->all		? "-a"
-				: settings->cgroups.len ? "--cgroup"
-				: settings->duration_ns ? "-d"
-				: settings->backend	? "--backend"
-							: NULL;
+	const char *live_only = settings->command		  ? "a command"
+				: settings->selection.all	  ? "-a"
+				: settings->selection.cgroups.len ? "--cgroup"
+				: settings->duration_ns		  ? "-d"
+				: settings->backend		  ? "--backend"
+								  : NULL;
 
 	if (settings->input && live_only)
 		return error_usage("-i reads a file, so it cannot go with %s; "
@@ -257,7 +260,8 @@ void options_free(const struct view *view, struct settings *settings, void *conf
 	vec_each(binding, &bound) {
 		enum option_type type = binding->spec->type;
 
-		if (type == OPTION_STRINGS || type == OPTION_IDS || type == OPTION_CPUS)
+		if (type == OPTION_STRINGS || type == OPTION_GLOBS || type == OPTION_IDS ||
+		    type == OPTION_CPUS)
 			vec_free(binding->value);
 	}
 }

@@ -24,6 +24,19 @@ typedef long long s64;
 #define NEVER (~0ULL)
 #define UNKNOWN_NS (~0ULL)
 
+/* A growable array. base/vec.h has the operations. */
+#define VEC(type)           \
+	struct {            \
+		type *at;   \
+		size_t len; \
+		size_t cap; \
+	}
+
+typedef VEC(u32) u32_vec;
+typedef VEC(u64) u64_vec;
+typedef VEC(u8) byte_vec;
+typedef VEC(const char *) string_vec;
+
 CORE_INLINE u64 min_u64(u64 a, u64 b)
 {
 	return a < b ? a : b;

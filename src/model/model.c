@@ -10,8 +10,7 @@ static u64 add_or_never(u64 a, u64 b)
 
 static void start(struct model *model, u64 time_ns)
 {
-	static const struct filter everything = { .to_ns = NEVER };
-	const struct filter *filter = model->filter ? model->filter : &everything;
+	const struct filter *filter = model->filter;
 	struct model_private *own = model->private;
 
 	model->started = true;
@@ -77,7 +76,7 @@ static void apply_cpu_times(struct model *model, const struct event *event)
 {
 	struct cpu *cpu = cpus_get(model, event->cpu);
 
-	if (!cpu || (model->filter && (model->filter->from_ns || model->filter->to_ns != NEVER)))
+	if (!cpu || model->filter->from_ns || model->filter->to_ns != NEVER)
 		return;
 	cpu->has_times = true;
 	cpu->busy_ns = event->cpu_times.busy_ns;
@@ -136,11 +135,12 @@ static struct error *put(struct sink *sink, const struct event *events, size_t c
 
 struct model *model_new(const struct source_info *info, const struct filter *filter)
 {
+	static const struct filter everything = { .to_ns = NEVER };
 	struct model *model = NEW(struct model);
 
 	model->sink.put = put;
 	model->info = info;
-	model->filter = filter;
+	model->filter = filter ?: &everything;
 	model->window.to_ns = NEVER;
 	model->unpolled_cpu_ns = UNKNOWN_NS;
 	model->private = NEW(struct model_private);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/map.h"
-#include "core/glob.h"
+#include "core/selection.h"
 #include "core/step.h"
 #include "stream/source.h"
 
@@ -36,7 +36,7 @@ struct thread {
 	struct thread *leader; /* its process's first thread (perhaps itself), or NULL if unseen */
 	u32 parent_tid;	       /* who created it, or TID_NONE */
 	bool born;	       /* inside the trace */
-	bool in_tree;	       /* belongs to, or descends from, a process that the filter names */
+	u8 matches;	       /* of the filter, by its ids and ancestry */
 	u64 begin_ns;
 	u64 end_ns; /* once ended */
 	u64 serial;
@@ -142,10 +142,7 @@ struct cgroup {
 
 /* Chooses among the traced threads of a file. An empty one chooses all. */
 struct filter {
-	u32_vec pids; /* with their future children, unless `no_children` */
-	bool no_children;
-	u32_vec tids;
-	VEC(struct glob) globs;
+	struct selection selection;
 	u64 from_ns; /* offsets from the start of the trace */
 	u64 to_ns;   /* NEVER: to its end */
 };

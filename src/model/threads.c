@@ -72,36 +72,19 @@ struct thread *threads_living(struct model *model, u32 tid)
 	return thread;
 }
 
-static bool contains(const u32_vec *ids, u32 id)
-{
-	vec_each(listed, ids)
-		if (*listed == id)
-			return true;
-	return false;
-}
-
-static bool passes(const struct filter *filter, const struct thread *thread)
-{
-	if (!filter || !(filter->pids.len + filter->tids.len + filter->globs.len))
-		return true;
-	if (thread->in_tree || contains(&filter->tids, thread->tid))
-		return true;
-	vec_each(glob, &filter->globs)
-		if ((thread->comm[0] && glob_match(glob, thread->comm)) ||
-		    (thread->leader && thread->leader->comm[0] &&
-		     glob_match(glob, thread->leader->comm)))
-			return true;
-	return false;
-}
-
 /* A thread stays selected whatever it is renamed to, until it runs another program. */
 void threads_reselect(struct model *model, struct thread *thread)
 {
-	const struct filter *filter = model->filter;
+	const struct selection *selection = &model->filter->selection;
 
-	if (filter && contains(&filter->pids, thread->pid ? thread->pid : thread->tid))
-		thread->in_tree = true;
-	thread->selected = thread->traced && (thread->selected || passes(filter, thread));
+	thread->matches |= selection_match_pid(selection, thread->pid ?: thread->tid) |
+			   (ids_contain(&selection->tids, thread->tid) ? MATCH_THREAD : 0);
+
+	u8 matches = thread->matches | selection_match_name(selection, thread->comm) |
+		     (thread->leader ? selection_match_name(selection, thread->leader->comm) : 0);
+
+	thread->selected =
+		thread->traced && (thread->selected || selection_includes(selection, matches));
 }
 
 void threads_trace(struct model *model, struct thread *thread, u64 begin_ns, enum state state)
@@ -127,7 +110,7 @@ void threads_inherit(struct model *model, struct thread *thread, u32 parent_tid)
 	if (!parent)
 		return;
 	thread->attrs = parent->attrs;
-	thread->in_tree = parent->in_tree && !model->filter->no_children;
+	thread->matches = selection_inherit(&model->filter->selection, parent->matches, true);
 	if (!thread->comm[0])
 		memcpy(thread->comm, parent->comm, COMM_SIZE);
 }
@@ -173,7 +156,8 @@ void threads_identify(struct model *model, struct thread *thread, const struct i
 		set_leader(thread, find_leader(model, thread));
 	}
 	threads_reselect(model, thread);
-	if (!renamed || !thread->followers || !model->filter || !model->filter->globs.len)
+	if (!renamed || !thread->followers ||
+	    !selection_match_name(&model->filter->selection, thread->comm))
 		return;
 	model_each_thread(follower, model)
 		if (follower->leader == thread && !follower->ended)
@@ -192,7 +176,7 @@ void threads_take_tid(struct model *model, struct thread *thread, u32 tid)
 	set_leader(thread, thread);
 	if (!old_leader || old_leader == thread)
 		return;
-	thread->in_tree |= old_leader->in_tree;
+	thread->matches |= old_leader->matches & MATCH_PROCESS;
 	model_each_thread(sibling, model)
 		if (sibling->leader == old_leader)
 			set_leader(sibling, thread);

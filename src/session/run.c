@@ -10,7 +10,7 @@
 #define PROGRESS_AFTER_NS (500 * NS_PER_MS)
 #define PROGRESS_EVERY_NS (200 * NS_PER_MS)
 
-struct run {
+struct session_loop {
 	struct sink sink;
 	struct session *session;
 	struct session_hooks hooks;
@@ -25,7 +25,7 @@ struct run {
 
 static struct error *put(struct sink *sink, const struct event *events, size_t count)
 {
-	struct run *run = container_of(sink, struct run, sink);
+	struct session_loop *run = container_of(sink, struct session_loop, sink);
 	struct session *session = run->session;
 
 	if (session->tee)
@@ -35,14 +35,14 @@ static struct error *put(struct sink *sink, const struct event *events, size_t c
 	return TAKE(run->tick_error);
 }
 
-static void clear_progress(struct run *run)
+static void clear_progress(struct session_loop *run)
 {
 	if (run->progress_shown)
 		fputs("\r\033[K", stderr);
 	run->progress_shown = false;
 }
 
-static void show_progress(struct run *run)
+static void show_progress(struct session_loop *run)
 {
 	const struct source *source = run->session->source;
 	u64 now_ns = clock_now_ns();
@@ -59,14 +59,14 @@ static void show_progress(struct run *run)
 
 static void tick_in_file(void *context)
 {
-	struct run *run = context;
+	struct session_loop *run = context;
 
 	clear_progress(run);
 	if (!run->tick_error)
 		run->tick_error = HOOK(run, tick);
 }
 
-static struct error *read_file(struct run *run)
+static struct error *read_file(struct session_loop *run)
 {
 	struct session *session = run->session;
 	struct source *source = session->source;
@@ -84,7 +84,7 @@ static struct error *read_file(struct run *run)
 	return NULL;
 }
 
-static struct error *handle_signals(struct run *run)
+static struct error *handle_signals(struct session_loop *run)
 {
 	struct session_private *private = run->session->private;
 	struct caught_signal signal;
@@ -101,14 +101,14 @@ static struct error *handle_signals(struct run *run)
 }
 
 /* NEVER if the end of the run comes first, since the view reports the last part by itself. */
-static u64 next_tick_ns(const struct run *run)
+static u64 next_tick_ns(const struct session_loop *run)
 {
 	u64 interval_ns = run->session->interval_ns, due_ns = run->last_tick_ns + interval_ns;
 
 	return interval_ns && due_ns < live_deadline_ns(run->session->source) ? due_ns : NEVER;
 }
 
-static struct error *tick_if_due(struct run *run)
+static struct error *tick_if_due(struct session_loop *run)
 {
 	struct session *session = run->session;
 	u64 due_ns = next_tick_ns(run), now_ns = clock_now_ns();
@@ -121,7 +121,7 @@ static struct error *tick_if_due(struct run *run)
 	return HOOK(run, tick);
 }
 
-static struct error *wait_for_work(struct run *run)
+static struct error *wait_for_work(struct session_loop *run)
 {
 	struct session *session = run->session;
 	struct pollfd fds[] = {
@@ -140,7 +140,7 @@ static struct error *wait_for_work(struct run *run)
 	return fds[1].revents ? HOOK(run, readable) : NULL;
 }
 
-static struct error *trace_live(struct run *run)
+static struct error *trace_live(struct session_loop *run)
 {
 	struct session *session = run->session;
 	struct source *source = session->source;
@@ -184,8 +184,8 @@ static void note_empty_selection(struct session *session)
 	/* Repeated reports free the threads that have ended. */
 	if (session->interval_ns && model->threads.len && !settings->input)
 		return;
-	vec_each(name, &settings->names)
-		strbuf_printf(&names, "%s'%s'", names.len ? " or " : "", *name);
+	vec_each(name, &settings->selection.names)
+		strbuf_printf(&names, "%s'%s'", names.len ? " or " : "", name->pattern);
 	if (fleeting)
 		model_note(model, "What was selected ended before it could be measured.");
 	else if (names.len)
@@ -193,13 +193,13 @@ static void note_empty_selection(struct session *session)
 			   "No thread or process name matched %s. A pattern must match the whole "
 			   "name, which is at most 15 bytes: try * around it.",
 			   names.at);
-	else if (settings->pids.len + settings->tids.len + settings->cgroups.len)
+	else if (selection_narrows(&settings->selection))
 		model_note(model, "No thread matched the selection.");
 }
 
 struct error *session_run(struct session *session, const struct session_hooks *hooks)
 {
-	struct run run = { .sink.put = put, .session = session };
+	struct session_loop run = { .sink.put = put, .session = session };
 	struct source *source = session->source;
 
 	if (hooks)

@@ -10,7 +10,6 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/pattern.h"
 #include "base/text.h"
 #include "capture/command.h"
 #include "import/import.h"
@@ -102,15 +101,9 @@ struct error *session_open_output(struct session *session)
 static struct error *open_file(struct session *session)
 {
 	const struct settings *settings = session->settings;
-	struct filter *filter = &session->private->filter;
 
-	filter->pids = settings->pids;
-	filter->tids = settings->tids;
-	filter->no_children = settings->no_children;
-	filter->from_ns = settings->from_ns;
-	filter->to_ns = settings->to_ns;
-	vec_each(name, &settings->names)
-		TRY(pattern_compile(*name, vec_slot(&filter->globs, filter->globs.len)));
+	session->private->filter =
+		(struct filter){ settings->selection, settings->from_ns, settings->to_ns };
 	if (!strcmp(settings->input, "-") && !isatty(STDIN_FILENO))
 		signals_outlast_writer();
 	TRY(import_open(settings->input, &session->source));
@@ -127,18 +120,12 @@ static struct error *open_live(struct session *session)
 {
 	const struct settings *settings = session->settings;
 	const struct session_plan *plan = &session->private->plan;
-	bool chosen = settings->command || settings->all ||
-		      settings->pids.len + settings->tids.len + settings->names.len +
-			      settings->cgroups.len;
-	struct live_spec spec = {
+	bool chosen = settings->command || settings->selection.all ||
+		      selection_has_selectors(&settings->selection);
+	struct capture_request request = {
+		.selection = settings->selection,
 		.command = settings->command,
 		.user = settings->user,
-		.all = settings->all || !chosen,
-		.pids = settings->pids,
-		.no_children = settings->no_children,
-		.tids = settings->tids,
-		.names = settings->names,
-		.cgroups = settings->cgroups,
 		.duration_ns = settings->duration_ns,
 		.backend = settings->backend,
 		.want = plan->want,
@@ -155,7 +142,7 @@ static struct error *open_live(struct session *session)
 	session->private->live = true;
 	session->spans.binaries = settings->binaries;
 	session->spans.command = settings->command ? settings->command[0] : NULL;
-	TRY(live_open(&spec, &session->source));
+	TRY(live_open(&request, &session->source));
 	if (span_specs_need_probes(&session->spans.specs) &&
 	    !(session->source->info.features & FEATURE_MARKERS))
 		return error_new("--span needs the BPF backend; run it with sudo, or see "
@@ -295,7 +282,6 @@ int session_close(struct session *session, struct error *error)
 	int status = close_source(session, error);
 
 	error_free(error);
-	vec_free(&session->private->filter.globs);
 	span_specs_free(&session->spans.specs);
 	free(session->private->created_path);
 	free(session->private);

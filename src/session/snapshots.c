@@ -106,7 +106,7 @@ static struct error *write_events(const struct snapshots *snapshots, const char 
 }
 
 static struct error *write_recording(const struct snapshots *snapshots, const char *note, int fd,
-				     struct kept *kept)
+				     struct saved_snapshot *kept)
 {
 	struct source_info info = *snapshots->model->info;
 
@@ -159,7 +159,8 @@ static struct label name_for_now(void)
 	return text_label("watch-%s.%06ldZ" SUFFIX, date, now.tv_nsec / 1000);
 }
 
-struct error *snapshots_save(struct snapshots *snapshots, const char *note, struct kept *kept)
+struct error *snapshots_save(struct snapshots *snapshots, const char *note,
+			     struct saved_snapshot *kept)
 {
 	struct label name = name_for_now(), unfinished = text_label(".%s", name.s);
 

@@ -11,7 +11,7 @@ struct snapshots_limits {
 	u64 disk_bytes;
 };
 
-struct kept {
+struct saved_snapshot {
 	char *path; /* the caller frees it */
 	u64 window_ns;
 	u64 bytes;
@@ -29,4 +29,4 @@ MUST_USE struct error *snapshots_drop_before(struct snapshots *snapshots, u64 ti
 void snapshots_forget(struct snapshots *snapshots);
 /* Saves all that is kept, with `note` among its notes, and deletes the oldest files to fit. */
 MUST_USE struct error *snapshots_save(struct snapshots *snapshots, const char *note,
-				      struct kept *kept);
+				      struct saved_snapshot *kept);

@@ -10,6 +10,7 @@ enum option_type {
 	OPTION_FLAG,	 /* bool */
 	OPTION_STRING,	 /* const char * */
 	OPTION_STRINGS,	 /* string_vec; repeatable */
+	OPTION_GLOBS,	 /* glob_vec; repeatable */
 	OPTION_DURATION, /* u64 ns; zero is refused */
 	OPTION_OFFSET,	 /* u64 ns; a duration that may be zero */
 	OPTION_COUNT,	 /* u64 */
@@ -35,13 +36,8 @@ enum color_choice { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };
 /* The options that views share. */
 struct settings {
 	char **command; /* after "--", or NULL */
-	u32_vec pids;
-	u32_vec tids;
-	string_vec names;
-	string_vec cgroups;
-	bool all;
+	struct selection selection;
 	bool all_by_default; /* no source means everything, not a usage error */
-	bool no_children;
 	const char *input;
 	u64 from_ns;
 	u64 to_ns;	 /* NEVER if not given */

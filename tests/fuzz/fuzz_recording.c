@@ -136,7 +136,8 @@ static void analyse(struct source *source, u8 choices)
 	AUTO_FCLOSE FILE *null = fopen("/dev/null", "we");
 	u32 variant = choices >> VARIANT_SHIFT, tids[] = { 1, 2, 10 };
 	struct output out = { .file = null, .format = variant % 3, .width = 100 };
-	struct filter filter = { .tids = { tids, choices & FILTERED ? ARRAY_SIZE(tids) : 0 },
+	struct filter filter = { .selection.tids = { tids,
+						     choices & FILTERED ? ARRAY_SIZE(tids) : 0 },
 				 .from_ns = choices & CLIPPED ? 100 : 0,
 				 .to_ns = choices & CLIPPED ? 5 * NS_PER_MS : NEVER };
 	struct model *model = model_new(&source->info, &filter);

@@ -89,11 +89,11 @@ static struct error *trace(struct source *source, struct splitter *splitter, boo
 int main(int argc, char **argv)
 {
 	bool blinks = argc > 2 && !strcmp(argv[1], "--blink");
-	struct live_spec spec = { .command = argv + 1 + blinks,
-				  .backend = BACKEND_BPF,
-				  .want = WANT_EVENTS | WANT_CAUSES | WANT_TOTALS_TOO };
+	struct capture_request request = { .command = argv + 1 + blinks,
+					   .backend = BACKEND_BPF,
+					   .want = WANT_EVENTS | WANT_CAUSES | WANT_TOTALS_TOO };
 	struct source *source = NULL;
-	struct error *error = argc > 1 ? live_open(&spec, &source) : error_usage("no command");
+	struct error *error = argc > 1 ? live_open(&request, &source) : error_usage("no command");
 
 	if (source) {
 		struct splitter splitter = { { split },

@@ -31,7 +31,7 @@ static int tear_down(void **state)
 	struct rig *rig = *state;
 
 	model_free(rig->model);
-	vec_free(&rig->filter.pids);
+	vec_free(&rig->filter.selection.pids);
 	free(rig);
 	return 0;
 }
@@ -118,7 +118,7 @@ static void a_pid_filter_follows_children(void **state)
 {
 	struct rig *rig = *state;
 
-	vec_push(&rig->filter.pids, A);
+	vec_push(&rig->filter.selection.pids, A);
 	swap(rig, 100, 0, C, STATE_SLEEP, A);
 	feed(rig, (struct event){ 200, B, 0, EV_BEGIN, EVF_BORN,
 				  .begin = { .parent_tid = A, .state = STATE_WAKEUP } });

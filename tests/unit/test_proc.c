@@ -1,5 +1,5 @@
-#include "capture/proc/blocked.h"
-#include "capture/proc/ledger.h"
+#include "capture/proc/account.h"
+#include "capture/procfs/blocked.h"
 #include "unit.h"
 
 #define MS NS_PER_MS
@@ -51,54 +51,55 @@ static void wait_channels_refine_but_do_not_overrule(void **unused)
 
 static void a_wait_from_before_the_window_is_left_out(void **unused)
 {
-	struct reading reading = { .active = true };
-	struct ledger ledger;
+	struct task_counters reading = { .active = true };
+	struct thread_account account;
 
-	ledger_open(&ledger, &reading, false);
-	ledger_book(&ledger, &reading, 100 * MS);
-	assert_int_equal(ledger.totals.state_ns[STATE_RUNNABLE], 100 * MS);
-	reading = (struct reading){ .times = { 100 * MS, 5000 * MS, 1 }, .switches.voluntary = 1 };
-	ledger_book(&ledger, &reading, 200 * MS);
-	ledger_book(&ledger, &reading, 700 * MS);
-	assert_int_equal(ledger.totals.state_ns[STATE_RUNNING], 100 * MS);
-	assert_int_equal(ledger.totals.state_ns[STATE_RUNNABLE], 200 * MS);
-	assert_int_equal(ledger.totals.state_ns[STATE_BLOCKED], 700 * MS);
+	account_open(&account, &reading, false);
+	account_add(&account, &reading, 100 * MS);
+	assert_int_equal(account.totals.state_ns[STATE_RUNNABLE], 100 * MS);
+	reading = (struct task_counters){ .times = { 100 * MS, 5000 * MS, 1 },
+					  .switches.voluntary = 1 };
+	account_add(&account, &reading, 200 * MS);
+	account_add(&account, &reading, 700 * MS);
+	assert_int_equal(account.totals.state_ns[STATE_RUNNING], 100 * MS);
+	assert_int_equal(account.totals.state_ns[STATE_RUNNABLE], 200 * MS);
+	assert_int_equal(account.totals.state_ns[STATE_BLOCKED], 700 * MS);
 }
 
 static void stolen_time_is_not_called_blocked(void **unused)
 {
-	struct reading reading = { .active = true };
-	struct ledger ledger;
+	struct task_counters reading = { .active = true };
+	struct thread_account account;
 
-	ledger_open(&ledger, &reading, false);
+	account_open(&account, &reading, false);
 	for (int i = 0; i < 100; i++) {
 		reading.times.cpu_ns += 900 * MS;
-		ledger_book(&ledger, &reading, NS_PER_S);
+		account_add(&account, &reading, NS_PER_S);
 	}
-	assert_int_equal(ledger.totals.state_ns[STATE_RUNNING], 100 * NS_PER_S);
-	assert_int_equal(ledger.kernel_cpu_ns, 90 * NS_PER_S);
+	assert_int_equal(account.totals.state_ns[STATE_RUNNING], 100 * NS_PER_S);
+	assert_int_equal(account.kernel_cpu_ns, 90 * NS_PER_S);
 }
 
 static void counters_that_fall_leave_the_interval_unknown(void **unused)
 {
-	struct ledger ledger;
+	struct thread_account account;
 
-	ledger_open(&ledger, &(struct reading){ .times.cpu_ns = 50 * MS }, false);
-	ledger_book(&ledger, &(struct reading){ .times.cpu_ns = 1 * MS }, 10 * MS);
-	assert_int_equal(ledger.totals.state_ns[STATE_UNKNOWN], 10 * MS);
-	assert_int_equal(totals_wall_ns(&ledger.totals), 10 * MS);
+	account_open(&account, &(struct task_counters){ .times.cpu_ns = 50 * MS }, false);
+	account_add(&account, &(struct task_counters){ .times.cpu_ns = 1 * MS }, 10 * MS);
+	assert_int_equal(account.totals.state_ns[STATE_UNKNOWN], 10 * MS);
+	assert_int_equal(totals_wall_ns(&account.totals), 10 * MS);
 }
 
 /* A thread whose counters lag as the kernel's do, in steps of a millisecond. */
 struct simulation {
 	u8 state;
 	u64 true_ns[STATE_COUNT];
-	struct reading reading;
+	struct task_counters reading;
 };
 
 static void change_state(struct simulation *thread)
 {
-	struct reading *reading = &thread->reading;
+	struct task_counters *reading = &thread->reading;
 
 	if (thread->state == STATE_BLOCKED) {
 		thread->state = STATE_RUNNABLE;
@@ -118,9 +119,9 @@ static void change_state(struct simulation *thread)
 static void simulate(u64 poll_ms, int mean_stay_ms)
 {
 	struct simulation thread = { .state = STATE_BLOCKED };
-	struct ledger ledger;
+	struct thread_account account;
 
-	ledger_open(&ledger, &thread.reading, false);
+	account_open(&account, &thread.reading, false);
 	for (u64 ms = 1; ms <= 20000; ms++) {
 		thread.true_ns[thread.state] += MS;
 		if (ms % 4 == 0)
@@ -129,10 +130,10 @@ static void simulate(u64 poll_ms, int mean_stay_ms)
 			change_state(&thread);
 		if (ms % poll_ms)
 			continue;
-		ledger_book(&ledger, &thread.reading, poll_ms * MS);
-		assert_int_equal(totals_wall_ns(&ledger.totals), ms * MS);
+		account_add(&account, &thread.reading, poll_ms * MS);
+		assert_int_equal(totals_wall_ns(&account.totals), ms * MS);
 		for (size_t state = 0; state < STATE_COUNT; state++)
-			assert_in_range(ledger.totals.state_ns[state],
+			assert_in_range(account.totals.state_ns[state],
 					sub_or_zero(thread.true_ns[state], (2 * poll_ms + 4) * MS),
 					thread.true_ns[state] + (2 * poll_ms + 4) * MS);
 	}

@@ -62,11 +62,13 @@ static struct error *set_up_selection(struct bpf_setup *setup, const struct sele
 
 	setup->cpu_cgroup_v1 = cgroups_are_v1(cgroups);
 	cgroups_free(cgroups);
-	setup->all = selection->all;
-	setup->command = selection->command_pid;
-	setup->no_children = selection->no_children;
-	vec_each(glob, &selection->globs)
-		setup->globs[setup->glob_count++] = *glob;
+	setup->selection = *selection;
+	setup->all = !selection_narrows(selection);
+	if (selection->names.len > MAX_GLOBS)
+		return error_usage("-n can be given up to %d times; join names with * or [..]",
+				   MAX_GLOBS);
+	for (size_t i = 0; i < selection->names.len; i++)
+		setup->globs[i] = selection->names.at[i];
 	if (selection->cgroups.len > MAX_CGROUPS)
 		return error_usage("--cgroup can be given up to %d times; select a common parent",
 				   MAX_CGROUPS);
@@ -76,7 +78,7 @@ static struct error *set_up_selection(struct bpf_setup *setup, const struct sele
 
 		if (stat(*directory, &status) || statfs(*directory, &system))
 			return error_errno(errno, "cannot read cgroup %s", *directory);
-		setup->cgroups[setup->cgroup_count++] =
+		setup->cgroups[directory - selection->cgroups.at] =
 			(struct wanted_cgroup){ status.st_ino,
 						system.f_type != CGROUP2_SUPER_MAGIC };
 	}
@@ -116,8 +118,9 @@ static bool is_needed(const char *name, const struct bpf_setup *setup)
 	if (!strncmp(name, "irq_", 4))
 		return setup->events;
 	if (!strcmp(name, "on_cgroup_attach"))
-		return setup->cgroup_count || (setup->events && !access("/proc/self/cgroup", F_OK));
-	return strcmp(name, "on_rename") != 0 || setup->events || setup->glob_count;
+		return setup->selection.cgroups.len ||
+		       (setup->events && !access("/proc/self/cgroup", F_OK));
+	return strcmp(name, "on_rename") != 0 || setup->events || setup->selection.names.len;
 }
 
 #define SAME_PLACE(section, member)                       \
@@ -173,14 +176,14 @@ struct error *loader_open(const struct capture_request *request, struct sched_bp
 	return NULL;
 }
 
-static struct error *want_id(const struct sched_bpf *object, u32 id, enum role role)
+static struct error *want_id(const struct sched_bpf *object, u32 id, enum match match)
 {
 	int fd = bpf_map__fd(object->maps.wanted);
-	u32 roles = 0;
+	u32 matches = 0;
 
-	bpf_map_lookup_elem(fd, &id, &roles);
-	roles |= role;
-	return bpf_map_update_elem(fd, &id, &roles, BPF_ANY)
+	bpf_map_lookup_elem(fd, &id, &matches);
+	matches |= match;
+	return bpf_map_update_elem(fd, &id, &matches, BPF_ANY)
 		       ? error_errno(errno, "cannot select %u", id)
 		       : NULL;
 }
@@ -192,11 +195,11 @@ struct error *loader_load(struct sched_bpf *object, const struct selection *sele
 	if (failure)
 		return refusal(-failure, "load");
 	if (selection->command_pid)
-		TRY(want_id(object, selection->command_pid, ROLE_COMMAND));
+		TRY(want_id(object, selection->command_pid, MATCH_COMMAND));
 	vec_each(pid, &selection->pids)
-		TRY(want_id(object, *pid, ROLE_PROCESS));
+		TRY(want_id(object, *pid, MATCH_PROCESS));
 	vec_each(tid, &selection->tids)
-		TRY(want_id(object, *tid, ROLE_THREAD));
+		TRY(want_id(object, *tid, MATCH_THREAD));
 	return NULL;
 }
 

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "capture/backend.h"
 #include "capture/doctor/obstacles.h"
-#include "capture/proc/task.h"
+#include "capture/procfs/task.h"
 
 enum { BPF, PERF, PROC };
 

@@ -7,7 +7,7 @@
 #include "capture/cgroup.h"
 #include "capture/perf/rings.h"
 #include "capture/perf/sampler.h"
-#include "capture/proc/pace.h"
+#include "capture/procfs/poll_timer.h"
 
 enum {
 	SORTER_LIMIT = 4 << 20,
@@ -18,11 +18,11 @@ enum {
 
 struct perf_backend {
 	struct backend backend;
-	struct rings rings;
-	struct census census;
-	struct tracker tracker;
-	struct sampler sampler;
-	struct pace pace;
+	struct cpu_rings rings;
+	struct scanner scanner;
+	struct perf_threads table;
+	struct proc_sampler sampler;
+	struct poll_timer timer;
 	size_t attached;
 	size_t refused; /* threads that match a name but are not ours, in the present scan */
 	size_t most_refused;
@@ -50,8 +50,8 @@ static struct error *attach_error(const struct perf_backend *perf, struct task_i
 }
 
 /* Leaves `*out` NULL if the thread has ended, or is one that we can do without. */
-static struct error *attach(struct perf_backend *perf, struct task_id id, u32 claims,
-			    struct tracked **out)
+static struct error *attach(struct perf_backend *perf, struct task_id id, u8 matches,
+			    struct perf_thread **out)
 {
 	struct task_stat stat;
 
@@ -63,44 +63,44 @@ static struct error *attach(struct perf_backend *perf, struct task_id id, u32 cl
 	/* The name is read after attaching, so that any later one comes as a record. */
 	if (errnum == ESRCH || !task_read_stat(id, &stat) || stat.exiting)
 		return NULL;
-	if (refused && !claims_select(claims & ~(u32)CLAIMS_BY_NAME)) {
+	if (refused && !(matches & ~MATCHES_BY_NAME)) {
 		perf->refused++;
-	} else if (errnum && perf->tracker.sink) {
+	} else if (errnum && perf->table.sink) {
 		perf->late_errnum = refused ? perf->late_errnum : errnum;
 	} else if (errnum) {
 		return attach_error(perf, id, errnum);
 	} else {
 		perf->attached++;
-		*out = tracker_add(&perf->tracker, id, stat.comm);
+		*out = perf_threads_add(&perf->table, id, stat.comm);
 	}
 	return NULL;
 }
 
-static struct error *offer(struct census *census, struct task_id id, u32 claims)
+static struct error *found(struct scanner *scanner, struct task_id id, u8 matches)
 {
-	struct perf_backend *perf = container_of(census, struct perf_backend, census);
-	struct tracked *thread = map_find(&perf->tracker.threads, id.tid);
+	struct perf_backend *perf = container_of(scanner, struct perf_backend, scanner);
+	struct perf_thread *thread = map_find(&perf->table.threads, id.tid);
 
 	if (!thread)
-		TRY(attach(perf, id, claims, &thread));
+		TRY(attach(perf, id, matches, &thread));
 	if (!thread)
 		return NULL;
-	thread->claims |= claims;
-	if (claims & CLAIM_CGROUP)
-		thread->listed_scan = census->scans;
-	return tracker_review(&perf->tracker, thread);
+	thread->matches |= matches;
+	if (matches & MATCH_CGROUP)
+		thread->listed_scan = scanner->scans;
+	return thread_review(&perf->table, thread);
 }
 
 static struct error *scan(struct perf_backend *perf)
 {
 	perf->refused = 0;
-	TRY(census_scan(&perf->census));
+	TRY(scanner_run(&perf->scanner));
 	perf->most_refused = max_u64(perf->most_refused, perf->refused);
-	map_each(struct tracked, thread, &perf->tracker.threads) {
-		if (!(thread->claims & CLAIM_CGROUP) || thread->listed_scan == perf->census.scans)
+	map_each(struct perf_thread, thread, &perf->table.threads) {
+		if (!(thread->matches & MATCH_CGROUP) || thread->listed_scan == perf->scanner.scans)
 			continue;
-		thread->claims &= ~(u32)CLAIM_CGROUP;
-		TRY(tracker_review(&perf->tracker, thread));
+		thread->matches &= ~MATCH_CGROUP;
+		TRY(thread_review(&perf->table, thread));
 	}
 	return NULL;
 }
@@ -108,15 +108,11 @@ static struct error *scan(struct perf_backend *perf)
 /* A thread born before we reach its parent inherits nothing, so list them until none is new. */
 static struct error *attach_all(struct perf_backend *perf)
 {
-	const struct selection *selection = perf->census.selection;
+	const struct selection *selection = perf->scanner.selection;
 	u32 command = selection->command_pid;
 
 	if (command) {
-		struct tracked *thread = NULL;
-
-		TRY(attach(perf, (struct task_id){ command, command }, CLAIM_TREE, &thread));
-		if (thread)
-			thread->claims = claims_of_process(selection, command);
+		TRY(found(&perf->scanner, (struct task_id){ command, command }, MATCH_COMMAND));
 		if (!selection->all && !selection->pids.len && !selection->tids.len &&
 		    !selection->cgroups.len)
 			return NULL;
@@ -133,7 +129,7 @@ static struct error *attach_all(struct perf_backend *perf)
 }
 
 /*
- * Hands the tracker all records up to now. One thread's records cannot overtake each other here:
+ * Applies all records up to now. One thread's records cannot overtake each other here:
  * it left one CPU, and that was written, before it was stamped on the next.
  */
 static struct error *catch_up(struct perf_backend *perf)
@@ -141,46 +137,46 @@ static struct error *catch_up(struct perf_backend *perf)
 	u64 until_ns = min_u64(clock_now_ns(), perf->backend.end_ns);
 
 	rings_drain(&perf->rings, perf->sampler.sorter);
-	TRY(sorter_release(perf->sampler.sorter, until_ns, &perf->tracker.records));
-	perf->tracker.now_ns = max_u64(perf->tracker.now_ns, until_ns);
+	TRY(sorter_release(perf->sampler.sorter, until_ns, &perf->table.records));
+	perf->table.now_ns = max_u64(perf->table.now_ns, until_ns);
 	return NULL;
 }
 
 static struct error *run_poll(struct perf_backend *perf)
 {
-	const struct selection *selection = perf->census.selection;
-	u64 length_ns = pace_begin_poll(&perf->pace, perf->tracker.now_ns);
-	bool open = perf->tracker.now_ns < perf->backend.end_ns;
+	const struct selection *selection = perf->scanner.selection;
+	u64 length_ns = poll_timer_begin_poll(&perf->timer, perf->table.now_ns);
+	bool open = perf->table.now_ns < perf->backend.end_ns;
 	size_t unsettled;
 
 	/* Only these can take in a thread that has not inherited our events. */
-	if (open && ((selection->globs.len && !selection->command_pid) || selection->cgroups.len)) {
+	if (open && ((selection->names.len && !selection->command_pid) || selection->cgroups.len)) {
 		rings_prune(&perf->rings);
 		TRY(scan(perf));
 	}
 	perf->sampler.end_ns = perf->backend.end_ns;
 	TRY(sampler_round(&perf->sampler, length_ns, &unsettled));
-	pace_end_poll(&perf->pace);
+	poll_timer_end_poll(&perf->timer);
 	return catch_up(perf);
 }
 
 static struct error *deliver(struct perf_backend *perf, struct sink *sink, bool snapshot)
 {
-	struct tracker *tracker = &perf->tracker;
+	struct perf_threads *table = &perf->table;
 	struct event clock = { .tid = TID_NONE, .cpu = CPU_NONE, .kind = EV_CLOCK };
-	bool first = !tracker->sink;
+	bool first = !table->sink;
 
 	if (first)
-		TRY(tracker_open_window(tracker, perf->backend.source.info.start_ns, sink));
-	tracker->sink = sink;
+		TRY(perf_threads_open_window(table, perf->backend.source.info.start_ns, sink));
+	table->sink = sink;
 	TRY(catch_up(perf));
-	if (tracker->now_ns >= perf->backend.end_ns)
-		pace_stop(&perf->pace);
-	if (snapshot || first || tracker->now_ns >= perf->pace.due_ns)
+	if (table->now_ns >= perf->backend.end_ns)
+		poll_timer_stop(&perf->timer);
+	if (snapshot || first || table->now_ns >= perf->timer.due_ns)
 		TRY(run_poll(perf));
 	if (snapshot)
-		TRY(tracker_snapshot(tracker));
-	clock.time_ns = tracker->now_ns;
+		TRY(perf_threads_snapshot(table));
+	clock.time_ns = table->now_ns;
 	return sink_put(sink, &clock);
 }
 
@@ -224,9 +220,9 @@ static struct error *perf_start(struct backend *backend)
 		TRY(sampler_round(&perf->sampler, 0, &unsettled));
 		TRY(catch_up(perf));
 	}
-	backend->source.info.start_ns = perf->tracker.now_ns;
-	pace_start(&perf->pace, perf->tracker.now_ns);
-	return census_check_found(&perf->census, tracker_living(&perf->tracker));
+	backend->source.info.start_ns = perf->table.now_ns;
+	poll_timer_start(&perf->timer, perf->table.now_ns);
+	return scanner_check_found(&perf->scanner, perf_threads_living(&perf->table));
 }
 
 static void perf_close(struct source *source)
@@ -234,11 +230,11 @@ static void perf_close(struct source *source)
 	struct perf_backend *perf = perf_of(source);
 
 	rings_close(&perf->rings);
-	census_deinit(&perf->census);
-	tracker_deinit(&perf->tracker);
+	scanner_deinit(&perf->scanner);
+	perf_threads_deinit(&perf->table);
 	sorter_free(perf->sampler.sorter);
 	cgroups_free(perf->sampler.cgroups);
-	pace_deinit(&perf->pace);
+	poll_timer_deinit(&perf->timer);
 	cleanup_fd(&source->fd);
 	source_info_free(&source->info);
 	free(perf);
@@ -248,7 +244,7 @@ static enum rings_scope scope_of(const struct selection *selection)
 {
 	if (selection->all || selection->cgroups.len)
 		return SCOPE_MACHINE;
-	if (selection->command_pid || selection->pids.len || selection->globs.len)
+	if (selection->command_pid || selection->pids.len || selection->names.len)
 		return SCOPE_DESCENDANTS;
 	return SCOPE_THREADS;
 }
@@ -258,14 +254,14 @@ static struct error *set_up(struct perf_backend *perf, const struct capture_requ
 	enum rings_scope scope = scope_of(&request->selection);
 	int epoll_fd = perf->backend.source.fd;
 
-	tracker_init(&perf->tracker, &request->selection);
-	perf->tracker.sees_children = scope != SCOPE_THREADS;
-	perf->tracker.sees_all = scope == SCOPE_MACHINE;
-	TRY(pace_init(&perf->pace, request));
+	perf_threads_init(&perf->table, &request->selection);
+	perf->table.sees_children = scope != SCOPE_THREADS;
+	perf->table.sees_all = scope == SCOPE_MACHINE;
+	TRY(poll_timer_init(&perf->timer, request));
 	TRY(procfs_probe(&perf->sampler.procfs));
 	TRY(rings_open(&perf->rings, scope, request->buffer_bytes));
 	if (rings_watch(&perf->rings, epoll_fd) ||
-	    epoll_ctl(epoll_fd, EPOLL_CTL_ADD, perf->pace.fd,
+	    epoll_ctl(epoll_fd, EPOLL_CTL_ADD, perf->timer.fd,
 		      &(struct epoll_event){ .events = EPOLLIN }))
 		return error_errno(errno, "cannot wait for perf events");
 	return attach_all(perf);
@@ -291,9 +287,9 @@ struct error *perf_backend_open(const struct capture_request *request, struct ba
 		.start = perf_start,
 		.end_ns = NEVER,
 	};
-	perf->census = (struct census){ .selection = &request->selection, .offer = offer };
-	perf->sampler = (struct sampler){
-		.tracker = &perf->tracker,
+	perf->scanner = (struct scanner){ .selection = &request->selection, .found = found };
+	perf->sampler = (struct proc_sampler){
+		.table = &perf->table,
 		.sorter = sorter_new(SORTER_LIMIT),
 		.cgroups = cgroups_new(),
 		.estimates = estimates,

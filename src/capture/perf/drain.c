@@ -14,7 +14,8 @@ struct trailer {
 };
 
 /* Returns false for a record of no interest. `body` follows the header. */
-static bool decode(const struct perf_event_header *header, const u8 *body, struct record *record)
+static bool decode(const struct perf_event_header *header, const u8 *body,
+		   struct task_record *record)
 {
 	size_t body_size = header->size - sizeof(*header) - sizeof(struct trailer);
 	u32 ids[4];
@@ -56,8 +57,8 @@ static bool decode(const struct perf_event_header *header, const u8 *body, struc
 }
 
 struct drain {
-	const struct rings *rings;
-	struct ring *ring;
+	const struct cpu_rings *rings;
+	struct cpu_ring *ring;
 	struct sorter *sorter;
 	u64 *dropped; /* if set, switches are only counted here */
 };
@@ -67,7 +68,7 @@ static void take_record(void *context, const struct perf_event_header *header)
 	const struct drain *drain = context;
 	const struct trailer *trailer =
 		(const struct trailer *)((const u8 *)header + header->size) - 1;
-	struct record record = {
+	struct task_record record = {
 		.time_ns = trailer->time_ns + (u64)drain->rings->clock_offset_ns,
 		.tid = trailer->tid,
 		.pid = trailer->pid,
@@ -94,16 +95,16 @@ static bool consume(struct drain drain)
 	return perf_ring_read(drain.ring->page, take_record, &drain) < LONGEST_RECORD;
 }
 
-static u64 count_lost(const struct rings *rings, struct ring *ring)
+static u64 count_lost(const struct cpu_rings *rings, struct cpu_ring *ring)
 {
 	u64 lost = 0, values[2];
 
-	vec_each(tap, &ring->taps) {
+	vec_each(event, &ring->events) {
 		if (!rings->attr.read_format ||
-		    read(tap->fd, values, sizeof(values)) != sizeof(values))
+		    read(event->fd, values, sizeof(values)) != sizeof(values))
 			continue;
-		lost += values[1] - tap->lost;
-		tap->lost = values[1];
+		lost += values[1] - event->lost;
+		event->lost = values[1];
 	}
 	return lost;
 }
@@ -113,9 +114,12 @@ static u64 count_lost(const struct rings *rings, struct ring *ring)
  * records would have been taken at face value. So a full buffer is reported at once. The gap is
  * somewhere in what came while we were reading, whose switches are therefore no use either.
  */
-static void report_overflow(const struct rings *rings, struct ring *ring, struct sorter *sorter)
+static void report_overflow(const struct cpu_rings *rings, struct cpu_ring *ring,
+			    struct sorter *sorter)
 {
-	struct record record = { .time_ns = ring->last_ns, .cpu = ring->cpu, .kind = RECORD_LOST };
+	struct task_record record = { .time_ns = ring->last_ns,
+				      .cpu = ring->cpu,
+				      .kind = RECORD_LOST };
 
 	record.lost.count = count_lost(rings, ring);
 	if (!record.lost.count && rings->attr.read_format)
@@ -126,7 +130,7 @@ static void report_overflow(const struct rings *rings, struct ring *ring, struct
 	record_queue(sorter, 1U + ring->cpu, &record);
 }
 
-void rings_drain(struct rings *rings, struct sorter *sorter)
+void rings_drain(struct cpu_rings *rings, struct sorter *sorter)
 {
 	vec_each(ring, &rings->rings)
 		if (consume((struct drain){ rings, ring, sorter }))

@@ -18,7 +18,7 @@ enum record_kind {
 };
 
 /* Travels through the sorter in the place of an event, of which that reads only the time. */
-struct record {
+struct task_record {
 	u64 time_ns;
 	u32 tid;
 	u32 pid;
@@ -39,9 +39,9 @@ struct record {
 	};
 };
 
-_Static_assert(sizeof(struct record) == sizeof(struct event), "the sorter copies events");
+_Static_assert(sizeof(struct task_record) == sizeof(struct event), "the sorter copies events");
 
-static inline void record_queue(struct sorter *sorter, u32 queue, const struct record *record)
+static inline void record_queue(struct sorter *sorter, u32 queue, const struct task_record *record)
 {
 	struct event carrier;
 
@@ -49,9 +49,9 @@ static inline void record_queue(struct sorter *sorter, u32 queue, const struct r
 	sorter_add(sorter, queue, &carrier);
 }
 
-static inline struct record record_from(const struct event *carrier)
+static inline struct task_record record_from(const struct event *carrier)
 {
-	struct record record;
+	struct task_record record;
 
 	memcpy(&record, carrier, sizeof(record));
 	return record;

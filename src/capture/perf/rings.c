@@ -11,7 +11,7 @@
 #include "base/parse.h"
 #include "capture/doctor/host.h"
 #include "capture/machine.h"
-#include "capture/proc/task.h"
+#include "capture/procfs/task.h"
 
 enum {
 	FORMAT_LOST = 1 << 4, /* PERF_FORMAT_LOST, from Linux 6.0 */
@@ -23,7 +23,7 @@ enum {
 };
 
 /* Threads come and go, so each buffer belongs to an idle event on ourselves. */
-static int open_owner(struct rings *rings, int cpu)
+static int open_owner(struct cpu_rings *rings, int cpu)
 {
 	struct perf_event_attr attr = rings->attr;
 	bool machine = rings->scope == SCOPE_MACHINE;
@@ -35,18 +35,18 @@ static int open_owner(struct rings *rings, int cpu)
 	return perf_event_open(&attr, machine ? -1 : 0, cpu);
 }
 
-static void close_rings(struct rings *rings)
+static void close_rings(struct cpu_rings *rings)
 {
 	vec_each(ring, &rings->rings) {
 		perf_ring_unmap(ring->page);
-		vec_each(tap, &ring->taps)
-			close(tap->fd);
-		vec_free(&ring->taps);
+		vec_each(event, &ring->events)
+			close(event->fd);
+		vec_free(&ring->events);
 	}
 	rings->rings.len = 0;
 }
 
-static struct error *refusal(const struct rings *rings, int errnum)
+static struct error *refusal(const struct cpu_rings *rings, int errnum)
 {
 	if (errnum == EMFILE)
 		return error_denied("perf events need more than %llu open files; raise `ulimit -n`",
@@ -55,10 +55,10 @@ static struct error *refusal(const struct rings *rings, int errnum)
 }
 
 /* Sets `*too_large` if a smaller size may do. */
-static struct error *open_rings(struct rings *rings, const u32_vec *cpus, bool *too_large)
+static struct error *open_rings(struct cpu_rings *rings, const u32_vec *cpus, bool *too_large)
 {
 	vec_each(cpu, cpus) {
-		struct ring ring = { .cpu = (u16)*cpu, .last_ns = clock_now_ns() };
+		struct cpu_ring ring = { .cpu = (u16)*cpu, .last_ns = clock_now_ns() };
 		int fd = open_owner(rings, (int)*cpu);
 
 		if (fd < 0 && errno == EINVAL && rings->attr.read_format) {
@@ -70,7 +70,7 @@ static struct error *open_rings(struct rings *rings, const u32_vec *cpus, bool *
 		if (fd < 0)
 			return refusal(rings, errno);
 		ring.page = perf_ring_map(fd, rings->size);
-		vec_push(&ring.taps, (struct tap){ .fd = fd });
+		vec_push(&ring.events, (struct perf_event_fd){ .fd = fd });
 		vec_push(&rings->rings, ring);
 		*too_large = !ring.page;
 		if (*too_large)
@@ -91,12 +91,12 @@ static void list_cpus(u32_vec *cpus)
 			vec_push(cpus, cpu);
 }
 
-struct error *rings_open(struct rings *rings, enum rings_scope scope, u64 buffer_bytes)
+struct error *rings_open(struct cpu_rings *rings, enum rings_scope scope, u64 buffer_bytes)
 {
 	AUTO_VEC u32_vec cpus = { 0 };
 
 	list_cpus(&cpus);
-	*rings = (struct rings){
+	*rings = (struct cpu_rings){
 		.scope = scope,
 		.attr = {
 			.type = PERF_TYPE_SOFTWARE,
@@ -136,23 +136,23 @@ struct error *rings_open(struct rings *rings, enum rings_scope scope, u64 buffer
 			    "raise `ulimit -l`, or end another profiler");
 }
 
-void rings_close(struct rings *rings)
+void rings_close(struct cpu_rings *rings)
 {
 	close_rings(rings);
 	vec_free(&rings->rings);
 }
 
-int rings_watch(const struct rings *rings, int epoll_fd)
+int rings_watch(const struct cpu_rings *rings, int epoll_fd)
 {
 	vec_each(ring, &rings->rings)
-		if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, ring->taps.at[0].fd,
+		if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, ring->events.at[0].fd,
 			      &(struct epoll_event){ .events = EPOLLIN }))
 			return errno;
 	return 0;
 }
 
 /* An inherited event cannot be mapped unless it is bound to a CPU, hence one for each. */
-static int attach_on(struct rings *rings, struct ring *ring, u32 tid)
+static int attach_on(struct cpu_rings *rings, struct cpu_ring *ring, u32 tid)
 {
 	int fd = perf_event_open(&rings->attr, (pid_t)tid, ring->cpu);
 
@@ -161,16 +161,16 @@ static int attach_on(struct rings *rings, struct ring *ring, u32 tid)
 
 	int errnum = (u64)fd + RESERVED_FILES >= rings->file_limit ? EMFILE : 0;
 
-	if (!errnum && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->taps.at[0].fd))
+	if (!errnum && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->events.at[0].fd))
 		errnum = errno == ENODEV ? ESRCH : errno;
 	if (errnum)
 		close(fd);
 	else
-		vec_push(&ring->taps, (struct tap){ .fd = fd });
+		vec_push(&ring->events, (struct perf_event_fd){ .fd = fd });
 	return errnum;
 }
 
-int rings_attach(struct rings *rings, u32 tid)
+int rings_attach(struct cpu_rings *rings, u32 tid)
 {
 	if (rings->scope == SCOPE_MACHINE)
 		return 0;
@@ -179,26 +179,26 @@ int rings_attach(struct rings *rings, u32 tid)
 
 		if (!errnum)
 			continue;
-		for (struct ring *done = rings->rings.at; done < ring; done++)
-			close(done->taps.at[--done->taps.len].fd);
+		for (struct cpu_ring *done = rings->rings.at; done < ring; done++)
+			close(done->events.at[--done->events.len].fd);
 		return errnum;
 	}
 	return 0;
 }
 
-void rings_prune(struct rings *rings)
+void rings_prune(struct cpu_rings *rings)
 {
-	if (rings->rings.at[0].taps.len < rings->taps_after_pruning * 5 / 4 + 8)
+	if (rings->rings.at[0].events.len < rings->events_after_pruning * 5 / 4 + 8)
 		return;
 	vec_each(ring, &rings->rings) {
-		for (size_t i = ring->taps.len - 1; i; i--) {
-			struct pollfd ended = { .fd = ring->taps.at[i].fd };
+		for (size_t i = ring->events.len - 1; i; i--) {
+			struct pollfd ended = { .fd = ring->events.at[i].fd };
 
 			if (poll(&ended, 1, 0) <= 0)
 				continue;
 			close(ended.fd);
-			ring->taps.at[i] = ring->taps.at[--ring->taps.len];
+			ring->events.at[i] = ring->events.at[--ring->events.len];
 		}
 	}
-	rings->taps_after_pruning = rings->rings.at[0].taps.len;
+	rings->events_after_pruning = rings->rings.at[0].events.len;
 }

@@ -6,11 +6,12 @@
 /* A runnable thread whose CPU time stands still for this long is waiting, not running. */
 #define STANDSTILL_NS (2 * LONGEST_TICK_NS)
 /* For this long after its exit a thread may still show in records and in /proc. */
-#define AFTERLIFE_NS NS_PER_S
+#define KEEP_EXITED_NS NS_PER_S
 
 enum { CGROUP_ROUNDS = 32 };
 
-static void queue(struct sampler *sampler, const struct tracked *thread, struct record record)
+static void queue(struct proc_sampler *sampler, const struct perf_thread *thread,
+		  struct task_record record)
 {
 	record.time_ns = min_u64(clock_now_ns(), sampler->end_ns);
 	record.tid = thread->id.tid;
@@ -19,7 +20,7 @@ static void queue(struct sampler *sampler, const struct tracked *thread, struct 
 }
 
 /* /proc has one letter for running and waiting; only a second look tells them apart. */
-static u8 judge_state(struct tracked *thread, const struct task_stat *stat, u64 cpu_ns)
+static u8 judge_state(struct perf_thread *thread, const struct task_stat *stat, u64 cpu_ns)
 {
 	if (stat->letter != 'R')
 		return STATE_BLOCKED;
@@ -32,7 +33,7 @@ static u8 judge_state(struct tracked *thread, const struct task_stat *stat, u64 
 	return clock_now_ns() > thread->probe_ns + STANDSTILL_NS ? STATE_RUNNABLE : STATE_UNKNOWN;
 }
 
-static bool is_in_doubt(const struct tracked *thread)
+static bool is_in_doubt(const struct perf_thread *thread)
 {
 	return thread->state == STATE_UNKNOWN ||
 	       (thread->sampled && thread->state == STATE_RUNNABLE);
@@ -44,16 +45,16 @@ static bool same_attrs(const struct attrs *a, const struct attrs *b)
 	       a->cpus_allowed == b->cpus_allowed && a->prio == b->prio && a->policy == b->policy;
 }
 
-static struct error *describe(struct sampler *sampler, struct tracked *thread,
+static struct error *describe(struct proc_sampler *sampler, struct perf_thread *thread,
 			      const struct task_stat *stat)
 {
-	struct tracker *tracker = sampler->tracker;
-	struct event event = tracker_event(tracker, thread, EV_ATTRS);
+	struct perf_threads *table = sampler->table;
+	struct event event = thread_event(table, thread, EV_ATTRS);
 	bool first = !thread->identified;
 
 	thread->identified = true;
 	if (first && !thread->inner_tid && (thread->inner_tid = task_inner_tid(thread->id)))
-		TRY(tracker_send_name(tracker, thread));
+		TRY(thread_send_name(table, thread));
 	event.attrs = thread->attrs;
 	task_read_attrs(thread->id, stat, &event.attrs);
 	if (first || (sampler->rounds + thread->id.tid) % CGROUP_ROUNDS == 0)
@@ -61,14 +62,14 @@ static struct error *describe(struct sampler *sampler, struct tracked *thread,
 	if (!first && same_attrs(&event.attrs, &thread->attrs))
 		return NULL;
 	thread->attrs = event.attrs;
-	return sink_put(tracker->sink, &event);
+	return sink_put(table->sink, &event);
 }
 
-static void settle(struct sampler *sampler, struct tracked *thread, const struct task_stat *stat,
-		   u64 cpu_ns)
+static void settle(struct proc_sampler *sampler, struct perf_thread *thread,
+		   const struct task_stat *stat, u64 cpu_ns)
 {
-	struct record found = { .kind = RECORD_FOUND, .cpu = stat->cpu };
-	struct record renamed = { .kind = RECORD_RENAME };
+	struct task_record found = { .kind = RECORD_FOUND, .cpu = stat->cpu };
+	struct task_record renamed = { .kind = RECORD_RENAME };
 
 	found.state = judge_state(thread, stat, cpu_ns);
 	if (found.state != STATE_UNKNOWN)
@@ -79,22 +80,22 @@ static void settle(struct sampler *sampler, struct tracked *thread, const struct
 		queue(sampler, thread, renamed);
 }
 
-static struct error *sample(struct sampler *sampler, struct tracked *thread)
+static struct error *sample(struct proc_sampler *sampler, struct perf_thread *thread)
 {
-	struct tracker *tracker = sampler->tracker;
+	struct perf_threads *table = sampler->table;
 	struct task_times times = { 0 };
 	struct task_stat stat;
 
 	thread->switched = false;
 	if (sampler->procfs.has_schedstat && task_read_times(thread->id, &times))
 		queue(sampler, thread,
-		      (struct record){ .kind = RECORD_TIMES,
-				       .times = { times.cpu_ns, times.run_delay_ns } });
+		      (struct task_record){ .kind = RECORD_TIMES,
+					    .times = { times.cpu_ns, times.run_delay_ns } });
 	if (!task_read_stat(thread->id, &stat) || task_is_dead(&stat)) {
 		/* Give the record of its exit, or of its taking the leader's id, time to come. */
 		if (thread->state == STATE_UNKNOWN || thread->missing)
 			queue(sampler, thread,
-			      (struct record){ .kind = RECORD_FOUND, .state = STATE_DEAD });
+			      (struct task_record){ .kind = RECORD_FOUND, .state = STATE_DEAD });
 		thread->missing = thread->switched = true;
 		return NULL;
 	}
@@ -106,22 +107,22 @@ static struct error *sample(struct sampler *sampler, struct tracked *thread)
 	TRY(describe(sampler, thread, &stat));
 	if (!sampler->estimates)
 		return NULL;
-	return block_look(&thread->block, thread->id, &stat, tracker->now_ns, tracker->sink);
+	return block_take_sample(&thread->block, thread->id, &stat, table->now_ns, table->sink);
 }
 
-struct error *sampler_round(struct sampler *sampler, u64 length_ns, size_t *unsettled)
+struct error *sampler_round(struct proc_sampler *sampler, u64 length_ns, size_t *unsettled)
 {
-	struct tracker *tracker = sampler->tracker;
+	struct perf_threads *table = sampler->table;
 
 	*unsettled = 0;
 	sampler->rounds++;
-	map_each(struct tracked, thread, &tracker->threads) {
+	map_each(struct perf_thread, thread, &table->threads) {
 		if (thread->state == STATE_DEAD) {
-			if (tracker->now_ns > thread->since_ns + AFTERLIFE_NS)
-				map_remove(&tracker->threads, thread);
+			if (table->now_ns > thread->since_ns + KEEP_EXITED_NS)
+				map_remove(&table->threads, thread);
 			continue;
 		}
-		if (!claims_select(thread->claims))
+		if (!selection_includes(table->selection, thread->matches))
 			continue;
 		*unsettled += thread->state == STATE_UNKNOWN;
 		if (thread->switched || thread->state == STATE_RUNNING || is_in_doubt(thread) ||

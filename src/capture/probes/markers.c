@@ -24,7 +24,7 @@ struct markers {
 static bool is_fixed(const struct selection *selection)
 {
 	return !selection->all && !selection->command_pid &&
-	       !(selection->globs.len + selection->cgroups.len) &&
+	       !(selection->names.len + selection->cgroups.len) &&
 	       (!selection->pids.len || selection->no_children);
 }
 
@@ -144,7 +144,7 @@ struct error *markers_start(struct markers *markers)
 	TRY(probe_binaries(markers, 0));
 	uprobes_mark_started(markers->uprobes);
 	/* Any other selection is expected to run new programs. */
-	if (selection->all || selection->command_pid || selection->globs.len ||
+	if (selection->all || selection->command_pid || selection->names.len ||
 	    selection->cgroups.len)
 		return NULL;
 	return uprobes_check_found(markers->uprobes);

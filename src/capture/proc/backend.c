@@ -1,16 +1,16 @@
 /* The proc backend: totals from the counters in /proc, which anyone may read. */
 #include "base/clock.h"
 #include "base/text.h"
-#include "capture/proc/pace.h"
-#include "capture/proc/roster.h"
+#include "capture/proc/thread_table.h"
+#include "capture/procfs/poll_timer.h"
 
 /* Counters that are read this long after the end no longer describe the window. */
 #define OVERDUE_NS (250 * NS_PER_MS)
 
 struct proc_backend {
 	struct backend backend;
-	struct roster roster;
-	struct pace pace;
+	struct thread_table table;
+	struct poll_timer timer;
 };
 
 static struct proc_backend *proc_of(struct source *source)
@@ -18,16 +18,16 @@ static struct proc_backend *proc_of(struct source *source)
 	return container_of(source, struct proc_backend, backend.source);
 }
 
-static struct error *run_poll(struct proc_backend *proc, struct poll poll)
+static struct error *run_poll(struct proc_backend *proc, struct proc_poll poll)
 {
 	u64 now_ns = clock_now_ns();
 
 	poll.time_ns = min_u64(now_ns, proc->backend.end_ns);
-	poll.length_ns = pace_begin_poll(&proc->pace, poll.time_ns);
+	poll.length_ns = poll_timer_begin_poll(&proc->timer, poll.time_ns);
 	poll.overdue = now_ns - poll.time_ns > OVERDUE_NS;
-	TRY(roster_poll(&proc->roster, &poll));
-	family_poll(&proc->roster.family, &proc->roster.census);
-	pace_end_poll(&proc->pace);
+	TRY(thread_table_poll(&proc->table, &poll));
+	process_cpu_poll(&proc->table.process_cpu, &proc->table.scanner);
+	poll_timer_end_poll(&proc->timer);
 	return sink_put(poll.sink, &(struct event){ .time_ns = poll.time_ns,
 						    .tid = TID_NONE,
 						    .cpu = CPU_NONE,
@@ -40,30 +40,31 @@ static struct error *proc_pump(struct source *source, struct sink *sink)
 	u64 now_ns = clock_now_ns();
 
 	if (now_ns >= proc->backend.end_ns)
-		pace_stop(&proc->pace);
-	return now_ns < proc->pace.due_ns ? NULL : run_poll(proc, (struct poll){ .sink = sink });
+		poll_timer_stop(&proc->timer);
+	return now_ns < proc->timer.due_ns ? NULL
+					   : run_poll(proc, (struct proc_poll){ .sink = sink });
 }
 
 static struct error *proc_snapshot(struct source *source, struct sink *sink)
 {
-	return run_poll(proc_of(source), (struct poll){ .sink = sink, .report = true });
+	return run_poll(proc_of(source), (struct proc_poll){ .sink = sink, .report = true });
 }
 
 static struct error *report_unpolled(struct proc_backend *proc, struct sink *sink)
 {
-	const struct roster *roster = &proc->roster;
-	u64 used_ns = family_cpu_ns(&roster->family, &roster->census);
-	u64 missed_ns = sub_or_zero(used_ns, roster->family_cpu_ns);
-	struct label period = text_time(pace_mean_ns(&proc->pace));
+	const struct thread_table *table = &proc->table;
+	u64 used_ns = process_cpu_used_ns(&table->process_cpu, &table->scanner);
+	u64 missed_ns = sub_or_zero(used_ns, table->covered_cpu_ns);
+	struct label period = text_time(poll_timer_mean_ns(&proc->timer));
 	struct event event = {
-		.time_ns = roster->poll.time_ns,
+		.time_ns = table->poll.time_ns,
 		.tid = TID_NONE,
 		.cpu = CPU_NONE,
 		.kind = EV_COUNTERS,
 		.counters = { .cpu_ns = missed_ns, .run_delay_ns = UNKNOWN_NS },
 	};
 
-	if (used_ns == UNKNOWN_NS || roster->poll.overdue)
+	if (used_ns == UNKNOWN_NS || table->poll.overdue)
 		missed_ns = 0;
 	else
 		TRY(sink_put(sink, &event));
@@ -83,18 +84,18 @@ static struct error *report_unpolled(struct proc_backend *proc, struct sink *sin
 static struct error *proc_finish(struct source *source, struct sink *sink)
 {
 	struct proc_backend *proc = proc_of(source);
-	const struct procfs *procfs = &proc->roster.procfs;
-	const struct selection *selection = proc->roster.census.selection;
+	const struct procfs *procfs = &proc->table.procfs;
+	const struct selection *selection = proc->table.scanner.selection;
 
-	TRY(run_poll(proc, (struct poll){ .sink = sink,
-					  .report = true,
-					  .thorough = !proc->pace.snapshot_ns,
-					  .command_ended = proc->backend.command_ended }));
+	TRY(run_poll(proc, (struct proc_poll){ .sink = sink,
+					       .report = true,
+					       .thorough = !proc->timer.snapshot_ns,
+					       .command_ended = proc->backend.command_ended }));
 	if (!procfs->has_schedstat)
 		TRY(sink_note(sink, "This kernel does not count waits for a CPU: the time that a "
 				    "busy thread did not run is unknown."));
 	if (procfs->hides_others &&
-	    (selection->all || selection->globs.len || selection->cgroups.len))
+	    (selection->all || selection->names.len || selection->cgroups.len))
 		TRY(sink_note(sink,
 			      "Other users' processes are missing: /proc hides them (hidepid)."));
 	return report_unpolled(proc, sink);
@@ -103,13 +104,13 @@ static struct error *proc_finish(struct source *source, struct sink *sink)
 static struct error *proc_start(struct backend *backend)
 {
 	struct proc_backend *proc = proc_of(&backend->source);
-	struct roster *roster = &proc->roster;
+	struct thread_table *table = &proc->table;
 
-	family_start(&roster->family, &roster->census);
-	TRY(roster_poll(roster, &(struct poll){ 0 }));
-	TRY(census_check_found(&roster->census, roster_living(roster)));
-	roster->start_ns = backend->source.info.start_ns = clock_now_ns();
-	pace_start(&proc->pace, roster->start_ns);
+	process_cpu_start(&table->process_cpu, &table->scanner);
+	TRY(thread_table_poll(table, &(struct proc_poll){ 0 }));
+	TRY(scanner_check_found(&table->scanner, thread_table_living(table)));
+	table->start_ns = backend->source.info.start_ns = clock_now_ns();
+	poll_timer_start(&proc->timer, table->start_ns);
 	return NULL;
 }
 
@@ -117,8 +118,8 @@ static void proc_close(struct source *source)
 {
 	struct proc_backend *proc = proc_of(source);
 
-	roster_deinit(&proc->roster);
-	pace_deinit(&proc->pace);
+	thread_table_deinit(&proc->table);
+	poll_timer_deinit(&proc->timer);
 	source_info_free(&source->info);
 	free(proc);
 }
@@ -130,8 +131,8 @@ struct error *proc_backend_open(const struct capture_request *request, struct ba
 				    "run it with sudo, or see `schedwhy doctor`");
 
 	struct proc_backend *proc = NEW(struct proc_backend);
-	struct error *error =
-		error_first(roster_init(&proc->roster, request), pace_init(&proc->pace, request));
+	struct error *error = error_first(thread_table_init(&proc->table, request),
+					  poll_timer_init(&proc->timer, request));
 
 	if (error) {
 		proc_close(&proc->backend.source);
@@ -140,13 +141,13 @@ struct error *proc_backend_open(const struct capture_request *request, struct ba
 	proc->backend = (struct backend){
 		.source = {
 			.info.kind = xstrdup("proc"),
-			.info.features = (proc->roster.procfs.has_sched ? FEATURE_MIGRATIONS : 0) |
-				     (proc->roster.estimates ? FEATURE_ESTIMATES : 0),
+			.info.features = (proc->table.procfs.has_sched ? FEATURE_MIGRATIONS : 0) |
+				     (proc->table.estimates ? FEATURE_ESTIMATES : 0),
 			.pump = proc_pump,
 			.snapshot = proc_snapshot,
 			.finish = proc_finish,
 			.close = proc_close,
-			.fd = proc->pace.fd,
+			.fd = proc->timer.fd,
 			.pump_every_ns = NS_PER_S,
 		},
 		.start = proc_start,

@@ -273,7 +273,7 @@ struct cpu_usage_result cpu_usage_result_of(struct cpu_usage *usage, const u32_v
 	const struct filter *filter = model->filter;
 	struct cpu_usage_result result = {
 		.whole = (model->info->features & FEATURE_ALL_TASKS) &&
-			 !(filter && filter->pids.len + filter->tids.len + filter->globs.len),
+			 !selection_narrows(&filter->selection),
 	};
 	AUTO_VEC u32_vec numbers =
 		make_rows(&result, max_u64(model->cpus.len, usage->places.len), cpus);

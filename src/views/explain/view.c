@@ -60,7 +60,7 @@ static void report(struct session *session, const struct config *config,
 					       .followed = text ? layout.top : 0,
 					       .root = find_root(session->model, config) };
 
-	if (request.by == BY_AUTO && (!text || settings->tids.len))
+	if (request.by == BY_AUTO && (!text || settings->selection.tids.len))
 		request.by = BY_THREAD;
 	if (config->irq && !(session->model->info->features & FEATURE_IRQS))
 		model_note(session->model, "This source has no interrupt events, so their time is "

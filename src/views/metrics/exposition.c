@@ -15,7 +15,7 @@ struct sample_site {
 	const char *group;
 };
 
-struct family {
+struct metric_family {
 	const char *name;
 	const char *type;
 	const char *help;
@@ -109,7 +109,7 @@ static void write_waits(const struct sample_site *site, const struct series *ser
 	strbuf_printf(site->page, "%s_count{%s} %llu\n", site->name, site->group, count);
 }
 
-static const struct family families[] = {
+static const struct metric_family families[] = {
 	{ "schedwhy_state_seconds_total", "counter",
 	  "Time that the group's threads spent in each scheduler state.", write_states },
 	{ "schedwhy_switches_total", "counter", "Times that a thread of the group left a CPU.",
@@ -127,7 +127,8 @@ static void write_heading(strbuf *page, const char *name, const char *type, cons
 	strbuf_printf(page, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
 }
 
-static void write_family(strbuf *page, const struct family *family, const struct series_set *set)
+static void write_family(strbuf *page, const struct metric_family *family,
+			 const struct series_set *set)
 {
 	size_t before = page->len;
 

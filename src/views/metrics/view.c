@@ -12,7 +12,7 @@
 enum { MOST_GROUPS = 100000 };
 enum label_choice { LABEL_CGROUP, LABEL_NAME };
 
-struct config {
+struct metrics_config {
 	const char *listen;
 	int label;
 	u64 max_groups;
@@ -70,7 +70,7 @@ static struct error *start_serving(void *context)
 	return NULL;
 }
 
-static struct error *export(struct exporter *exporter, const struct config *config)
+static struct error *export(struct exporter *exporter, const struct metrics_config *config)
 {
 	struct session *session = exporter->session;
 	const char *output = session->settings->output;
@@ -101,7 +101,7 @@ static struct error *export(struct exporter *exporter, const struct config *conf
 
 static struct error *run(struct session *session, const void *view_config)
 {
-	const struct config *config = view_config;
+	const struct metrics_config *config = view_config;
 	struct exporter exporter = {
 		.session = session,
 		.series = { .by = config->label == LABEL_NAME ? BY_NAME : BY_CGROUP,
@@ -125,13 +125,13 @@ static struct error *run(struct session *session, const void *view_config)
 static const char *const labels[] = { [LABEL_CGROUP] = "cgroup", [LABEL_NAME] = "name", NULL };
 
 static const struct option_spec options[] = {
-	{ "listen", 0, OPTION_STRING, offsetof(struct config, listen), "[ADDR:]PORT",
+	{ "listen", 0, OPTION_STRING, offsetof(struct metrics_config, listen), "[ADDR:]PORT",
 	  "serve /metrics over HTTP, on loopback unless ADDR is given" },
-	{ "by", 0, OPTION_CHOICE, offsetof(struct config, label), "GROUP",
+	{ "by", 0, OPTION_CHOICE, offsetof(struct metrics_config, label), "GROUP",
 	  "label the series by cgroup or by thread name", labels },
-	{ "max-groups", 0, OPTION_COUNT, offsetof(struct config, max_groups), "N",
+	{ "max-groups", 0, OPTION_COUNT, offsetof(struct metrics_config, max_groups), "N",
 	  "give N groups their own series, and the rest one label (default 500)" },
-	{ "expire", 0, OPTION_DURATION, offsetof(struct config, expire_ns), "TIME",
+	{ "expire", 0, OPTION_DURATION, offsetof(struct metrics_config, expire_ns), "TIME",
 	  "drop a group's series this long after its last thread (default 5m)" },
 	{ NULL },
 };
@@ -149,7 +149,8 @@ const struct view view_metrics = {
 		    "  sudo schedwhy metrics --by name -d 10          print them once\n",
 	.takes = TAKES_LIVE | TAKES_NO_SOURCE | TAKES_OUTPUT | TAKES_INTERVAL,
 	.options = options,
-	.defaults = &(const struct config){ .max_groups = 500, .expire_ns = 300 * NS_PER_S },
-	.config_size = sizeof(struct config),
+	.defaults =
+		&(const struct metrics_config){ .max_groups = 500, .expire_ns = 300 * NS_PER_S },
+	.config_size = sizeof(struct metrics_config),
 	.run = run,
 };

@@ -314,7 +314,7 @@ struct excerpt *excerpt_new(struct model *model)
 
 	cutter->public.sink.put = cutter_put;
 	cutter->model = model;
-	cutter->narrowed = filter->pids.len + filter->tids.len + filter->globs.len;
+	cutter->narrowed = selection_narrows(&filter->selection);
 	cutter->clipped = filter->from_ns || filter->to_ns != NEVER;
 	*info = *model->info;
 	if (info->start_ns)

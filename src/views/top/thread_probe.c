@@ -4,7 +4,7 @@ enum { MAX_BYSTANDERS = 20000 };
 
 struct thread_probe {
 	struct source *source;
-	struct filter filter;
+	u32 tid;
 	struct model *model;
 	struct thread_monitor *thread_monitor;
 	bool finished;
@@ -12,25 +12,22 @@ struct thread_probe {
 
 struct error *thread_probe_open(u32 tid, enum backend_choice backend, struct thread_probe **out)
 {
-	const struct live_spec spec = { .tids = { &tid, 1, 1 },
-					.backend = backend,
-					.want = WANT_CAUSES };
-	struct source *source;
+	struct thread_probe *probe = NEW(struct thread_probe);
+	const struct capture_request request = { .selection.tids = { &probe->tid, 1, 1 },
+						 .backend = backend,
+						 .want = WANT_CAUSES };
 
-	TRY(live_open(&spec, &source));
+	probe->tid = tid;
 
-	struct error *error = live_start(source);
+	struct error *error = live_open(&request, &probe->source) ?: live_start(probe->source);
 
 	if (error) {
-		source->close(source);
+		if (probe->source)
+			probe->source->close(probe->source);
+		free(probe);
 		return error;
 	}
-
-	struct thread_probe *probe = NEW(struct thread_probe);
-
-	probe->source = source;
-	probe->filter.to_ns = NEVER;
-	probe->model = model_new(&source->info, &probe->filter);
+	probe->model = model_new(&probe->source->info, NULL);
 	probe->thread_monitor = thread_monitor_new(probe->model, tid);
 	*out = probe;
 	return NULL;

@@ -112,7 +112,7 @@ static void tell(void *context, const struct stall *stall)
 /* A full disk must not end the watch. */
 static void save(struct watch *watch, const char *note)
 {
-	struct kept kept = { 0 };
+	struct saved_snapshot kept = { 0 };
 	struct error *error = snapshots_save(watch->snapshots, note, &kept);
 
 	if (error)

@@ -1,7 +1,7 @@
 /* Samples what a blocked thread waits for, from its state, its wait channel and its system call. */
 #pragma once
 
-#include "capture/proc/task.h"
+#include "capture/procfs/task.h"
 #include "stream/source.h"
 
 struct block_kind {
@@ -20,8 +20,9 @@ struct block_sample {
 struct block_kind block_refine(struct block_kind kind, const char *wchan);
 
 /* Looks at a thread whose stat file was just read, first sending what it was found in before. */
-MUST_USE struct error *block_look(struct block_sample *sample, struct task_id id,
-				  const struct task_stat *stat, u64 time_ns, struct sink *sink);
+MUST_USE struct error *block_take_sample(struct block_sample *sample, struct task_id id,
+					 const struct task_stat *stat, u64 time_ns,
+					 struct sink *sink);
 /* Sends the weight gathered so far as an EV_ESTIMATE. */
 MUST_USE struct error *block_flush(struct block_sample *sample, u32 tid, u64 time_ns,
 				   struct sink *sink);

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "capture/proc/census.h"
+#include "capture/procfs/scan.h"
 
-struct family {
+struct process_cpu {
 	const struct selection *selection;
 	bool is_tree;	  /* a command, and nothing else */
 	u64 before_ns;	  /* used before the window */
@@ -15,11 +15,11 @@ struct family {
 };
 
 /* For a command, makes us the parent of its orphans, so that none slips away. */
-void family_start(struct family *family, struct census *census);
-void family_deinit(struct family *family);
+void process_cpu_start(struct process_cpu *process_cpu, struct scanner *scanner);
+void process_cpu_deinit(struct process_cpu *process_cpu);
 /* Whether the threads of this process are part of the figure. */
-bool family_covers(const struct family *family, u32 pid);
+bool process_cpu_covers(const struct process_cpu *process_cpu, u32 pid);
 /* Call it after each poll, once zombies have been read. */
-void family_poll(struct family *family, const struct census *census);
+void process_cpu_poll(struct process_cpu *process_cpu, const struct scanner *scanner);
 /* Since the start, or UNKNOWN_NS. */
-u64 family_cpu_ns(const struct family *family, const struct census *census);
+u64 process_cpu_used_ns(const struct process_cpu *process_cpu, const struct scanner *scanner);

@@ -1,4 +1,4 @@
-#include "capture/proc/blocked.h"
+#include "capture/procfs/blocked.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -113,8 +113,8 @@ static u8 reason_of_syscall(struct task_id id)
 	return reason_of_file(cached.stx_mode, reason == SYSCALL_WRITES);
 }
 
-static struct block_kind look(struct block_sample *sample, struct task_id id,
-			      const struct task_stat *stat)
+static struct block_kind sample_block(struct block_sample *sample, struct task_id id,
+				      const struct task_stat *stat)
 {
 	struct block_kind kind = block_of_stat(stat);
 	bool second_look = sample->look_again;
@@ -144,11 +144,11 @@ static struct block_kind look(struct block_sample *sample, struct task_id id,
 	return block_refine(kind, wchan);
 }
 
-struct error *block_look(struct block_sample *sample, struct task_id id,
-			 const struct task_stat *stat, u64 time_ns, struct sink *sink)
+struct error *block_take_sample(struct block_sample *sample, struct task_id id,
+				const struct task_stat *stat, u64 time_ns, struct sink *sink)
 {
 	bool unexplained = sample->look_again;
-	struct block_kind kind = look(sample, id, stat);
+	struct block_kind kind = sample_block(sample, id, stat);
 
 	/* The second look also speaks for the time that the first could not explain. */
 	if (kind.state != sample->kind.state ||

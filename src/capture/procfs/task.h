@@ -22,7 +22,8 @@ struct task_stat {
 	s16 prio;
 	u16 cpu;
 	u32 ppid;
-	u64 cpu_ns; /* these three are in whole ticks */
+	u32 threads; /* of its process */
+	u64 cpu_ns;  /* these three are in whole ticks */
 	u64 children_cpu_ns;
 	u64 born_ns; /* on CLOCK_BOOTTIME */
 	u64 image;   /* changes with each exec; 0 for another user's process */
@@ -47,7 +48,9 @@ struct procfs {
 	bool hides_others; /* mounted with hidepid */
 };
 
-/* Fails if /proc is missing or belongs to another pid namespace. */
+/* /proc may be missing, or show another pid namespace after `unshare -p` without a new mount. */
+bool procfs_is_ours(void);
+/* Fails unless it is ours. */
 MUST_USE struct error *procfs_probe(struct procfs *procfs);
 /* Replaces `ids` with the numeric names in a directory, and `inodes`, if given, with theirs. */
 void procfs_list(const char *directory, u32_vec *ids, u64_vec *inodes);

@@ -1,4 +1,4 @@
-#include "capture/proc/task.h"
+#include "capture/procfs/task.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -19,6 +19,7 @@ enum {
 	STAT_CUTIME,
 	STAT_CSTIME,
 	STAT_PRIORITY,
+	STAT_THREADS = 20,
 	STAT_STARTTIME = 22,
 	STAT_STARTSTACK = 28,
 	STAT_PROCESSOR = 39,
@@ -28,14 +29,20 @@ enum {
 enum { PF_EXITING = 0x4, PF_KTHREAD = 0x200000 };
 enum { STATUS_SIZE = 16384 };
 
+bool procfs_is_ours(void)
+{
+	char link[16] = "";
+
+	return readlink("/proc/self", link, sizeof(link) - 1) > 0 &&
+	       strtol(link, NULL, 10) == getpid();
+}
+
 struct error *procfs_probe(struct procfs *procfs)
 {
 	struct task_id self = { (u32)getpid(), (u32)getpid() };
 	struct task_times times;
-	char link[16] = "";
 
-	if (readlink("/proc/self", link, sizeof(link) - 1) < 0 ||
-	    strtoul(link, NULL, 10) != self.pid)
+	if (!procfs_is_ours())
 		return error_denied("/proc is not mounted for this pid namespace; "
 				    "run `mount -t proc proc /proc` in it, "
 				    "or give unshare --mount-proc");
@@ -165,6 +172,7 @@ bool task_parse_stat(const char *text, struct task_stat *stat)
 		.prio = (s16)(field[STAT_PRIORITY] + 100),
 		.cpu = field[STAT_PROCESSOR] < MAX_CPUS ? (u16)field[STAT_PROCESSOR] : CPU_NONE,
 		.ppid = (u32)field[STAT_PPID],
+		.threads = (u32)field[STAT_THREADS],
 		.cpu_ns = (field[STAT_UTIME] + field[STAT_STIME]) * tick_ns,
 		.children_cpu_ns = (field[STAT_CUTIME] + field[STAT_CSTIME]) * tick_ns,
 		.born_ns = field[STAT_STARTTIME] * tick_ns,

@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Which threads the user asked for, and the rule that decides it. Each source keeps a thread's
+ * matches as the thread is born, renamed and moved, and asks selection_includes.
+ */
+#pragma once
+
+#include "core/glob.h"
+
+/* The union of the selectors, except that names narrow a command's tree. An empty one is all. */
+struct selection {
+	bool all;
+	bool no_children;
+	u32 command_pid; /* forked and waiting to exec, or 0 */
+	u32_vec pids;
+	u32_vec tids;
+	glob_vec names;
+	string_vec cgroups; /* as typed; in a backend, their directories */
+};
+
+/* The selectors that a thread matches. */
+enum match {
+	MATCH_COMMAND = BIT(0), /* it is in the command's tree */
+	MATCH_PROCESS = BIT(1), /* it is in one of `pids`, or descends from one */
+	MATCH_THREAD = BIT(2),
+	MATCH_CGROUP = BIT(3),
+	MATCH_NAME = BIT(4),
+	/* By its own name or its process's. These last through renames, until the next exec. */
+	MATCHES_BY_NAME = MATCH_NAME,
+};
+
+CORE_INLINE bool selection_has_selectors(const struct selection *selection)
+{
+	return selection->command_pid || selection->pids.len || selection->tids.len ||
+	       selection->names.len || selection->cgroups.len;
+}
+
+/* Whether any thread can be left out. */
+CORE_INLINE bool selection_narrows(const struct selection *selection)
+{
+	return !selection->all && selection_has_selectors(selection);
+}
+
+CORE_INLINE bool selection_includes(const struct selection *selection, u8 matches)
+{
+	if (selection->all || (matches & (MATCH_PROCESS | MATCH_THREAD | MATCH_CGROUP)))
+		return true;
+	if (selection->command_pid)
+		return (matches & MATCH_COMMAND) &&
+		       (!selection->names.len || (matches & MATCH_NAME));
+	return (matches & MATCH_NAME) || !selection_has_selectors(selection);
+}
+
+/* Whether a new name could get the thread included. */
+CORE_INLINE bool selection_may_include(const struct selection *selection, u8 matches)
+{
+	return selection_includes(selection, matches | (selection->names.len ? MATCH_NAME : 0));
+}
+
+/* The matches that a new thread, or the first thread of a new process, gets from its creator. */
+CORE_INLINE u8 selection_inherit(const struct selection *selection, u8 matches, bool new_process)
+{
+	bool follows = !new_process || !selection->no_children;
+
+	return matches & (MATCH_COMMAND | MATCH_CGROUP | (follows ? MATCH_PROCESS : 0));
+}
+
+/* BPF cannot follow the selection's pointers, so it has these lists in maps. */
+#ifndef __bpf__
+CORE_INLINE bool ids_contain(const u32_vec *ids, u32 id)
+{
+	for (size_t i = 0; i < ids->len; i++)
+		if (ids->at[i] == id)
+			return true;
+	return false;
+}
+
+CORE_INLINE u8 selection_match_pid(const struct selection *selection, u32 pid)
+{
+	return (pid == selection->command_pid ? MATCH_COMMAND : 0) |
+	       (ids_contain(&selection->pids, pid) ? MATCH_PROCESS : 0);
+}
+
+/* An empty name is an unknown one, and matches nothing. */
+CORE_INLINE u8 selection_match_name(const struct selection *selection, const char *comm)
+{
+	return *comm && globs_match(selection->names.at, selection->names.len, comm) ? MATCH_NAME
+										     : 0;
+}
+#endif
