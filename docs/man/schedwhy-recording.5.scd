@@ -2,7 +2,7 @@ schedwhy-recording(5)
 
 # NAME
 
-schedwhy-recording - the file format of schedwhy record, version 1
+schedwhy-recording - the file format of schedwhy record, version 2
 
 # DESCRIPTION
 
@@ -41,7 +41,7 @@ are arbitrary bytes.
 
 ```
 89 53 57 59 0d 0a 1a 0a    the magic
-u32                        the version, 1
+u32                        the version, 1 or 2
 chunks, each:
     f5 73 77 79            the marker
     u32                    the size of the frame
@@ -87,7 +87,10 @@ an absent event for something that did not happen:
 5  I/O wait                  14  repairs of unseen switches
 6  throttling                15  sampled estimates
 7  migrations                16  the length of single waits
-8  CPU numbers
+8  CPU numbers               17  what threads wait for
+                             18  memory reclaim
+                             19  on-CPU samples
+                             20  markers
 ```
 
 # END CHUNK
@@ -132,7 +135,8 @@ Missing fields are 0.
  0 clock      all events up to this time have been given
  1 switch     next tid, state, reason, prio, next prio, stack,
               the throttled part of the next thread's wait
- 2 wakeup     waker tid, waker kind, irq, target cpu, prio
+ 2 wakeup     waker tid, waker kind, irq, target cpu, prio, via,
+              the waker's stack, the object that became ready in a poll
  3 migration  mover tid, from cpu, to cpu, cause
  4 begin      parent tid, state, reason, stack
  5 end        the throttled part of a wait that is still open
@@ -153,6 +157,11 @@ Missing fields are 0.
 17 quota      cgroup id, id of the cgroup that sets it, quota and
               period in microseconds
 18 cpu times  busy, idle and steal time from /proc/stat, over the window
+19 object     what the thread blocks on from now on, tid of its holder
+20 reclaim    time just spent, the limit in bytes (0 unknown), and why:
+              0 the machine, 1 a cgroup's limit, 2 compaction
+21 profile    the stack at which the thread was found running
+22 marker     the id of its name; 0 begin, 1 end, 2 instant
 ```
 
 In a switch the thread is the one that leaves; in a wakeup or a migration it is
@@ -163,7 +172,7 @@ means nothing.
 
 *Flags:* 1 the thread is a bystander, of which only some switches are given; 2
 so is the next thread; 4 the begin is a birth; 8 the interrupt handler ends; 16
-it is a softirq; 32 the thread blocks on the same futex as the last time.
+it is a softirq; 32 the thread blocks on the same futex or condition as the last time.
 
 *States:* 0 unknown, 1 running, 2 wakeup, 3 preempted, 4 throttled, 5 runnable
 in an unknown way, 6 sleep, 7 uninterruptible, 8 iowait, 9 stopped, 10 blocked
@@ -172,35 +181,50 @@ in an unknown way, 15 dead.
 *Reasons:* 0 unknown, 1 other system call, 2 futex, 3 timed sleep, 4 poll, 5
 pipe empty, 6 pipe full, 7 socket, 8 disk, 9 fsync, 10 page fault, 11 child, 12
 signal, 13 terminal or device, 14 event descriptor, 15 file lock, 16 IPC, 17
-kernel work, 18 stopped, 19 memory.
+kernel work, 18 stopped, 19 memory, 20 frozen, 21 io_uring, 22 reclaim, 23 dirty
+pages.
 
 *Waker kinds:* 0 unknown, 1 thread, 2 timer, 3 hardirq, 4 softirq. An irq of
-65535 is unknown.
+65535 is unknown. *Via:* 0 unknown, 1 a packet, 2 a signal, 3 a kill.
+
+*Objects:* a number whose top byte is the kind, whose next byte holds flags, and
+whose other 48 bits tell it from others; 0 is none. Kinds: 1 futex, 2 lock, 3
+condition, 4 kernel lock, 5 file, 6 pipe, 7 socket, 8 poll set, 9 event
+descriptor, 10 IPC. Flags: 1 shared between processes, 2 a server's socket, 4 a
+client's socket, 8 a wait for room to write, 16 a thread's exit, 32 a device.
 
 *Causes:* 0 unknown, 1 wakeup, 2 balance, 3 affinity, 4 exec, 5 NUMA.
 
 *Text kinds:* 0 a note for the report, 1 a cgroup's path, 2 an interrupt
-handler's name, 3 a stack. A stack has one frame on each line, innermost first;
+handler's name, 3 a stack, 4 an object's name, 5 the stack of one wait for an
+object, 6 the runtime of a pid, 7 a marker's name. A stack has one frame on each line, innermost first;
 a kernel frame ends in "\_[k]". Stack 0 is none.
 
 ## Forms
 
-A form is a literal of one of four kinds, without the values that keep changing.
+A form is a literal of one of six kinds, without the values that keep changing.
 Each event that has the form takes those from other columns, in this order:
 
 ```
 kind       actors   subjects  extras
 switch     tid      next tid  stack, throttled time: each only if it
                               is not 0 in the form
-wakeup     waker    tid       target cpu
+wakeup     waker    tid       target cpu; stack, object: each only if
+                              it is not 0 in the form
 migration  mover    tid       from cpu, to cpu
 interrupt  tid
+object     tid      holder, if it is 0 in the form
+                              object, if it is not 0 in the form
+profile    tid                stack
 ```
 
 A reference to a thread is a number. 0: the _current_ thread of the event's CPU.
 1: the _queued_ thread of that CPU. 2: a new entry in the chunk's table of
 threads, whose tid is next in _literals_. 3 + _n_: the table's entry _n_,
 counting from 0.
+
+A reference to an object is 0 for a new entry in the chunk's table of objects,
+which is next in _literals_, or 1 + _n_ for entry _n_.
 
 Both threads are 0 for every CPU, and for "no CPU", at the start of a chunk.
 After an event with a form, a switch's next thread is current on its CPU, and a
@@ -224,9 +248,10 @@ chunk.
 
 Within a version, a reader skips chunk types, tags, columns, event kinds, text
 kinds, trailing fields and flags that it does not know, and reads an unknown
-state, reason, waker kind or cause as 0. New event kinds are always plain
+state, reason, waker kind, via, object or cause as 0. New event kinds are always plain
 literals. No number ever changes its meaning. Any other change raises the
-version, and a reader refuses a version that it does not know.
+version, and a reader refuses a version that it does not know. Version 2 added
+the object and profile forms, and the extras of a wakeup after its target.
 
 # SEE ALSO
 

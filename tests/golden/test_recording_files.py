@@ -74,7 +74,7 @@ def test_random_damage_never_breaks_the_sums():
     "data, words",
     [
         (b"", "empty"),
-        (swy.MAGIC + b"\2\0\0\0" + bytes(100), "version 2"),
+        (swy.MAGIC + b"\3\0\0\0" + bytes(100), "version 3"),
         (swy.MAGIC + b"\1\0", "header"),
         (swy.MAGIC + b"\1\0\0\0" + bytes(100), "header is damaged"),
         (b"\x7fELF" + bytes(1000), "not a"),

@@ -22,6 +22,13 @@ static u16 any_cpu(u64 *seed)
 	return draw(seed, 8) ? (u16)(any_number(seed) % MAX_CPUS) : CPU_NONE;
 }
 
+static u64 any_object(u64 *seed)
+{
+	u8 kind = (u8)draw(seed, OBJECT_KIND_COUNT), flags = (u8)draw(seed, 3);
+
+	return kind ? object_of(kind, flags, any_number(seed)) : 0;
+}
+
 static void fill_payload(struct event *event, u64 *seed)
 {
 	switch (event->kind) {
@@ -40,6 +47,25 @@ static void fill_payload(struct event *event, u64 *seed)
 		event->wakeup.waker.kind = (u8)draw(seed, WAKER_SOFTIRQ + 1);
 		event->wakeup.target_cpu = any_cpu(seed);
 		event->wakeup.prio = (s16)any_number(seed);
+		event->wakeup.waker.via = (u8)draw(seed, VIA_KILL + 1);
+		event->wakeup.stack = (u32)any_number(seed);
+		event->wakeup.object = any_object(seed);
+		break;
+	case EV_OBJECT:
+		event->object.id = any_object(seed);
+		event->object.holder_tid = draw(seed, 2) ? TID_NONE : (u32)any_number(seed);
+		break;
+	case EV_RECLAIM:
+		event->reclaim.length_ns = any_number(seed);
+		event->reclaim.limit_bytes = any_number(seed);
+		event->reclaim.kind = (u8)draw(seed, RECLAIM_COMPACTION + 1);
+		break;
+	case EV_PROFILE:
+		event->profile.stack = (u32)any_number(seed);
+		break;
+	case EV_MARKER:
+		event->marker.name = (u32)any_number(seed);
+		event->marker.phase = (u8)draw(seed, MARKER_INSTANT + 1);
 		break;
 	case EV_MIGRATE:
 		event->migrate.by_tid = (u32)any_number(seed);
@@ -86,7 +112,7 @@ static void fill_payload(struct event *event, u64 *seed)
 		break;
 	case EV_TEXT:
 		event->text.id = any_number(seed);
-		event->text.kind = (u8)(1 + draw(seed, TEXT_STACK));
+		event->text.kind = (u8)(1 + draw(seed, TEXT_MARKER));
 		event->text.string = strings[draw(seed, ARRAY_SIZE(strings))];
 		break;
 	case EV_LOST:

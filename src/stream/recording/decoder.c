@@ -21,6 +21,7 @@ bool decoder_start(struct decoder *decoder, struct cursor body, u64 reached_ns)
 	decoder->broken = false;
 	decoder->form_count = FORM_FIRST;
 	decoder->thread_count = REF_FIRST;
+	decoder->object_count = OBJECT_REF_FIRST;
 	memset(decoder->guesses, 0, sizeof(decoder->guesses));
 	return true;
 }
@@ -52,51 +53,85 @@ static inline u16 take_queue(struct decoder *decoder, u32 tid)
 	return cpu;
 }
 
-/* Fills in what the form of `event` leaves out. */
+static inline u64 take_object(struct decoder *decoder)
+{
+	u64 ref = take(decoder, COLUMN_EXTRAS);
+
+	if (ref == OBJECT_REF_NEW) {
+		ref = decoder->object_count++;
+		decoder->objects[ref] = known_object(take(decoder, COLUMN_LITERALS));
+	} else if (ref >= decoder->object_count) {
+		decoder->broken = true;
+		return 0;
+	}
+	return decoder->objects[ref];
+}
+
+static inline void complete_switch(struct decoder *decoder, struct event *event,
+				   struct cpu_guess *guess)
+{
+	event->sw.next_tid = guess->current = take_thread(decoder, COLUMN_SUBJECTS);
+	if (event->sw.stack)
+		event->sw.stack = (u32)take(decoder, COLUMN_EXTRAS);
+	if (event->sw.throttled_ns)
+		event->sw.throttled_ns = take(decoder, COLUMN_EXTRAS);
+}
+
+static inline void complete_wakeup(struct decoder *decoder, struct event *event)
+{
+	event->wakeup.waker.tid = event->tid;
+	event->tid = take_thread(decoder, COLUMN_SUBJECTS);
+	event->wakeup.target_cpu = take_queue(decoder, event->tid);
+	if (event->wakeup.stack)
+		event->wakeup.stack = (u32)take(decoder, COLUMN_EXTRAS);
+	if (event->wakeup.object)
+		event->wakeup.object = take_object(decoder);
+}
+
+static inline void complete_migration(struct decoder *decoder, struct event *event)
+{
+	event->migrate.by_tid = event->tid;
+	event->tid = take_thread(decoder, COLUMN_SUBJECTS);
+	event->migrate.from_cpu = cpu_of_code(take(decoder, COLUMN_EXTRAS));
+	event->migrate.to_cpu = take_queue(decoder, event->tid);
+}
+
+static inline void complete_awaited(struct decoder *decoder, struct event *event)
+{
+	if (event->object.holder_tid != TID_NONE)
+		event->object.holder_tid = take_thread(decoder, COLUMN_SUBJECTS);
+	if (event->object.id)
+		event->object.id = take_object(decoder);
+}
+
+/* Fills in what the form of `event` leaves out. Every kind starts with its actor. */
 static inline void complete_form(struct decoder *decoder, struct event *event, u16 cpu)
 {
 	struct cpu_guess *guess = &decoder->guesses[cpu_code(cpu)];
 
 	decoder->threads[REF_CURRENT] = guess->current;
 	decoder->threads[REF_QUEUED] = guess->queued;
-
-	u32 actor = take_thread(decoder, COLUMN_ACTORS);
-
-	if (event->kind == EV_IRQ) {
-		event->tid = actor;
-		return;
-	}
-
-	u32 subject = take_thread(decoder, COLUMN_SUBJECTS);
-
-	if (event->kind == EV_SWITCH) {
-		event->tid = actor;
-		event->sw.next_tid = guess->current = subject;
-		if (event->sw.stack)
-			event->sw.stack = (u32)take(decoder, COLUMN_EXTRAS);
-		if (event->sw.throttled_ns)
-			event->sw.throttled_ns = take(decoder, COLUMN_EXTRAS);
-	} else if (event->kind == EV_WAKEUP) {
-		event->tid = subject;
-		event->wakeup.waker.tid = actor;
-		event->wakeup.target_cpu = take_queue(decoder, subject);
-	} else {
-		event->tid = subject;
-		event->migrate.by_tid = actor;
-		event->migrate.from_cpu = cpu_of_code(take(decoder, COLUMN_EXTRAS));
-		event->migrate.to_cpu = take_queue(decoder, subject);
-	}
+	event->tid = take_thread(decoder, COLUMN_ACTORS);
+	if (event->kind == EV_SWITCH)
+		complete_switch(decoder, event, guess);
+	else if (event->kind == EV_WAKEUP)
+		complete_wakeup(decoder, event);
+	else if (event->kind == EV_MIGRATE)
+		complete_migration(decoder, event);
+	else if (event->kind == EV_OBJECT)
+		complete_awaited(decoder, event);
+	else if (event->kind == EV_PROFILE)
+		event->profile.stack = (u32)take(decoder, COLUMN_EXTRAS);
 }
 
 /* Returns the new form's number, or NEVER if it is not of a kind that has forms. */
 static u64 define_form(struct decoder *decoder)
 {
+	const u32 kinds = BIT(EV_SWITCH) | BIT(EV_WAKEUP) | BIT(EV_MIGRATE) | BIT(EV_IRQ) |
+			  BIT(EV_OBJECT) | BIT(EV_PROFILE);
 	struct event *form = &decoder->forms[decoder->form_count];
 
-	if (!literal_take(&decoder->columns[COLUMN_LITERALS], form))
-		return NEVER;
-	if (form->kind != EV_SWITCH && form->kind != EV_WAKEUP && form->kind != EV_MIGRATE &&
-	    form->kind != EV_IRQ)
+	if (!literal_take(&decoder->columns[COLUMN_LITERALS], form) || !(kinds & BIT(form->kind)))
 		return NEVER;
 	return decoder->form_count++;
 }

@@ -12,8 +12,10 @@ struct decoder {
 	u64 skipped; /* events of unknown kinds, in all chunks */
 	u32 form_count;
 	u32 thread_count;
+	u32 object_count;
 	struct cpu_guess guesses[MAX_CPUS + 1];
 	u32 threads[REF_FIRST + 2 * MAX_CHUNK_EVENTS];
+	u64 objects[OBJECT_REF_FIRST + MAX_CHUNK_EVENTS];
 	struct event forms[FORM_FIRST + MAX_CHUNK_EVENTS];
 };
 

@@ -35,6 +35,7 @@ struct encoder {
 	u32_vec tids; /* that this chunk refers to */
 	struct index forms;
 	struct index threads;
+	struct index objects;
 	struct cpu_guess guesses[MAX_CPUS + 1];
 	struct known_name names[NAME_SLOTS]; /* by tid; a clash only costs the repeats */
 };
@@ -93,6 +94,18 @@ static inline void put_thread(struct encoder *encoder, enum chunk_column column,
 	}
 }
 
+static void put_object(struct encoder *encoder, u64 object)
+{
+	u32 number;
+
+	if (index_find(&encoder->objects, encoder->chunk, object, &number)) {
+		put(encoder, COLUMN_EXTRAS, OBJECT_REF_FIRST + number);
+	} else {
+		put(encoder, COLUMN_EXTRAS, OBJECT_REF_NEW);
+		put(encoder, COLUMN_LITERALS, object);
+	}
+}
+
 static void define_form(struct encoder *encoder, const struct event *event)
 {
 	struct event form = *event;
@@ -105,6 +118,13 @@ static void define_form(struct encoder *encoder, const struct event *event)
 	} else if (form.kind == EV_WAKEUP) {
 		form.wakeup.waker.tid = 0;
 		form.wakeup.target_cpu = CPU_NONE;
+		form.wakeup.stack = !!form.wakeup.stack;
+		form.wakeup.object = !!form.wakeup.object;
+	} else if (form.kind == EV_OBJECT) {
+		form.object.id = !!form.object.id;
+		form.object.holder_tid = form.object.holder_tid == TID_NONE ? TID_NONE : 0;
+	} else if (form.kind == EV_PROFILE) {
+		form.profile.stack = 0;
 	} else if (form.kind == EV_MIGRATE) {
 		form.migrate.by_tid = 0;
 		form.migrate.from_cpu = form.migrate.to_cpu = CPU_NONE;
@@ -113,10 +133,10 @@ static void define_form(struct encoder *encoder, const struct event *event)
 	literal_append(&encoder->columns[COLUMN_LITERALS], &form);
 }
 
-/* `fields` packs, in at most 52 bits, all that define_form keeps of the payload. */
+/* `fields` packs, in at most 51 bits, all that define_form keeps of the payload. */
 static inline void put_form(struct encoder *encoder, const struct event *event, u64 fields)
 {
-	u64 key = fields << 12 | (u64)event->flags << 4 | event->kind;
+	u64 key = fields << 13 | (u64)event->flags << 5 | event->kind;
 	u32 number;
 
 	if (index_find(&encoder->forms, encoder->chunk, key, &number))
@@ -152,10 +172,29 @@ static void put_wakeup(struct encoder *encoder, const struct event *event,
 	const struct waker *waker = &event->wakeup.waker;
 
 	put_form(encoder, event,
-		 (u64)(u16)event->wakeup.prio | (u64)waker->irq << 16 | (u64)waker->kind << 32);
+		 (u64)(u16)event->wakeup.prio | (u64)waker->irq << 16 | (u64)waker->kind << 32 |
+			 (u64)waker->via << 40 | (u64) !!event->wakeup.stack << 48 |
+			 (u64) !!event->wakeup.object << 49);
 	put_thread(encoder, COLUMN_ACTORS, guess, waker->tid);
 	put_thread(encoder, COLUMN_SUBJECTS, guess, event->tid);
 	put_queue(encoder, event->wakeup.target_cpu, event->tid);
+	if (event->wakeup.stack)
+		put(encoder, COLUMN_EXTRAS, event->wakeup.stack);
+	if (event->wakeup.object)
+		put_object(encoder, event->wakeup.object);
+}
+
+static void put_awaited(struct encoder *encoder, const struct event *event,
+			const struct cpu_guess *guess)
+{
+	bool held = event->object.holder_tid != TID_NONE;
+
+	put_form(encoder, event, (u64) !!event->object.id << 1 | held);
+	put_thread(encoder, COLUMN_ACTORS, guess, event->tid);
+	if (held)
+		put_thread(encoder, COLUMN_SUBJECTS, guess, event->object.holder_tid);
+	if (event->object.id)
+		put_object(encoder, event->object.id);
 }
 
 static void put_migration(struct encoder *encoder, const struct event *event,
@@ -207,6 +246,14 @@ bool encoder_add(struct encoder *encoder, const struct event *event)
 		put_form(encoder, event, event->irq.number);
 		put_thread(encoder, COLUMN_ACTORS, guess, event->tid);
 		break;
+	case EV_OBJECT:
+		put_awaited(encoder, event, guess);
+		break;
+	case EV_PROFILE:
+		put_form(encoder, event, 0);
+		put_thread(encoder, COLUMN_ACTORS, guess, event->tid);
+		put(encoder, COLUMN_EXTRAS, event->profile.stack);
+		break;
 	default:
 		put(encoder, COLUMN_FORMS, FORM_LITERAL);
 		literal_append(&encoder->columns[COLUMN_LITERALS], event);
@@ -214,7 +261,7 @@ bool encoder_add(struct encoder *encoder, const struct event *event)
 			remember_name(encoder, event);
 	}
 	return ++encoder->count == MAX_CHUNK_EVENTS || encoder->forms.count >= INDEX_LIMIT ||
-	       encoder->threads.count >= INDEX_LIMIT ||
+	       encoder->threads.count >= INDEX_LIMIT || encoder->objects.count >= INDEX_LIMIT ||
 	       encoder->columns[COLUMN_LITERALS].len >= MAX_STRING_SIZE;
 }
 
@@ -252,7 +299,7 @@ void encoder_next_chunk(struct encoder *encoder)
 	encoder->place.events_before += encoder->count;
 	encoder->place.reached_ns = encoder->previous_ns = encoder->reached_ns;
 	encoder->chunk++;
-	encoder->count = encoder->forms.count = encoder->threads.count = 0;
+	encoder->count = encoder->forms.count = encoder->threads.count = encoder->objects.count = 0;
 	encoder->tids.len = 0;
 	for (size_t i = 0; i < COLUMN_COUNT; i++)
 		encoder->columns[i].len = 0;

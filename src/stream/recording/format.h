@@ -8,7 +8,7 @@
 #define CHUNK_MARKER "\xf5swy"
 
 enum {
-	FORMAT_VERSION = 1,
+	FORMAT_VERSION = 2,    /* only adds to version 1, so one decoder reads both */
 	FILE_HEADER_SIZE = 12, /* the magic and the version */
 	CHUNK_MARKER_SIZE = 4,
 	CHUNK_HEADER_SIZE = 8,	  /* the marker and the size of the zstd frame */
@@ -39,6 +39,9 @@ enum { FORM_LITERAL, FORM_NEW, FORM_FIRST };
 /* References to threads. The first two depend on the event's CPU. */
 enum { REF_CURRENT, REF_QUEUED, REF_NEW, REF_FIRST };
 
+/* References to objects. */
+enum { OBJECT_REF_NEW, OBJECT_REF_FIRST };
+
 /* What the chunk's events so far suggest for a CPU. */
 struct cpu_guess {
 	u32 current; /* the last thread to arrive */
@@ -59,6 +62,11 @@ static inline u32 cpu_code(u16 cpu)
 static inline u16 cpu_of_code(u64 code)
 {
 	return code <= MAX_CPUS ? (u16)(code - 1) : CPU_NONE;
+}
+
+static inline u64 known_object(u64 object)
+{
+	return object_kind(object) < OBJECT_KIND_COUNT ? object : 0;
 }
 
 static inline u8 *varint_put(u8 *at, u64 value)

@@ -8,6 +8,8 @@ enum field_type {
 	FIELD_REASON,
 	FIELD_WAKER,
 	FIELD_CAUSE,
+	FIELD_VIA,
+	FIELD_OBJECT,
 };
 
 struct field {
@@ -16,7 +18,7 @@ struct field {
 	u8 type;
 };
 
-enum { MAX_FIELDS = 7 };
+enum { MAX_FIELDS = 8 };
 
 #define TYPED(member, type)                                                               \
 	{                                                                                 \
@@ -30,7 +32,8 @@ static const struct field layouts[EV_KIND_COUNT][MAX_FIELDS + 1] = {
 			NUMBER(sw.stack), NUMBER(sw.throttled_ns) },
 	[EV_WAKEUP] = { NUMBER(wakeup.waker.tid), TYPED(wakeup.waker.kind, FIELD_WAKER),
 			NUMBER(wakeup.waker.irq), TYPED(wakeup.target_cpu, FIELD_CPU),
-			NUMBER(wakeup.prio) },
+			NUMBER(wakeup.prio), TYPED(wakeup.waker.via, FIELD_VIA),
+			NUMBER(wakeup.stack), TYPED(wakeup.object, FIELD_OBJECT) },
 	[EV_MIGRATE] = { NUMBER(migrate.by_tid), TYPED(migrate.from_cpu, FIELD_CPU),
 			 TYPED(migrate.to_cpu, FIELD_CPU), TYPED(migrate.cause, FIELD_CAUSE) },
 	[EV_BEGIN] = { NUMBER(begin.parent_tid), TYPED(begin.state, FIELD_STATE),
@@ -53,7 +56,7 @@ static const struct field layouts[EV_KIND_COUNT][MAX_FIELDS + 1] = {
 		       NUMBER(quota.period_us) },
 	[EV_CPU_TIMES] = { NUMBER(cpu_times.busy_ns), NUMBER(cpu_times.idle_ns),
 			   NUMBER(cpu_times.steal_ns) },
-	[EV_OBJECT] = { NUMBER(object.id), NUMBER(object.holder_tid) },
+	[EV_OBJECT] = { TYPED(object.id, FIELD_OBJECT), NUMBER(object.holder_tid) },
 	[EV_RECLAIM] = { NUMBER(reclaim.length_ns), NUMBER(reclaim.limit_bytes),
 			 NUMBER(reclaim.kind) },
 	[EV_PROFILE] = { NUMBER(profile.stack) },
@@ -89,6 +92,10 @@ static u64 known_value(enum field_type type, u64 value)
 		return value <= WAKER_SOFTIRQ ? value : WAKER_UNKNOWN;
 	case FIELD_CAUSE:
 		return value <= CAUSE_NUMA ? value : CAUSE_UNKNOWN;
+	case FIELD_VIA:
+		return value <= VIA_KILL ? value : VIA_UNKNOWN;
+	case FIELD_OBJECT:
+		return known_object(value);
 	default:
 		return value;
 	}
@@ -131,6 +138,21 @@ void literal_append(byte_vec *bytes, const struct event *event)
 	append_string(bytes, event);
 }
 
+/* These have no value for "unknown", so the whole event is skipped. */
+static bool is_known_variant(const struct event *event)
+{
+	switch (event->kind) {
+	case EV_TEXT:
+		return event->text.kind <= TEXT_MARKER;
+	case EV_RECLAIM:
+		return event->reclaim.kind <= RECLAIM_COMPACTION;
+	case EV_MARKER:
+		return event->marker.phase <= MARKER_INSTANT;
+	default:
+		return true;
+	}
+}
+
 bool literal_take(struct cursor *cursor, struct event *event)
 {
 	u64 kind = varint_take(cursor);
@@ -150,5 +172,5 @@ bool literal_take(struct cursor *cursor, struct event *event)
 			       min_u64(cursor_left(&string), COMM_SIZE - 1)));
 	if (kind == EV_TEXT)
 		event->text.string = cursor_string(&string);
-	return kind != EV_TEXT || event->text.kind <= TEXT_MARKER;
+	return is_known_variant(event);
 }

@@ -188,9 +188,9 @@ static struct error *check_file_header(FILE *file)
 	struct cursor field = cursor_over(header + RECORDING_MAGIC_SIZE, sizeof(u32), false);
 	u32 version = cursor_u32(&field);
 
-	if (version != FORMAT_VERSION)
+	if (!version || version > FORMAT_VERSION)
 		return error_new("the recording has format version %u, and this schedwhy reads "
-				 "version %d; use a newer schedwhy",
+				 "up to version %d; use a newer schedwhy",
 				 version, FORMAT_VERSION);
 	return NULL;
 }
