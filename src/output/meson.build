@@ -3,6 +3,7 @@ sources = files(
   'document.c',
   'explain_data.c',
   'explain_text.c',
+  'flame.c',
   'history.c',
   'history_columns.c',
   'history_totals.c',
@@ -14,6 +15,13 @@ sources = files(
   'table.c',
   'verdict.c',
 )
+
+# Each asset becomes a header that holds it as a string.
+embed = find_program('../../scripts/embed.sh')
+foreach file : ['flame.css', 'flame.js']
+  sources += custom_target(input: file, output: '@PLAINNAME@.h', command: [embed, '@INPUT@', '@OUTPUT@'])
+endforeach
+
 output = declare_dependency(
   link_with: static_library('output', sources, dependencies: needs),
   dependencies: needs,

@@ -26,8 +26,6 @@ foreach name : view_names
 endforeach
 configure_file(output: 'list.h', configuration: {'EACH_VIEW(X)': ' '.join(each_view)})
 
-# Each asset becomes a header that holds it as a string.
-embed = find_program('../../scripts/embed.sh')
 foreach file : view_assets
   view_sources += custom_target(input: file, output: '@PLAINNAME@.h', command: [embed, '@INPUT@', '@OUTPUT@'])
 endforeach

@@ -5,15 +5,6 @@
 #include "model/names.h"
 #include "output/document.h"
 
-char *stacks_row_title(const struct stack_profile *profile, const struct stack_row *row)
-{
-	u32 id = profile->by == BY_THREAD ? row->thread->tid : row->thread->pid;
-
-	if (id && (profile->by == BY_THREAD || profile->by == BY_PROCESS))
-		return xasprintf("%s %u", row->name, id);
-	return xstrdup(row->name);
-}
-
 struct label stacks_totals(const struct stack_profile *profile)
 {
 	struct label blocked = text_time(profile->total.blocked_ns);

@@ -1,8 +1,8 @@
 /* Prints a stack profile. `threads` has one row per thread. */
 #pragma once
 
-#include "analysis/stacks.h"
 #include "base/text.h"
+#include "output/flame.h"
 #include "output/output.h"
 
 /* The ranking in text, cut after `top` rows (0: never), or all rows as JSON or CSV. */
@@ -10,11 +10,5 @@ void stacks_print(const struct output *out, const struct summary *threads,
 		  const struct stack_profile *profile, size_t top);
 /* "name;outermost;...;innermost_[k] microseconds", as flame graph tools read it. */
 void stacks_print_folded(FILE *file, const struct stack_profile *profile);
-
-/* The innermost frame of the runnable part of a stack, in folded lines and the flame graph. */
-#define CPU_WAIT_FRAME "[CPU wait]"
-
-/* The row's name, with its id where rows are threads or processes. The caller frees it. */
-char *stacks_row_title(const struct stack_profile *profile, const struct stack_row *row);
 /* "12.4 s blocked and 3.1 ms of CPU wait", as far as those states were asked for. */
 struct label stacks_totals(const struct stack_profile *profile);

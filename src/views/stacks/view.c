@@ -1,13 +1,8 @@
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "model/names.h"
 #include "session/session.h"
-#include "views/stacks/flame.h"
 #include "views/stacks/print.h"
 
 enum { USUAL_TOP = 8, USUAL_DEPTH = 12 };
@@ -107,22 +102,28 @@ static struct error *open_svg(const struct settings *settings, const char *path,
 	return file_open_output(path, 0666, fd);
 }
 
-/* The file keeps what it held until there is a graph to replace it. */
-static struct error *write_svg(int fd, const char *path, const struct summary *threads,
-			       const struct stack_profile *profile)
+/* Writes the flame graph to --svg, or without that descriptor to the output. */
+static struct error *draw(const struct session *session, int fd, const char *path,
+			  const struct summary *threads, const struct stack_profile *profile)
 {
-	struct stat status;
+	const struct model *model = threads->model;
+	AUTO_FREE char *subject = text_clean(model->info->title ?: "schedwhy");
+	AUTO_FREE char *title =
+		xasprintf("Off-CPU time: %.*s", (int)text_fit(subject, 44), subject);
+	AUTO_FREE char *about = xasprintf("%s; %s over %s.", stacks_totals(profile).s,
+					  text_count(threads->threads, "thread").s,
+					  text_time(threads->window_ns).s);
+	struct flame_caption caption = { title, about, model->notes.at, model->notes.len };
+	struct flame *graph = flame_new();
+	struct error *error = NULL;
 
-	if (!fstat(fd, &status) && S_ISREG(status.st_mode) && !(fcntl(fd, F_GETFL) & O_APPEND) &&
-	    ftruncate(fd, 0))
-		return error_errno(errno, "cannot write %s", path);
-
-	AUTO_FCLOSE FILE *file = fdopen(dup(fd), "w");
-
-	if (!file)
-		return error_errno(errno, "cannot write %s", path);
-	flame_print(file, threads, profile);
-	return error_context(output_flush(&(struct output){ .file = file }), "%s", path);
+	flame_add(graph, profile);
+	if (fd < 0)
+		flame_print(graph, session->out.file, &caption);
+	else
+		error = flame_write(graph, fd, path, &caption);
+	flame_free(graph);
+	return error;
 }
 
 static struct error *report(struct session *session, const struct config *config,
@@ -138,7 +139,7 @@ static struct error *report(struct session *session, const struct config *config
 	CLEANUP(stack_profile_free) struct stack_profile whole = stack_profile_of(counts, &shape);
 
 	if (is_svg) {
-		flame_print(out->file, threads, &whole);
+		TRY(draw(session, -1, NULL, threads, &whole));
 	} else if (plain) {
 		shape.depth = config->depth == NEVER ? USUAL_DEPTH : config->depth;
 		shape.brief = shape.depth > 0;
@@ -154,7 +155,7 @@ static struct error *report(struct session *session, const struct config *config
 	}
 	if (config->folded || out->format == FORMAT_CSV)
 		session_print_notes(session);
-	return svg_fd < 0 ? NULL : write_svg(svg_fd, config->svg, threads, &whole);
+	return svg_fd < 0 ? NULL : draw(session, svg_fd, config->svg, threads, &whole);
 }
 
 static struct error *check_outputs(const struct settings *settings, const struct config *config)

@@ -1,10 +1,14 @@
-#include "views/stacks/flame.h"
+#include "output/flame.h"
 
-#include <string.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
+#include "base/text.h"
 #include "flame.css.h"
 #include "flame.js.h"
-#include "views/stacks/print.h"
+#include "output/output.h"
 
 /* A browser slows down beyond this many boxes, so the narrowest are drawn only on zooming in. */
 enum { MAX_BOXES = 20000, MAX_DEPTH = 600 };
@@ -26,20 +30,30 @@ struct box {
 	VEC(struct box *) children;
 };
 
-struct graph {
+struct flame {
 	struct box root;
 	struct map boxes; /* parent, name and kind -> struct box */
-	struct map titles;
+	struct map names;
 	u64 least_ns;			/* of a box that is drawn */
 	VEC(const struct box *) labels; /* one undrawn box for each name and kind */
 	struct map label_numbers;	/* name and kind -> its place in `labels`, from 1 */
 	FILE *file;
 };
 
-/* Equal names have equal pointers. */
-static struct box *enter(struct graph *graph, struct box *parent, const char *name, enum kind kind,
+char *stacks_row_title(const struct stack_profile *profile, const struct stack_row *row)
+{
+	u32 id = profile->by == BY_THREAD ? row->thread->tid : row->thread->pid;
+
+	if (id && (profile->by == BY_THREAD || profile->by == BY_PROCESS))
+		return xasprintf("%s %u", row->name, id);
+	return xstrdup(row->name);
+}
+
+static struct box *enter(struct flame *graph, struct box *parent, const char *name, enum kind kind,
 			 u64 ns)
 {
+	name = map_intern(&graph->names, name);
+
 	u64 key[] = { (size_t)parent, (size_t)name, kind };
 	struct box *box = map_slot_key(&graph->boxes, key, sizeof(key), sizeof(*box));
 
@@ -51,13 +65,12 @@ static struct box *enter(struct graph *graph, struct box *parent, const char *na
 	return box;
 }
 
-static void add_row(struct graph *graph, const struct stack_profile *profile,
+static void add_row(struct flame *graph, const struct stack_profile *profile,
 		    const struct stack_row *row)
 {
 	AUTO_FREE char *title = stacks_row_title(profile, row);
 	u64 ns = stack_time_ns(&row->time);
-	struct box *box =
-		enter(graph, &graph->root, map_intern(&graph->titles, title), KIND_GROUP, ns);
+	struct box *box = enter(graph, &graph->root, title, KIND_GROUP, ns);
 
 	graph->root.ns += ns;
 	for (size_t i = min_u64(row->user.len, MAX_DEPTH / 2); i--;)
@@ -66,8 +79,21 @@ static void add_row(struct graph *graph, const struct stack_profile *profile,
 	for (size_t i = min_u64(row->kernel.len, MAX_DEPTH / 2); i--;)
 		box = enter(graph, box, row->kernel.at[i], KIND_KERNEL, ns);
 	if (row->time.runnable_ns)
-		enter(graph, box, map_intern(&graph->titles, CPU_WAIT_FRAME), KIND_WAIT,
-		      row->time.runnable_ns);
+		enter(graph, box, CPU_WAIT_FRAME, KIND_WAIT, row->time.runnable_ns);
+}
+
+struct flame *flame_new(void)
+{
+	struct flame *graph = NEW(struct flame);
+
+	graph->root = (struct box){ .name = "all", .kind = KIND_GROUP };
+	return graph;
+}
+
+void flame_add(struct flame *graph, const struct stack_profile *profile)
+{
+	vec_each(row, &profile->rows)
+		add_row(graph, profile, row);
 }
 
 static int falling(const void *a, const void *b)
@@ -82,7 +108,7 @@ static int widest_first(const void *left, const void *right)
 	return COMPARE(b->ns, a->ns) ?: strcmp(a->name, b->name);
 }
 
-static u64 least_drawn_ns(const struct graph *graph)
+static u64 least_drawn_ns(const struct flame *graph)
 {
 	AUTO_VEC u64_vec widths = { 0 };
 
@@ -92,7 +118,7 @@ static u64 least_drawn_ns(const struct graph *graph)
 	return widths.len > MAX_BOXES ? widths.at[MAX_BOXES] + 1 : 0;
 }
 
-static size_t rows_under(const struct graph *graph, const struct box *box)
+static size_t rows_under(const struct flame *graph, const struct box *box)
 {
 	size_t rows = 0;
 
@@ -128,7 +154,7 @@ static unsigned shade_of(const char *name)
 }
 
 /* Prints ",[LABEL,NS,CHILD...]", from which the script searches and draws the box. */
-static void print_undrawn(struct graph *graph, struct box *box)
+static void print_undrawn(struct flame *graph, struct box *box)
 {
 	u64 key[] = { (size_t)box->name, box->kind };
 	size_t *number = map_slot_key(&graph->label_numbers, key, sizeof(key), sizeof(*number));
@@ -145,7 +171,7 @@ static void print_undrawn(struct graph *graph, struct box *box)
 }
 
 /* The attribute "[START,CHILD...]" for the children that are too narrow, which come last. */
-static void print_undrawn_children(struct graph *graph, const struct box *box, u64 start_ns)
+static void print_undrawn_children(struct flame *graph, const struct box *box, u64 start_ns)
 {
 	size_t i = 0;
 
@@ -159,7 +185,7 @@ static void print_undrawn_children(struct graph *graph, const struct box *box, u
 	fputs("]\"", graph->file);
 }
 
-static void print_labels(const struct graph *graph)
+static void print_labels(const struct flame *graph)
 {
 	fputs("<defs id=\"labels\">\n", graph->file);
 	vec_each(box, &graph->labels) {
@@ -172,7 +198,7 @@ static void print_labels(const struct graph *graph)
 }
 
 /* Each box is an <svg>, which clips its label at any width of the window. */
-static void print_box(struct graph *graph, struct box *box, u64 start_ns, size_t depth)
+static void print_box(struct flame *graph, struct box *box, u64 start_ns, size_t depth)
 {
 	double scale = 100.0 / (double)max_u64(graph->root.ns, 1);
 	FILE *file = graph->file;
@@ -208,19 +234,12 @@ static void print_line(FILE *file, const char *attributes, size_t y, const char 
 	fputs("</text>\n", file);
 }
 
-static void print_header(const struct graph *graph, const struct summary *threads,
-			 const struct stack_profile *profile, size_t height)
+static void print_header(const struct flame *graph, const struct flame_caption *caption,
+			 size_t height)
 {
-	const struct source_info *info = threads->model->info;
-	AUTO_FREE char *subject = text_clean(info->title ?: "schedwhy");
 	FILE *file = graph->file;
-
-	subject[text_fit(subject, 44)] = '\0';
-
-	AUTO_FREE char *title = xasprintf("Off-CPU time: %s", subject);
 	AUTO_FREE char *about =
-		xasprintf("%s; %s over %s.%s", stacks_totals(profile).s,
-			  text_count(threads->threads, "thread").s, text_time(threads->window_ns).s,
+		xasprintf("%s%s", caption->about,
 			  graph->least_ns ? text_label(" Boxes under %s show when you zoom in.",
 						       text_time(graph->least_ns).s)
 						    .s
@@ -231,10 +250,10 @@ static void print_header(const struct graph *graph, const struct summary *thread
 		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"100%%\" "
 		"height=\"%zu\">\n<title>",
 		height);
-	print_text(file, title);
+	print_text(file, caption->title);
 	fprintf(file, "</title>\n<style>\n%s</style>\n", embedded_flame_css);
 	fputs("<rect id=\"paper\" width=\"100%\" height=\"100%\"/>\n", file);
-	print_line(file, "id=\"heading\"", 26, title);
+	print_line(file, "id=\"heading\"", 26, caption->title);
 	print_line(file, "class=\"note\"", 46, about);
 	fputs("<text id=\"status\" x=\"1%\" y=\"72\">Callers are above what they call, and width "
 	      "is "
@@ -246,36 +265,53 @@ static void print_header(const struct graph *graph, const struct summary *thread
 	      file);
 }
 
-void flame_print(FILE *file, const struct summary *threads, const struct stack_profile *profile)
+void flame_print(struct flame *graph, FILE *file, const struct flame_caption *caption)
 {
-	struct graph graph = { .root = { .name = "all", .kind = KIND_GROUP }, .file = file };
-	const struct model *model = threads->model;
+	graph->file = file;
+	graph->least_ns = least_drawn_ns(graph);
 
-	for (size_t i = 0; i < profile->rows.len; i++)
-		add_row(&graph, profile, &profile->rows.at[i]);
-	graph.least_ns = least_drawn_ns(&graph);
-
-	size_t height = rows_under(&graph, &graph.root) * ROW_HEIGHT;
+	size_t height = rows_under(graph, &graph->root) * ROW_HEIGHT;
 	size_t notes_y = HEADER_HEIGHT + height + 24;
 
-	print_header(&graph, threads, profile, notes_y + model->notes.len * NOTE_HEIGHT);
+	print_header(graph, caption, notes_y + caption->note_count * NOTE_HEIGHT);
 	fprintf(file, "<svg id=\"boxes\" x=\"1%%\" y=\"%d\" width=\"98%%\" height=\"%zu\">\n",
 		HEADER_HEIGHT, height);
-	print_box(&graph, &graph.root, 0, 0);
+	print_box(graph, &graph->root, 0, 0);
 	fputs("</svg>\n", file);
-	print_labels(&graph);
-	for (size_t i = 0; i < model->notes.len; i++) {
-		AUTO_FREE char *note = text_clean(model->notes.at[i]);
+	print_labels(graph);
+	for (size_t i = 0; i < caption->note_count; i++) {
+		AUTO_FREE char *note = text_clean(caption->notes[i]);
 
 		print_line(file, "class=\"note\"", notes_y + i * NOTE_HEIGHT, note);
 	}
 	fprintf(file, "<script><![CDATA[\n%s]]></script>\n</svg>\n", embedded_flame_js);
+}
 
-	map_each(struct box, box, &graph.boxes)
+struct error *flame_write(struct flame *graph, int fd, const char *path,
+			  const struct flame_caption *caption)
+{
+	struct stat status;
+
+	if (!fstat(fd, &status) && S_ISREG(status.st_mode) && !(fcntl(fd, F_GETFL) & O_APPEND) &&
+	    ftruncate(fd, 0))
+		return error_errno(errno, "cannot write %s", path);
+
+	AUTO_FCLOSE FILE *file = fdopen(dup(fd), "w");
+
+	if (!file)
+		return error_errno(errno, "cannot write %s", path);
+	flame_print(graph, file, caption);
+	return error_context(output_flush(&(struct output){ .file = file }), "%s", path);
+}
+
+void flame_free(struct flame *graph)
+{
+	map_each(struct box, box, &graph->boxes)
 		vec_free(&box->children);
-	vec_free(&graph.root.children);
-	map_free(&graph.boxes);
-	map_free(&graph.titles);
-	vec_free(&graph.labels);
-	map_free(&graph.label_numbers);
+	vec_free(&graph->root.children);
+	map_free(&graph->boxes);
+	map_free(&graph->names);
+	vec_free(&graph->labels);
+	map_free(&graph->label_numbers);
+	free(graph);
 }
