@@ -1,4 +1,4 @@
-"""Fixtures shared by all tests. With SCHEDWHY_NO_SKIP set, a missing privilege or tool fails."""
+"""Fixtures shared by all tests, and the rules for retries and skips."""
 
 import itertools
 import os
@@ -8,12 +8,52 @@ from pathlib import Path
 
 import pytest
 
-from harness import Cgroup, run
+from harness import SANITIZED, Cgroup, run
+
+RETRIES = 2
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("flaky"):
+            raise pytest.UsageError(f"{item.nodeid}: only the mark `timing` may ask for a retry")
+        if item.get_closest_marker("timing") and not SANITIZED:
+            item.add_marker(pytest.mark.flaky(reruns=RETRIES, reruns_delay=1))
+        if "corpus" in item.fixturenames:
+            item.add_marker(pytest.mark.corpus)
+
+
+def refuse_skip(outcome):
+    """With SCHEDWHY_NO_SKIP, every kind of skip and of expected failure is a failure."""
+    report = outcome.get_result()
+    if report.skipped and os.environ.get("SCHEDWHY_NO_SKIP"):
+        reason = vars(report).pop("wasxfail") if hasattr(report, "wasxfail") else report.longrepr[-1]
+        try:
+            pytest.fail(f"SCHEDWHY_NO_SKIP is set: {reason}", pytrace=False)
+        except pytest.fail.Exception:
+            report.outcome = "failed"
+            report.longrepr = pytest.ExceptionInfo.from_current().getrepr(style="value")
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    refuse_skip((yield))
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    refuse_skip((yield))
+
+
+def pytest_terminal_summary(terminalreporter):
+    for report in terminalreporter.stats.get("rerun", []):
+        crash = report.longrepr.reprcrash
+        why = " ".join(crash.message.split())[:400]
+        terminalreporter.line(f"RETRIED {report.nodeid}, line {crash.lineno}: {why}")
 
 
 def unavailable(reason):
-    if os.environ.get("SCHEDWHY_NO_SKIP"):
-        pytest.fail(reason)
     pytest.skip(reason)
 
 

@@ -1,6 +1,6 @@
 """Checks that hold for every explanation, and small made-up traces to explain."""
 
-from harness import adds_up, report
+from harness import adds_up, exact, report
 
 
 def total(entries, **wanted):
@@ -8,6 +8,7 @@ def total(entries, **wanted):
     return sum(e["time_ns"] for e in entries if all(e[key] == v for key, v in wanted.items()))
 
 
+@exact()
 def explain(*args, **options):
     """`explain --json`, checked to add up to the nanosecond and to come largest first."""
     result = adds_up(report("explain", *args, **options))

@@ -1,10 +1,13 @@
 """Runs the built program and checks what holds for every report."""
 
+import contextlib
 import json
 import os
 import subprocess
 import time
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("SCHEDWHY_BUILD", ROOT / "build")).resolve()
@@ -14,9 +17,23 @@ US, MS, S = 10**3, 10**6, 10**9
 
 # Under emulation the kernel's paths are slow, so tolerances and timeouts are multiplied by this.
 SLACK = float(os.environ.get("SCHEDWHY_SLACK", "1"))
+SANITIZED = bool(os.environ.get("SCHEDWHY_SANITIZED"))
 
 RUNNABLE_PARTS = ("wakeup_ns", "preempted_ns", "throttled_ns")
 BLOCKED_PARTS = ("sleep_ns", "uninterruptible_ns", "iowait_ns", "stopped_ns")
+
+
+class Inexact(AssertionError):
+    """No amount of noise excuses this failure, so the test is not retried."""
+
+
+@contextlib.contextmanager
+def exact():
+    """For the parts of a `timing` test that must hold on every run. Also a decorator."""
+    try:
+        yield
+    except AssertionError as failure:
+        raise Inexact(str(failure)) from failure
 
 
 def workload(name):
@@ -31,7 +48,8 @@ def run(*args, status=0, prefix=(), timeout=60, **popen):
         popen.setdefault("stdin", subprocess.DEVNULL)
     command = [*prefix, SCHEDWHY, *map(str, args)]
     done = subprocess.run(command, capture_output=True, timeout=timeout * SLACK, **popen)
-    assert status is None or done.returncode == status, (command, done.returncode, done.stderr)
+    with exact():
+        assert status in (None, done.returncode), (command, done.returncode, done.stderr)
     return done
 
 
@@ -51,7 +69,10 @@ def stat(*args, **options):
     return adds_up(report("stat", *args, **options))
 
 
+@exact()
 def adds_up(result):
+    """The parts make the whole, and the program did not have to pad or trim them for that."""
+    assert not [note for note in result["notes"] if "did not add up" in note]
     for row in result.get("threads", result.get("groups")):
         parts = ("running_ns", "runnable_ns", "blocked_ns", "unknown_ns")
         assert all(row[key] >= 0 for key in parts), row
@@ -83,6 +104,24 @@ def wait_until(condition, seconds=10):
 def truth_counters(path):
     """What each thread of the `truth` workload wrote about itself."""
     return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+def stolen_ns():
+    """What the host has taken from all CPUs, which the kernel counts in steps of 10 ms."""
+    return int(Path("/proc/stat").read_text().split()[8]) * 10 * MS
+
+
+def running_allowance(cpu_ns, slices):
+    """The bounds of docs/states.md. They take the kernel's figures, never the program's."""
+    return (0.02 * cpu_ns + 20 * US * slices + MS) * SLACK
+
+
+def runnable_allowance(run_delay_ns, slices):
+    return (0.02 * run_delay_ns + 50 * US * slices + 5 * MS) * SLACK
+
+
+def throttled_as(cpu_stat_ns):
+    return pytest.approx(cpu_stat_ns, rel=0.1)
 
 
 class Cgroup:

@@ -3,6 +3,7 @@ workloads = [
   'antics',
   'causes',
   'confine',
+  'lifetimes',
   'pingpong',
   'procession',
   'scene',

@@ -1,9 +1,14 @@
 """Starts the `scene` workload, and a tracer that a test can talk to while it runs."""
 
 import json
+import os
+import re
+import signal
 import subprocess
+from pathlib import Path
 
-from harness import SCHEDWHY, adds_up, workload
+from harness import SCHEDWHY, SLACK, adds_up, runnable_allowance, running_allowance, wait_until
+from harness import workload
 
 SCENE = workload("scene")
 
@@ -18,6 +23,41 @@ def ready(spawn, *scene, prefix=(), **popen):
 def tell(process):
     process.stdin.write(b"\n")
     process.stdin.flush()
+
+
+def counters_when_stopped(pid):
+    """Stops a process, and gives the kernel's CPU time, run delay and switches for it."""
+    os.kill(pid, signal.SIGSTOP)
+    # The kernel names the function only once the thread is off its CPU.
+    wait_until(lambda: "signal" in Path(f"/proc/{pid}/wchan").read_text())
+    ran, waited, _ = Path(f"/proc/{pid}/schedstat").read_text().split()
+    switches = re.findall(r"ctxt_switches:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(ran), int(waited), sum(map(int, switches))
+
+
+class Between:
+    """Lets processes run only inside the window, so that the kernel's counters cover just that."""
+
+    def __init__(self, pids, seconds=1):
+        self.before = {pid: counters_when_stopped(pid) for pid in pids}
+        forth, back = (" ".join(map(str, order)) for order in (pids, reversed(pids)))
+        # A throttled process takes the signal only when it next runs.
+        stopped = f"until grep -q signal /proc/$pid/wchan; do sleep {0.02 * SLACK}; done"
+        script = f"kill -CONT {forth}; sleep {seconds}; kill -STOP {back}"
+        script += f"; for pid in {forth}; do {stopped}; done"
+        self.source = ["-p", ",".join(map(str, pids)), "--", "sh", "-c", script]
+
+    def counted(self, pid):
+        return [now - then for now, then in zip(counters_when_stopped(pid), self.before[pid])]
+
+
+def check_against_truth(row, own, stolen_ns):
+    """The bounds of docs/states.md, against a thread of the `truth` workload."""
+    allowed = running_allowance(own["cpu_ns"], own["slices"]) + stolen_ns
+    assert abs(row["running_ns"] - own["cpu_ns"]) <= allowed, (row, own)
+    allowed = runnable_allowance(own["run_delay_ns"], own["slices"]) + stolen_ns
+    assert abs(row["runnable_ns"] - own["run_delay_ns"]) <= allowed, (row, own)
+    assert abs(row["slices"] - own["slices"]) <= 4, (row, own)
 
 
 class Tracer:

@@ -1,15 +1,17 @@
 """`explain` names the true cause in programs whose cause is known."""
 
 import os
+import signal
 import subprocess
 import sys
 
 import pytest
 
 from explaining import explain, total, words
-from harness import DATA, MS, SLACK, named, run, workload
+from harness import DATA, MS, SLACK, exact, named, run, running_allowance, stolen_ns, throttled_as
+from harness import workload
+from scenes import Between, ready
 
-SPIN = ("sh", "-c", "while :; do :; done")
 ON_CPU_1 = ("taskset", "-c", "1")
 
 
@@ -25,6 +27,7 @@ def scenario(*args, options=()):
     return explain("--backend", "bpf", *options, "--", workload("causes"), *args)
 
 
+@pytest.mark.timing
 def test_a_timer_is_the_waker_not_the_spinner(bpf, two_cpus):
     sleeper = named(scenario("timer"), "sleeper")
     assert (sleeper["woken_by"][0]["kind"], sleeper["woken_by"][0]["tid"]) == ("timer", None)
@@ -33,6 +36,7 @@ def test_a_timer_is_the_waker_not_the_spinner(bpf, two_cpus):
     assert sleeper["blocked_on"][0]["reason"] == "timed sleep"
 
 
+@pytest.mark.timing
 def test_blame_is_three_to_one(bpf, two_cpus):
     wait = named(scenario("shares"), "victim")["worst_waits"][0]
     first, second = (total(wait["waited_behind"], comm=name) for name in ("first", "second"))
@@ -40,6 +44,7 @@ def test_blame_is_three_to_one(bpf, two_cpus):
     assert second == pytest.approx(10 * MS, abs=3 * MS * SLACK)
 
 
+@pytest.mark.timing
 def test_one_stall_is_found_and_its_culprit_named_after_it_exits(bpf, two_cpus):
     # Only the victim is selected, so the culprit is a bystander.
     command = ("-n", "audio", "--", workload("causes"), "stall")
@@ -53,15 +58,16 @@ def test_one_stall_is_found_and_its_culprit_named_after_it_exits(bpf, two_cpus):
 
 
 def test_three_waits_have_three_reasons(bpf, tmp_path):
+    if subprocess.check_output(["stat", "-fc", "%T", tmp_path]).strip() in (b"tmpfs", b"ramfs"):
+        pytest.skip("fsync does not block in the temporary folder")
     result = scenario("reasons", tmp_path / "file")
     poller, locker, syncer = (named(result, name) for name in ("poller", "locker", "syncer"))
     assert (poller["blocked_on"][0]["reason"], poller["blocked_on"][0]["timeouts"]) == ("poll", 1)
     assert (locker["blocked_on"][0]["reason"], locker["woken_by"][0]["comm"]) == ("futex", "holder")
-    if not syncer["iowait_ns"] + syncer["uninterruptible_ns"]:
-        pytest.skip("fsync does not block on this file system")
     assert total(syncer["blocked_on"], reason="fsync") > 0
 
 
+@pytest.mark.timing
 def test_jvm_waiters_point_at_a_holder_in_a_timed_sleep(bpf, tool, tmp_path):
     subprocess.run([tool("javac"), "-d", tmp_path, DATA / "programs" / "Pool.java"], check=True)
     recording = tmp_path / "pool.swy"
@@ -76,6 +82,7 @@ def test_jvm_waiters_point_at_a_holder_in_a_timed_sleep(bpf, tool, tmp_path):
     assert "pool-1-thread-* (8 threads of java" in text and "take turns on a lock" in text
 
 
+@pytest.mark.timing
 def test_waiting_for_the_gil_is_no_timed_sleep(bpf, undisturbed):
     command = ("--", sys.executable, DATA / "programs" / "count.py", 1)
     workers = [row for row in explain(*command, prefix=undisturbed)["threads"] if row["tid"] != row["pid"]]
@@ -89,6 +96,7 @@ def pipeline(tmp_path):
     return ("--", "sh", "-c", f"cat {tmp_path}/big | gzip | sha256sum > /dev/null")
 
 
+@pytest.mark.timing
 def test_gzip_is_the_bottleneck(bpf, undisturbed, tmp_path):
     result = explain(*pipeline(tmp_path), prefix=undisturbed)
     assert named(result, "cat")["blocked_on"][0]["reason"] == "pipe full"
@@ -99,6 +107,7 @@ def test_gzip_is_the_bottleneck(bpf, undisturbed, tmp_path):
     assert last.startswith("Bottleneck: gzip")
 
 
+@pytest.mark.timing
 def test_without_events_the_reasons_are_estimates(tmp_path):
     result = explain("--backend", "proc", *pipeline(tmp_path))
     cat = named(result, "cat")
@@ -107,12 +116,14 @@ def test_without_events_the_reasons_are_estimates(tmp_path):
     assert any("who had the CPU" in note for note in result["notes"])
 
 
+@pytest.mark.timing
 def test_softirq_time_is_shown(bpf, two_cpus):
     flooder = named(scenario("flood", options=("--irq",)), "flooder")
     softirq_ns = total(flooder["interrupted_by"], kind="softirq", comm="NET_RX")
     assert 0.03 * flooder["running_ns"] < softirq_ns < flooder["running_ns"]
 
 
+@pytest.mark.timing
 def test_a_sleep_that_a_signal_cancels_has_no_waker(bpf, two_cpus):
     cancelled = named(scenario("signal"), "cancelled")
     assert cancelled["involuntary"] > 0
@@ -120,26 +131,34 @@ def test_a_sleep_that_a_signal_cancels_has_no_waker(bpf, two_cpus):
     assert sum(waker["count"] for waker in cancelled["woken_by"]) <= 3
 
 
+@pytest.mark.timing
 def test_a_quota_is_blamed_and_nobody_else(bpf, two_cpus, cgroup, spawn):
     parent = cgroup()
     parent.limit(20000)
-    spinner = spawn(*cgroup(parent).enter(), *ON_CPU_1, *SPIN)
-    (row,) = explain("-p", spinner.pid, "-d", 1.5)["threads"]
+    spinner = ready(spawn, "spinner", prefix=[*cgroup(parent).enter(), *ON_CPU_1])
+    window = Between([spinner.pid], 1.5)
+    before = parent.throttled_ns()
+    row = named(explain(*window.source), "scene")
     quota = row["waited_behind"][0]
     assert (quota["kind"], quota["tid"], quota["time_ns"]) == ("quota", None, row["throttled_ns"])
     assert (quota["quota_ns"], quota["period_ns"]) == (20 * MS, 100 * MS)
     assert quota["cgroup"].endswith(parent.path.name)
-    # On a busy machine, some of the 80% goes to other tasks instead.
-    assert quota["time_ns"] > 0.3 * row["wall_ns"] and row["runnable_ns"] > 0.7 * row["wall_ns"]
+    assert quota["time_ns"] == throttled_as(parent.throttled_ns() - before)
+    spinner.send_signal(signal.SIGCONT)
     text = words(run("explain", "-p", spinner.pid, "-d", 0.5).stdout)
     assert f"{parent.path.name} (20 ms per 100 ms: 0.2 CPUs)" in text
 
 
+@pytest.mark.timing
 def test_hogs_are_blamed_and_no_quota(bpf, two_cpus, spawn):
-    spinner, *hogs = (spawn(*ON_CPU_1, *SPIN) for _ in range(5))
-    (row,) = explain("-p", spinner.pid, "-d", 1)["threads"]
-    assert row["preempted_ns"] > 0.7 * row["wall_ns"]
-    assert total(row["waited_behind"], kind="quota") == 0
-    assert total(row["waited_behind"], kind="unknown") < 0.1 * row["runnable_ns"]
+    """The first spinner wants the CPU throughout, so each other is to blame for all that it ran."""
+    victim, *hogs = [ready(spawn, "spinner", prefix=ON_CPU_1).pid for _ in range(5)]
+    window, stolen = Between(hogs), stolen_ns()
+    rows = explain("-p", victim, *window.source)["threads"]
+    (behind,) = [row["waited_behind"] for row in rows if row["tid"] == victim]
+    with exact():
+        assert total(behind, kind="quota") == 0
     for hog in hogs:
-        assert total(row["waited_behind"], tid=hog.pid) == pytest.approx(row["running_ns"], rel=0.4)
+        ran, _, slices = window.counted(hog)
+        allowed = running_allowance(ran, slices) + stolen_ns() - stolen
+        assert ran > 50 * MS and abs(total(behind, tid=hog) - ran) <= allowed

@@ -12,7 +12,7 @@ from harness import named, run, stat, truth_counters, workload
 def perf(root, two_cpus, tool, tmp_path):
     def record(*options):
         command = [tool("perf"), *options, "-o", tmp_path / "perf.data", "--", workload("truth")]
-        done = subprocess.run([*command, tmp_path / "counters", tmp_path], capture_output=True)
+        done = subprocess.run([*command, tmp_path / "counters", tmp_path, "prompt"], capture_output=True)
         if done.returncode:
             unavailable(f"perf cannot record here: {done.stderr[-200:]}")
         return tmp_path / "perf.data", truth_counters(tmp_path / "counters")
@@ -28,6 +28,7 @@ def perf(root, two_cpus, tool, tmp_path):
         "record --switch-events --sample-cpu -e sched:sched_switch",
     ],
 )
+@pytest.mark.timing
 def test_slices_match_the_kernel(perf, options):
     path, counters = perf(*options.split())
     result = stat("-i", path)
@@ -36,7 +37,7 @@ def test_slices_match_the_kernel(perf, options):
             row for row in result["threads"] if row["tid"] == kernel["tid"] and row["slices"] > 1
         ]
         assert row["comm"] == kernel["comm"]
-        assert abs(row["slices"] - kernel["slices"]) <= 10 + kernel["slices"] / 10
+        assert abs(row["slices"] - kernel["slices"]) <= 4, (row, kernel)
     assert named(result, "holder")["blocked_ns"] > 10**8
 
 

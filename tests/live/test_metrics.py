@@ -15,7 +15,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import DATA, ROOT, S, SCHEDWHY, SLACK, run, wait_until, workload
+from harness import DATA, ROOT, S, SCHEDWHY, SLACK, exact, run, running_allowance, stolen_ns
+from harness import throttled_as, wait_until, workload
+from scenes import Between, ready
 
 SPIN = ["sh", "-c", "while :; do :; done"]
 STATES = "schedwhy_state_seconds_total"
@@ -110,6 +112,7 @@ def test_promtool_accepts_the_rules_and_they_fire(tool):
     subprocess.run([tool("promtool"), "test", "rules", DATA / "alerts-test.yml"], check=True)
 
 
+@pytest.mark.timing
 def test_prometheus_finds_the_throttled_share(tool, cgroup, spawn, serve, tmp_path):
     group = cgroup()
     group.limit(5000, 50000)
@@ -148,7 +151,7 @@ def test_prometheus_finds_the_throttled_share(tool, cgroup, spawn, serve, tmp_pa
         f'sum(rate({STATES}{{{ours},state="throttled"}}[4s])) / sum(rate({STATES}{{{ours}}}[4s]))'
     )
     assert by_kernel > 0.5
-    assert float(share["value"][1]) == pytest.approx(by_kernel, abs=0.08 * SLACK)
+    assert float(share["value"][1]) == throttled_as(by_kernel)
 
     manual = (ROOT / "docs" / "metrics.md").read_text()
     documented = re.findall(r"```promql\n(.*?)```", manual, re.S)
@@ -157,20 +160,24 @@ def test_prometheus_finds_the_throttled_share(tool, cgroup, spawn, serve, tmp_pa
         assert query(text), text
 
 
-def test_totals_agree_with_the_kernel(bpf, lint):
+def test_each_name_has_its_series(bpf, lint):
     page = printed("--by", "name", "-I", "100ms", "--", workload("procession"), 300)
     lint(page)
     assert len(page.values("name")) == 301
     assert page.sum("schedwhy_switches_total", name="procession", kind="voluntary") > 0
 
-    script = "i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done; cat /proc/$$/schedstat >&2"
-    done = run("metrics", "-o", "-", "--by", "name", "-I", "50ms", "--", "sh", "-c", script)
-    page, (cpu_ns, _, slices) = Page(done.stdout), map(int, done.stderr.split()[:3])
-    ran = page.sum(STATES, name="sh", state="running")
-    assert ran == pytest.approx(cpu_ns / S, rel=0.2 * SLACK, abs=0.02 * SLACK)
-    assert page.sum("schedwhy_switches_total", name="sh") == pytest.approx(slices, abs=8 * SLACK)
-    waits = page.sum("schedwhy_cpu_wait_seconds_count", name="sh")
-    assert waits == pytest.approx(slices, abs=8 * SLACK)
+
+@pytest.mark.timing
+def test_totals_agree_with_the_kernel(bpf, spawn):
+    pid = ready(spawn, "napper", 1).pid
+    window, stolen = Between([pid], 0.5), stolen_ns()
+    page = printed("--by", "name", "-I", "50ms", *window.source)
+    ran_ns, _, slices = window.counted(pid)
+    with exact():
+        assert page.sum("schedwhy_switches_total", name="scene") == slices
+    assert abs(page.sum("schedwhy_cpu_wait_seconds_count", name="scene") - slices) <= 4
+    allowed = running_allowance(ran_ns, slices) + stolen_ns() - stolen
+    assert abs(page.sum(STATES, name="scene", state="running") * S - ran_ns) <= allowed
 
 
 def test_counters_never_fall_as_threads_come_and_go(cgroup, spawn, serve):
@@ -317,7 +324,7 @@ def test_the_file_is_always_whole(spawn, tmp_path):
 def test_the_file_is_written_at_the_end_of_a_duration(spawn, tmp_path):
     path, sleeper = tmp_path / "schedwhy.prom", spawn("sleep", 60)
     assert run("metrics", "-d", "500ms", "-o", path, "-p", sleeper.pid).stdout == ""
-    assert Page(path.read_text()).sum(STATES) == pytest.approx(0.5, abs=0.1 * SLACK)
+    assert Page(path.read_text()).sum(STATES) == pytest.approx(0.5, abs=1e-6)
 
 
 def test_a_file_and_a_port_together(serve, tmp_path):

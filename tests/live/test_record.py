@@ -9,47 +9,19 @@ import time
 
 import pytest
 
-from harness import (
-    MS,
-    SCHEDWHY,
-    SLACK,
-    US,
-    lines,
-    named,
-    report,
-    run,
-    stat,
-    truth_counters,
-    wait_until,
-    workload,
-)
+from harness import MS, SCHEDWHY, SLACK, exact, lines, named, report, run, stat, truth_counters
+from harness import wait_until, workload
 
 
-@pytest.fixture(scope="module")
-def truth(bpf, two_cpus, tmp_path_factory):
+@pytest.fixture
+def truth(bpf, two_cpus, tmp_path):
     """A recording of the workload, and what each of its threads counted for itself."""
-    folder = tmp_path_factory.mktemp("truth")
-    run("record", "--", workload("truth"), "counters", cwd=folder)
-    counters = {row["comm"]: row for row in truth_counters(folder / "counters")}
-    return folder / "schedwhy.swy", counters
+    run("record", "--", workload("truth"), "counters", cwd=tmp_path)
+    counters = {row["comm"]: row for row in truth_counters(tmp_path / "counters")}
+    return tmp_path / "schedwhy.swy", counters
 
 
-def test_a_recording_agrees_with_the_kernels_counters(truth):
-    path, counters = truth
-    result = stat("-i", path)
-    rows = {row["tid"]: row for row in result["threads"]}
-    assert result["lost_events"] == 0
-    for own in counters.values():
-        row, slices = rows[own["tid"]], own["slices"]
-        for key, theirs, allowance in (
-            ("running_ns", own["cpu_ns"], 20 * US * slices + MS),
-            ("runnable_ns", own["run_delay_ns"], 50 * US * slices + 5 * MS),
-        ):
-            assert abs(row[key] - theirs) <= (0.02 * theirs + allowance) * SLACK, (key, row, own)
-        assert abs(row["slices"] - slices) <= 4, (row, own)
-        assert own["migrations"] < 0 or abs(row["migrations"] - own["migrations"]) <= 1, (row, own)
-
-
+@pytest.mark.timing
 def test_each_of_hoppers_moves_is_shown(truth):
     path, counters = truth
     moves = lines("migrations", "-i", path, "-t", counters["hopper"]["tid"])
@@ -59,18 +31,20 @@ def test_each_of_hoppers_moves_is_shown(truth):
     assert [move["to_cpu"] for move in moves[-49:]] == [1, 0] * 24 + [1]
 
 
+@pytest.mark.timing
 def test_each_of_nappers_slices_is_shown(truth):
     path, counters = truth
     tid = counters["napper"]["tid"]
     rows = lines("timehist", "-w", "-i", path, "-t", tid)
     slices = [row for row in rows if row["event"] == "switch"]
     whole = stat("-i", path, "-t", tid)["threads"][0]
+    with exact():
+        assert sum(row["run_ns"] for row in slices) == whole["running_ns"]
+        assert sum(row["delay_ns"] for row in slices) == whole["runnable_ns"]
+        assert sum(row["wait_ns"] + row["run_ns"] for row in slices) == whole["wall_ns"]
     assert abs(len(slices) - counters["napper"]["slices"]) <= 4
     assert abs(sum(row["reason"] == "timed sleep" for row in slices) - 100) <= 2
     assert sum(row.get("waker_kind") == "timer" for row in rows) >= 90
-    assert sum(row["run_ns"] for row in slices) == whole["running_ns"]
-    assert sum(row["delay_ns"] for row in slices) == whole["runnable_ns"]
-    assert sum(row["wait_ns"] + row["run_ns"] for row in slices) == whole["wall_ns"]
 
 
 def test_the_views_agree_with_each_other(truth):
@@ -80,7 +54,7 @@ def test_the_views_agree_with_each_other(truth):
         assert row["total_ns"] == threads[row["tid"]]["runnable_ns"]
     cpus = report("cpus", "-i", path)["cpus"]
     running = sum(row["running_ns"] for row in threads.values())
-    assert sum(cpu["busy_ns"] for cpu in cpus) == pytest.approx(running, rel=0.02)
+    assert sum(cpu["busy_ns"] for cpu in cpus) == running
     assert all(cpu["idle_ns"] is None for cpu in cpus)
 
 
@@ -90,6 +64,7 @@ def test_explain_works_on_a_default_recording(truth):
     assert named(result, "waiter")["blocked_on"][0]["reason"] == "futex"
 
 
+@pytest.mark.timing
 def test_messaging_is_recorded_without_loss(bpf, tool, tmp_path):
     load = (tool("perf"), "bench", "sched", "messaging", "-g", 4)
     run("record", "-o", tmp_path / "a.swy", "--", *load)
@@ -144,17 +119,20 @@ def test_rows_come_while_tracing_goes_on(bpf, spawn):
     assert viewer.wait() == 0
 
 
+@pytest.mark.timing
 def test_a_spinner_keeps_its_cpu_busy(bpf, two_cpus, spawn):
     spinner = spawn("taskset", "-c", 1, "timeout", 10, "sh", "-c", "while :; do :; done")
     result = report("cpus", "--irq", "-d", "500ms")
     cpu = result["cpus"][1]
     assert spinner.poll() is None
-    assert cpu["busy_ns"] + cpu["idle_ns"] + cpu["unknown_ns"] == result["window_ns"]
+    with exact():
+        assert cpu["busy_ns"] + cpu["idle_ns"] + cpu["unknown_ns"] == result["window_ns"]
     assert cpu["idle_ns"] < result["window_ns"] / 10 and cpu["mean_queue"] > 0.9
     assert "sh" in [thread["comm"] for thread in cpu["occupants"]]
     assert 0 < sum(cpu["softirq_ns"] + cpu["hardirq_ns"] for cpu in result["cpus"])
 
 
+@pytest.mark.timing
 def test_the_perf_backend_records_too(two_cpus, root, tmp_path):
     run("record", "--backend", "perf", "--", workload("truth"), "counters", cwd=tmp_path)
     moves = lines("migrations", "-i", tmp_path / "schedwhy.swy", "-n", "hopper")

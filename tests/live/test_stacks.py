@@ -58,6 +58,7 @@ def test_unwinds_without_frame_pointers():
 
 
 @pytest.mark.parametrize("mode, long_ms", [("twins", 9), ("rare", 50)])
+@pytest.mark.timing
 def test_callers_that_share_an_instruction_and_depth_are_told_apart(mode, long_ms):
     done = run("stacks", "--json", "-o", "-", "--state", "sleep", "--", WAITS, mode, 1000 * SLACK)
     result, (short, long) = json.loads(done.stdout), map(int, done.stderr.split())
@@ -70,6 +71,7 @@ def test_callers_that_share_an_instruction_and_depth_are_told_apart(mode, long_m
     assert 0 < total(result, "short_twin", "waits") <= short + missed
 
 
+@pytest.mark.timing
 def test_one_lock_is_one_row():
     top = longest_block(stacks("--", WAITS, "lock", 2 * LONG))
     assert own_frames(top) == ["take_lock", "worker"]
@@ -99,6 +101,7 @@ def test_thread_blocked_for_the_whole_window(spawn, tmp_path):
         assert row["blocked_ns"] == result["window_ns"]
 
 
+@pytest.mark.timing
 def test_runnable_time_and_the_state_filter():
     both = f"{WAITS} spin {LONG} & {WAITS} spin {LONG}; wait"
     result = stacks("--state", "runnable", "--", "taskset", "-c", "0", "sh", "-c", both)

@@ -2,22 +2,29 @@
 
 import json
 import subprocess
+import warnings
 
 import pytest
 
-from harness import MS, SLACK, adds_up, workload
+from harness import MS, SLACK, adds_up, exact, running_allowance, stolen_ns, workload
 from scenes import SCENE
 
 
 def check_both_ways(*command):
-    done = subprocess.run([workload("both_ways"), *map(str, command)], stdout=subprocess.PIPE, check=True)
-    kept, replayed = (adds_up(json.loads(line)) for line in done.stdout.splitlines()[-2:])
-    assert kept["lost_events"] == replayed["lost_events"] == 0
-    if any("too late" in note for note in replayed["notes"]):
-        pytest.xfail("the host stopped a CPU for longer than events are held for ordering")
-    assert kept["window_ns"] == replayed["window_ns"]
-    assert kept["threads"] == replayed["threads"] != []
-    return replayed
+    """A run whose events came too late to be ordered is void, whatever its figures are."""
+    for _ in range(3):
+        done = subprocess.run([workload("both_ways"), *map(str, command)], capture_output=True)
+        with exact():
+            assert done.returncode == 0, done.stderr
+        kept, replayed = (adds_up(json.loads(line)) for line in done.stdout.splitlines()[-2:])
+        if not (late := [note for note in replayed["notes"] if "too late" in note]):
+            break
+        warnings.warn(f"RETRIED, since the host held a CPU up: {late[0]}")
+    with exact():
+        assert not late and kept["lost_events"] == replayed["lost_events"] == 0
+        assert kept["window_ns"] == replayed["window_ns"]
+        assert kept["threads"] == replayed["threads"] != []
+    return replayed, done.stderr
 
 
 def test_truth(bpf, two_cpus, tmp_path):
@@ -32,15 +39,18 @@ def test_scenes(bpf, two_cpus, scene):
 def test_throttling(bpf, cgroup):
     group = cgroup()
     group.limit(5000, 50000)
-    result = check_both_ways(*group.enter(), SCENE, "busy-children", 20)
+    result, _ = check_both_ways(*group.enter(), SCENE, "busy-children", 20)
     assert sum(row["throttled_ns"] for row in result["threads"]) > 0
 
 
+@pytest.mark.timing
 def test_unseen_switches_are_mended_from_the_threads_counters(bpf):
-    result = check_both_ways("--blink", SCENE, "half-busy", 250)
+    stolen = stolen_ns()
+    result, cpu_ns = check_both_ways("--blink", SCENE, "half-busy", 250)
     (row,) = result["threads"]
     assert any("mended" in note for note in result["notes"])
-    assert row["running_ns"] == pytest.approx(row["kernel_cpu_ns"], rel=0.05 * SLACK)
+    allowed = running_allowance(int(cpu_ns), slices=250) + stolen_ns() - stolen
+    assert abs(row["running_ns"] - int(cpu_ns)) <= allowed
     assert row["voluntary"] >= 250 - 10 * SLACK
     # How it was blocked in between is not known, and is not guessed.
     assert row["sleep_ns"] + row["unknown_ns"] >= 480 * MS / SLACK and row["unknown_ns"] > 0

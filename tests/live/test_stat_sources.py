@@ -37,6 +37,7 @@ def test_ids_follow_what_they_should_and_end_with_it(spawn, selector, expected):
     assert set(grown(spawn, process, *selector, process.pid)) == expected
 
 
+@pytest.mark.timing
 def test_a_process_renamed_later_brings_its_threads(spawn):
     process = ready(spawn, "grow", stdin=subprocess.PIPE)
     threads = grown(spawn, process, "-n", "rena[l-n]ed-?ate")

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import pftrace
-from harness import MS, SLACK, run, stat, workload
+from harness import run, stat, workload
 
 
 def test_a_command_is_drawn_on_standard_error(bpf):
@@ -15,6 +15,7 @@ def test_a_command_is_drawn_on_standard_error(bpf):
     assert re.search(r"(?m)^  CPU 0 +\S{10}", done.stderr)
 
 
+@pytest.mark.timing
 def test_a_cpu_is_not_untraced_while_the_command_waits_there(bpf, spawn):
     spawn("taskset", "-c", "0", "sh", "-c", "while :; do :; done")
     spin = ["timeout", "0.3", "sh", "-c", "while :; do :; done"]
@@ -35,7 +36,7 @@ def test_perfetto_agrees_with_stat_on_a_recording(bpf, two_cpus, tool, tmp_path)
     threads = stat("-i", recording)["threads"]
     assert len(threads) >= 10
     for row in threads:
-        assert totals[row["tid"]]["running"] == pytest.approx(row["running_ns"], abs=MS * SLACK), row
+        assert totals[row["tid"]]["running"] == row["running_ns"], row
 
 
 def test_throttling_has_a_track_in_perfetto(bpf, cgroup, tool, tmp_path):

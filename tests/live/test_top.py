@@ -110,6 +110,7 @@ def order(*names):
     return "MIGR/S.*" + ".*".join(rf"^[ \d]+ {name} " for name in names)
 
 
+@pytest.mark.timing
 def test_the_first_screen_fits_80_by_24(bpf, terminal, trio):
     terminal.start(*trio)
     text = terminal.shows(order("meek", "bully", "dozer"))
@@ -243,6 +244,7 @@ def test_a_dumb_terminal_gets_reports(terminal, idle):
     assert not terminal.is_full_screen()
 
 
+@pytest.mark.timing
 def test_reports_off_a_terminal(trio):
     text = run("top", *trio, "-I", "400ms", "-d", "1", "--sort", "name", "--top", 2).stdout
     reports = re.findall(r"(?m)^[\d:]{8}, .*: 3 threads.*\n.*STATES.*\n.*bully.*\n.*dozer", text)

@@ -13,8 +13,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import BLOCKED_PARTS, MS, S, SCHEDWHY, SLACK, US
-from harness import adds_up, named, stat, truth_counters, wait_until, workload
+from harness import BLOCKED_PARTS, MS, S, SCHEDWHY, SLACK, adds_up, exact, named
+from harness import runnable_allowance, running_allowance, stat, stolen_ns, truth_counters
+from harness import wait_until, workload
+from scenes import check_against_truth
 
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 CAPABLE = ["--inh-caps=+bpf,+perfmon", "--ambient-caps=+bpf,+perfmon"]
@@ -49,7 +51,8 @@ class User:
             text=True,
             timeout=60 * SLACK,
         )
-        assert status is None or done.returncode == status, (command, done.stderr)
+        with exact():
+            assert status in (None, done.returncode), (command, done.stderr)
         return done
 
     def report(self, view, *args, **options):
@@ -112,39 +115,43 @@ def truth_pairs(user, backend, *options):
     return result, pairs
 
 
+@pytest.mark.timing
 def test_perf_matches_the_kernels_counters(user, two_cpus):
+    stolen = stolen_ns()
     result, pairs = truth_pairs(user, "perf")
     for row, own in pairs:
-        allowed = (own["cpu_ns"] * 0.02 + own["slices"] * 20 * US + MS) * SLACK
         assert row["comm"] == own["comm"]
+        allowed = running_allowance(own["cpu_ns"], own["slices"]) + stolen_ns() - stolen
         assert abs(row["running_ns"] - own["cpu_ns"]) <= allowed, (row, own)
-        assert abs(row["slices"] - own["slices"]) <= 4 * SLACK, (row, own)
+        assert abs(row["slices"] - own["slices"]) <= 4, (row, own)
         assert row["unknown_ns"] == 0
         assert all(row[key] is None for key in (*BLOCKED_PARTS, "throttled_ns"))
     assert 49 <= named(result, "hopper")["migrations"] <= 52
     row, own = next(pair for pair in pairs if pair[1]["comm"] == "napper")
     assert row["wakeup_ns"] > 0
-    assert abs(row["runnable_ns"] - own["run_delay_ns"]) <= own["run_delay_ns"] / 10 + 20 * MS * SLACK
+    check_against_truth(row, own, stolen_ns() - stolen)
 
 
+@pytest.mark.timing
 def test_proc_is_within_a_poll(user, two_cpus):
-    poll = 20 * MS
+    poll = 40 * MS
     result, pairs = truth_pairs(user, "proc", "--poll", f"{poll}ns")
-    # A poll comes late when the poller itself has to wait for a CPU.
-    allowed = poll + 20 * MS * SLACK
     for row, own in pairs:
-        if own["body_wall_ns"] < 2 * allowed:
+        if own["body_wall_ns"] < 2 * poll:
             continue
+        allowed = poll + running_allowance(own["cpu_ns"], own["slices"])
         assert abs(row["running_ns"] - own["cpu_ns"]) <= allowed, (row, own)
-        assert abs(row["runnable_ns"] - own["run_delay_ns"]) <= 2 * allowed, (row, own)
+        allowed = poll + runnable_allowance(own["run_delay_ns"], own["slices"])
+        assert abs(row["runnable_ns"] - own["run_delay_ns"]) <= allowed, (row, own)
         assert row["slices"] <= own["slices"] + 4
         assert all(row[key] is None for key in (*BLOCKED_PARTS, "preempted_ns", "max_delay_ns"))
     # It moves 50 times, at most once in 2 ms, and what follows the last poll goes unseen.
     moves = named(result, "hopper")["migrations"]
-    assert max(1, 49 - allowed // (2 * MS)) <= moves <= 53
+    assert max(1, 49 - poll // (2 * MS)) <= moves <= 53
 
 
 @both
+@pytest.mark.timing
 def test_kinds_of_blocked_time_are_estimated(user, two_cpus, backend):
     result, pairs = truth_pairs(user, backend)
     rows = {own["comm"]: row for row, own in pairs}
@@ -175,6 +182,7 @@ def test_a_sleeper_sleeps_throughout(user, spawn, backend):
 
 
 @both
+@pytest.mark.timing
 def test_a_stopped_process(user, spawn, backend):
     pid = settled(spawn(*user.command("sleep", 60)), "sleep")
     os.kill(pid, signal.SIGSTOP)
@@ -183,6 +191,7 @@ def test_a_stopped_process(user, spawn, backend):
 
 
 @both
+@pytest.mark.timing
 def test_spinners_on_one_cpu_are_never_blocked(user, spawn, backend):
     cpu = min(os.sched_getaffinity(0))
     pids = [spinning(spawn("taskset", "-c", cpu, *user.command(*SPIN))) for _ in range(2)]
@@ -195,6 +204,7 @@ def test_spinners_on_one_cpu_are_never_blocked(user, spawn, backend):
 
 
 @both
+@pytest.mark.timing
 def test_a_thread_that_is_starved_throughout_waits(user, cgroup, spawn, backend):
     group = cgroup()
     pid = spinning(spawn(*group.enter(), *user.command(*SPIN)))
@@ -206,6 +216,7 @@ def test_a_thread_that_is_starved_throughout_waits(user, cgroup, spawn, backend)
 
 
 @both
+@pytest.mark.timing
 def test_future_children_are_followed(user, spawn, backend):
     pid = settled(spawn(*user.command("sh", "-c", "while :; do sleep 0.15; done")), "sh")
     result = user.stat(backend, "-p", pid, "-d", 0.7 * SLACK)
@@ -215,12 +226,14 @@ def test_future_children_are_followed(user, spawn, backend):
 
 
 @both
+@pytest.mark.timing
 def test_an_orphan_stays_in_the_commands_tree(user, backend):
     result = user.stat(backend, "--", "sh", "-c", f"(./antics orphan 200 &); sleep {0.5 * SLACK}")
     assert 100 * MS < named(result, "survivor")["blocked_ns"] < 300 * MS * SLACK
 
 
 @both
+@pytest.mark.timing
 def test_a_name_selects_from_when_it_is_taken(user, spawn, backend):
     name = f"late{os.getpid()}"
     spawn(*user.command("sh", "-c", f"sleep 0.2; exec {user.home}/antics rename {name}"))
@@ -230,6 +243,7 @@ def test_a_name_selects_from_when_it_is_taken(user, spawn, backend):
 
 
 @both
+@pytest.mark.timing
 def test_a_name_narrows_a_command(user, spawn, backend):
     settled(spawn(*user.command("sleep", 60)), "sleep")
     result = user.stat(backend, "-n", "sleep", "--", "sh", "-c", "sleep 0.2; sleep 0.2; :")
@@ -237,6 +251,7 @@ def test_a_name_narrows_a_command(user, spawn, backend):
 
 
 @both
+@pytest.mark.timing
 def test_an_exec_by_another_thread_than_the_leader(user, backend):
     result = user.stat(backend, "--", "./antics", "usurp", "sleep", "0.3")
     row = named(result, "sleep")
@@ -254,6 +269,7 @@ def test_a_cgroup_and_everything(user, cgroup, spawn, backend):
     assert everyone[pid]["wall_ns"] == 200 * MS and os.getpid() in everyone
 
 
+@pytest.mark.timing
 def test_threads_born_during_attach_are_counted_once(user, perf, spawn):
     pid = settled(spawn(*user.command("antics", "breed", 60000)), "antics", 2)
     result = user.stat("perf", "-p", pid, "-d", 0.3 * SLACK)
@@ -293,6 +309,7 @@ def test_no_locked_memory_beyond_the_allowance(user):
     assert named(result, "sleep")["blocked_ns"] > 30 * MS
 
 
+@pytest.mark.timing
 def test_a_full_buffer_is_reported(user, two_cpus):
     pause = "(sleep 0.05; kill -STOP $PPID; sleep 0.1; kill -CONT $PPID) &"
     script = f"{pause} ./pingpong 300 >/dev/null; wait; sleep 0.2"
@@ -312,6 +329,7 @@ def test_another_users_process(user, root, perf, spawn):
     assert named(result, "sleep")["blocked_ns"] == 200 * MS
 
 
+@pytest.mark.timing
 def test_a_setuid_program_is_unknown_to_perf_and_seen_by_proc(user, root):
     if os.statvfs(user.home).f_flag & os.ST_NOSUID:
         pytest.skip("the temporary folder is mounted nosuid")
@@ -324,6 +342,7 @@ def test_a_setuid_program_is_unknown_to_perf_and_seen_by_proc(user, root):
     assert named(user.stat("proc", "--", "./lofty", "0.3"), "lofty")["blocked_ns"] > 250 * MS
 
 
+@pytest.mark.timing
 def test_cpu_time_of_processes_too_short_to_poll_is_shown(user):
     script = "for i in $(seq 100); do sh -c 'i=0; while [ $((i += 1)) -lt 500 ]; do :; done'; done"
     result = user.stat("proc", "--poll", "50ms", "--", "bash", "-c", f"{script}; times >times")
@@ -366,11 +385,15 @@ def test_a_view_that_needs_switches_says_what_would_give_them(user):
     assert "seccomp" in done.stderr and "schedwhy doctor" in done.stderr
 
 
+@pytest.mark.timing
 def test_a_perf_recording_replays(user, perf, two_cpus):
+    stolen = stolen_ns()
     user.run("record", "--backend", "perf", "-o", "perf.sw", "--", "./truth", "recorded.json")
     result = adds_up(user.report("stat", "-i", "perf.sw"))
     assert result["source"] == "perf"
-    assert abs(named(result, "spin-a")["running_ns"] - 300 * MS) < 20 * MS * SLACK
+    (own,) = [own for own in truth_counters(user.home / "recorded.json") if own["comm"] == "spin-a"]
+    allowed = running_allowance(own["cpu_ns"], own["slices"]) + stolen_ns() - stolen
+    assert abs(named(result, "spin-a")["running_ns"] - own["cpu_ns"]) <= allowed
     moves = map(json.loads, user.run("migrations", "--json", "-i", "perf.sw").stdout.splitlines())
     assert sum(move["comm"] == "hopper" for move in moves) >= 49
 
@@ -412,6 +435,7 @@ def test_a_proc_of_another_namespace_is_refused(user, root, backend):
 
 
 @both
+@pytest.mark.timing
 def test_a_time_namespace(user, root, backend):
     shifted = ["unshare", "-Tf", "--monotonic=-5", "--boottime=900"]
     if subprocess.run([*shifted, "true"]).returncode:

@@ -4,8 +4,10 @@ import json
 import signal
 import subprocess
 
+import pytest
+
 from explaining import explain, total
-from harness import MS, SCHEDWHY, lines, named, run, wait_until, workload
+from harness import MS, SCHEDWHY, exact, lines, named, run, wait_until, workload
 
 
 class Watch:
@@ -29,17 +31,20 @@ class Watch:
         return self.wait_for(event="end")
 
 
+@pytest.mark.timing
 def test_a_stall_is_told_and_saved(bpf, two_cpus, tmp_path):
     options = ("-n", "audio", "--over", "12ms", "--save", tmp_path, "--before", "100ms", "--after", "100ms")
     told = lines("watch", *options, "--cooldown", 0, "--", workload("causes"), "stall")
     (stall,) = [e for e in told if total(e.get("waited_behind", []), comm="indexer")]
     saved = next(e for e in told[told.index(stall) :] if e["event"] == "saved")
     audio = named(explain("-i", saved["path"]), "audio")
-    assert stall["waited_behind"] in [wait["waited_behind"] for wait in audio["worst_waits"]]
+    with exact():
+        assert stall["waited_behind"] in [wait["waited_behind"] for wait in audio["worst_waits"]]
     assert audio["unknown_ns"] == 0 and audio["wall_ns"] > 100 * MS
     assert "FIFO 50, pinned to CPU 1" in run("explain", "-i", saved["path"]).stdout
 
 
+@pytest.mark.timing
 def test_a_wait_is_told_while_it_goes_on(bpf, two_cpus, cgroup, spawn, tmp_path):
     # Priorities compare only within one cgroup or session.
     spin = (*cgroup().enter(), "taskset", "-c", "1", "sh", "-c", "while :; do :; done")

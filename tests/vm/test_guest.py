@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import MS, S, SCHEDWHY, adds_up, lines, report, run, stat, wait_until
+from harness import MS, S, SCHEDWHY, adds_up, lines, report, run, stat, throttled_as, wait_until
 
 pytestmark = pytest.mark.skipif(not os.environ.get("SCHEDWHY_GUEST"), reason="needs tests/vm/run")
 
@@ -35,6 +35,7 @@ def spinner_in(group, spawn):
 
 
 @pytest.mark.parametrize("nested", [False, True], ids=["own", "parent"])
+@pytest.mark.timing
 def test_a_v2_quota_matches_cpu_stat(cgroup, spawn, nested):
     """These kernels dequeue a throttled cgroup whole; from 6.18 each task is throttled apart."""
     limited = cgroup()
@@ -46,10 +47,11 @@ def test_a_v2_quota_matches_cpu_stat(cgroup, spawn, nested):
 
     [thread] = result["threads"]
     assert thread["throttled_ns"] > 500 * MS
-    assert thread["throttled_ns"] == pytest.approx(limited.throttled_ns(), rel=0.1)
+    assert thread["throttled_ns"] == throttled_as(limited.throttled_ns())
     assert limited.path.name in str(result["findings"])
 
 
+@pytest.mark.timing
 def test_hogs_within_a_quota_are_not_throttling(cgroup, spawn):
     group = cgroup()
     group.limit(400000)
@@ -74,6 +76,7 @@ def test_paranoid_3_leaves_a_user_with_proc(setting):
 
 
 @pytest.mark.parametrize("backend", ["bpf", "perf"])
+@pytest.mark.timing
 def test_a_cpu_goes_offline_and_online(setting, backend):
     switch = "/sys/devices/system/cpu/cpu2/online"
     setting(switch, 1)

@@ -1,6 +1,7 @@
 /* Threads with known scheduling behaviour. Each appends the kernel's own counters
  * for itself to OUT as one JSON line just before it ends.
- * usage: truth OUT [SCRATCH_DIR]      (needs CPUs 0 and 1) */
+ * With "prompt", it does so at real-time priority, so that no wait follows that they would miss.
+ * usage: truth OUT [SCRATCH_DIR [prompt]]      (needs CPUs 0 and 1) */
 #define _GNU_SOURCE
 #include <fcntl.h>
 #include <pthread.h>
@@ -15,7 +16,7 @@
 #include <unistd.h>
 
 #define MS 1000000LL
-static int out;
+static int out, prompt;
 static const char *scratch = ".";
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_barrier_t held;
@@ -137,6 +138,8 @@ static void *perform(void *arg)
 	struct rusage use;
 	prctl(PR_SET_NAME, role->name);
 	role->play();
+	if (prompt)
+		sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 });
 	slurp("/proc/thread-self/sched", text, sizeof text);
 	if ((field = strstr(text, "se.nr_migrations")))
 		moves = atoll(strchr(field, ':') + 1);
@@ -159,6 +162,7 @@ int main(int argc, char **argv)
 		return 2;
 	if (argc > 2)
 		scratch = argv[2];
+	prompt = argc > 3;
 	pthread_barrier_init(&held, NULL, 2);
 	for (int i = 0; i < ROLES; i++)
 		pthread_create(&threads[i], NULL, perform, (void *)&roles[i]);

@@ -40,6 +40,8 @@ struct bpf_backend {
 	u64 alive;	      /* in the last scan */
 	u64 lost;	      /* threads and notices already reported */
 	int old_nice;
+	struct misfit last_misfit;    /* in each thread's last reading, where it stays */
+	struct misfit interim_misfit; /* in earlier ones, which the next reading replaces */
 };
 
 static struct bpf_backend *bpf_of(struct source *source)
@@ -67,6 +69,8 @@ static struct error *take_reading(struct bpf_backend *bpf, const struct reading 
 	if (!setup_of(bpf)->totals || !bpf->sink || (alive && purpose < SCAN_SNAPSHOT))
 		return NULL;
 	return notices_send_totals(reading, window, bpf->scanned_ns, setup_of(bpf)->histogram,
+				   alive && purpose == SCAN_SNAPSHOT ? &bpf->interim_misfit
+								     : &bpf->last_misfit,
 				   bpf->sink);
 }
 
@@ -318,11 +322,32 @@ static struct error *finish_events(struct bpf_backend *bpf)
 	return send_idle_cpus(bpf);
 }
 
+/* Only trimming between two reports is expected, and under a millisecond it changes no figure. */
+static struct error *note_misfit(struct bpf_backend *bpf)
+{
+	u64 padded_ns = bpf->last_misfit.padded_ns + bpf->interim_misfit.padded_ns;
+
+	if (padded_ns || bpf->last_misfit.trimmed_ns)
+		TRY(sink_note(
+			bpf->sink,
+			"The states did not add up to the threads' lifetimes: %s was added as "
+			"unknown, and %s was cut off.",
+			text_time(padded_ns).s, text_time(bpf->last_misfit.trimmed_ns).s));
+	if (bpf->interim_misfit.trimmed_ns < NS_PER_MS)
+		return NULL;
+	return sink_note(
+		bpf->sink,
+		"Threads that switched while a report was taken had %s in all corrected in "
+		"the next one.",
+		text_time(bpf->interim_misfit.trimmed_ns).s);
+}
+
 static struct error *send_closing_notes(struct bpf_backend *bpf)
 {
 	u64 skipped = loader_skipped_runs(bpf->object);
 	u32 features = bpf->control->features;
 
+	TRY(note_misfit(bpf));
 	if (skipped)
 		TRY(sink_note(bpf->sink,
 			      "The kernel skipped the tracer %s; switches and wakeups among those "

@@ -8,11 +8,14 @@ enum { NOTICE_RING = 2 * MAX_CPUS - 1 };
  * A thread can switch between the moment that a scan stands for and its own reading, so its totals
  * can run a little past that moment. The excess is its latest time; the next reading restores it.
  */
-static void fit(struct totals *totals, u64 wall_ns, u8 state)
+static void fit(struct totals *totals, u64 wall_ns, u8 state, struct misfit *misfit)
 {
 	u64 excess_ns = sub_or_zero(totals_wall_ns(totals), wall_ns);
+	u64 missing_ns = sub_or_zero(wall_ns, totals_wall_ns(totals));
 
-	totals->state_ns[STATE_UNKNOWN] += sub_or_zero(wall_ns, totals_wall_ns(totals));
+	misfit->padded_ns += missing_ns;
+	misfit->trimmed_ns += excess_ns;
+	totals->state_ns[STATE_UNKNOWN] += missing_ns;
 	for (u32 i = 0; excess_ns; i++) {
 		u64 *ns = &totals->state_ns[(i + (state == STATE_RUNNING ? STATE_WAKEUP
 									 : STATE_RUNNING)) %
@@ -60,7 +63,8 @@ static bool name_leader(const struct description *description, u64 end_ns, struc
 }
 
 struct error *notices_send_totals(const struct reading *reading, const struct window *whole,
-				  u64 until_ns, bool histogram, struct sink *sink)
+				  u64 until_ns, bool histogram, struct misfit *misfit,
+				  struct sink *sink)
 {
 	const struct description *description = &reading->description;
 	bool alive = description->kind == NOTICE_ALIVE;
@@ -89,7 +93,7 @@ struct error *notices_send_totals(const struct reading *reading, const struct wi
 		step_book_open(&sample.totals, &clock, window.to_ns, reading->throttled_ns,
 			       &window);
 	fit(&sample.totals, window.to_ns - window_clamp(&window, reading->begin_ns),
-	    reading->clock.state);
+	    reading->clock.state, misfit);
 	if (name_leader(description, window.to_ns, &event))
 		TRY(sink_put(sink, &event));
 	event = event_about(description, EV_TOTALS, window.to_ns);

@@ -4,10 +4,20 @@
 #include "bpf/shared.h"
 #include "stream/sorter.h"
 
-/* Sends a reading as EV_TOTALS, with its open interval closed at `until_ns` if it is alive. */
+/* The time by which threads' totals were changed to equal their lifetimes. */
+struct misfit {
+	u64 padded_ns;
+	u64 trimmed_ns;
+};
+
+/*
+ * Sends a reading as EV_TOTALS, with its open interval closed at `until_ns` if it is alive. Adds to
+ * `misfit`.
+ */
 MUST_USE struct error *notices_send_totals(const struct reading *reading,
 					   const struct window *window, u64 until_ns,
-					   bool histogram, struct sink *sink);
+					   bool histogram, struct misfit *misfit,
+					   struct sink *sink);
 
 /* These queue events, none later than `end_ns`. */
 void notices_queue_description(const struct description *description, u64 end_ns,
