@@ -6,8 +6,8 @@ struct open_span {
 	struct app_span span;
 	bool chosen; /* by the specs; others are kept only so that their ends close no wrong span */
 	bool announced; /* `began` was called */
-	bool of_instants;
-	u64 inner; /* finished spans in this one that no finished span encloses */
+	u32 marker;	/* the id that began it; 0 if an instant did */
+	u64 inner;	/* finished spans in this one that no finished span encloses */
 };
 
 typedef VEC(struct open_span) span_stack;
@@ -133,14 +133,22 @@ static bool counts(const struct span_collector *collector, const struct thread *
 	return thread->selected && window_clamp(&collector->model->window, time_ns) == time_ns;
 }
 
-/* Closes the innermost span of that name, or of any if it is NULL. Returns whether there is one. */
+/* Two ids may have one name, to tell apart spans that overlap. An end without an id fits any. */
+static bool fits(const struct open_span *open, const struct span_name *paired, u32 marker)
+{
+	if (paired)
+		return !open->marker && open->span.name == paired;
+	return open->marker && (!marker || open->marker == marker);
+}
+
+/* Closes the innermost span that fits. Returns whether there is one. */
 static bool end_span(struct span_collector *collector, struct thread *thread,
-		     const struct span_name *name, u64 time_ns)
+		     const struct span_name *paired, u32 marker, u64 time_ns)
 {
 	span_stack *stack = vec_slot(&collector->stacks, thread->index);
 
 	for (size_t i = stack->len; i--;)
-		if (name ? stack->at[i].span.name == name : !stack->at[i].of_instants) {
+		if (fits(&stack->at[i], paired, marker)) {
 			close_span(collector, stack, &stack->at[i], time_ns, true);
 			return true;
 		}
@@ -153,12 +161,10 @@ static void take_instant(struct span_collector *collector, struct thread *thread
 	struct app_span instant = { thread, meaning->name, time_ns, time_ns, .whole = true };
 
 	vec_each(name, &meaning->ends)
-		if (!end_span(collector, thread, *name, time_ns))
+		if (!end_span(collector, thread, *name, 0, time_ns))
 			(*name)->unmatched += counts(collector, thread, time_ns);
 	vec_each(name, &meaning->begins)
-		begin_span(collector,
-			   (struct open_span){ { thread, *name }, true, .of_instants = true },
-			   time_ns);
+		begin_span(collector, (struct open_span){ { thread, *name }, true }, time_ns);
 	if (!meaning->chosen || meaning->ends.len + meaning->begins.len ||
 	    !counts(collector, thread, time_ns))
 		return;
@@ -175,12 +181,14 @@ static void take_marker(struct span_collector *collector, struct thread *thread,
 
 	if (event->marker.phase == MARKER_BEGIN)
 		begin_span(collector,
-			   (struct open_span){ { thread, meaning->name }, meaning->chosen },
+			   (struct open_span){ { thread, meaning->name },
+					       meaning->chosen,
+					       .marker = event->marker.name ?: ~0U },
 			   time_ns);
 	else if (event->marker.phase == MARKER_INSTANT)
 		take_instant(collector, thread, meaning, time_ns);
 	else if (event->marker.phase == MARKER_END &&
-		 !end_span(collector, thread, event->marker.name ? meaning->name : NULL, time_ns))
+		 !end_span(collector, thread, NULL, event->marker.name, time_ns))
 		meaning->name->unmatched += meaning->chosen && counts(collector, thread, time_ns);
 }
 

@@ -10,6 +10,7 @@ sources = files(
   'pattern.c',
   'relay.c',
   'text.c',
+  'timestamp.c',
   'vec.c',
 )
 base = declare_dependency(

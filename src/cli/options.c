@@ -6,6 +6,7 @@
 #include "base/parse.h"
 #include "base/pattern.h"
 #include "base/text.h"
+#include "session/clip.h"
 
 #define SETTING(member) offsetof(struct settings, member)
 #define OPTIONS(...) ((const struct option_spec[]){ __VA_ARGS__, { NULL } })
@@ -27,10 +28,11 @@ const struct option_set shared_options[] = {
 	{ TAKES_INPUT, NULL,
 	  OPTIONS({ "input", 'i', OPTION_STRING, SETTING(input), "FILE",
 		    "a recording or another tool's trace (- is stdin); -p, -t and -n filter it" },
-		  { "from", 0, OPTION_OFFSET, SETTING(from_ns), "TIME",
-		    "with -i, start this long into the trace" },
-		  { "to", 0, OPTION_DURATION, SETTING(to_ns), "TIME",
-		    "with -i, stop this long into the trace" }) },
+		  { "from", 0, OPTION_STRING, SETTING(from), "TIME",
+		    "with -i, start this long into the trace, or at 14:03:07.2, a date or "
+		    "mono:8123.4" },
+		  { "to", 0, OPTION_STRING, SETTING(to), "TIME",
+		    "with -i, stop this long into the trace, or at such a time" }) },
 	{ TAKES_LIVE, "Live capture",
 	  OPTIONS({ "duration", 'd', OPTION_DURATION, SETTING(duration_ns), "TIME",
 		    "stop after this long: 500ms, 10s, 2m; otherwise at Ctrl-C" },
@@ -48,6 +50,9 @@ const struct option_set shared_options[] = {
 		  { "binary", 0, OPTION_STRINGS, SETTING(binaries), "FILE",
 		    "probe this program or library before it is loaded, so that no span is "
 		    "missed" }) },
+	{ TAKES_SPAN_LOG, NULL,
+	  OPTIONS({ "spans", 0, OPTION_STRING, SETTING(span_log), "FILE",
+		    "with -i, the program's own log: Chrome trace JSON, OTLP JSON or CSV" }) },
 	{ TAKES_OUTPUT, "Output",
 	  OPTIONS({ "output", 'o', OPTION_STRING, SETTING(output), "FILE",
 		    "write here (- is standard output)" }) },
@@ -182,12 +187,11 @@ static struct error *check_sources(const struct settings *settings)
 		return error_usage("-i reads a file, so it cannot go with %s; "
 				   "filter it with -p, -t, -n, --from and --to",
 				   live_only);
-	if (!settings->input && (settings->from_ns || settings->to_ns != NEVER))
-		return error_usage("--from and --to clip a file; give one with -i, or limit a live "
-				   "run with -d");
-	if (settings->to_ns <= settings->from_ns)
+	TRY(clip_check(settings->from, settings->to, settings->input));
+	if (settings->span_log && !settings->input)
 		return error_usage(
-			"--to must be later than --from; both count from the start of the trace");
+			"--spans joins a log to a recording; run `schedwhy record` first, "
+			"then give its file with -i");
 	if (settings->user && !settings->command)
 		return error_usage("-u runs a command as another user; put the command after --");
 	if (settings->json && settings->csv)
@@ -225,7 +229,7 @@ struct error *options_parse(const struct view *view, int argc, char **argv,
 	struct error *error = NULL;
 	int parsed = 1;
 
-	*settings = (struct settings){ .to_ns = NEVER, .top = NEVER };
+	*settings = (struct settings){ .top = NEVER };
 	strbuf_printf(&letters, "+:h");
 	for (size_t i = 0; i < bound.len; i++) {
 		const struct option_spec *spec = bound.at[i].spec;

@@ -1,5 +1,5 @@
 traceevent = dependency('libtraceevent', include_type: 'system')
-needs = [stream, sym, zlib, dependency('liblzma'), traceevent]
+needs = [stream, sym, zlib, dependency('liblzma'), dependency('json-c'), traceevent]
 sources = files(
   'decoders.c',
   'formats.c',
@@ -13,6 +13,9 @@ sources = files(
   'perf/tracing.c',
   'queue.c',
   'scope.c',
+  'spans/csv.c',
+  'spans/json.c',
+  'spans/log.c',
   'states.c',
   'survey.c',
   'tasks.c',

@@ -1,11 +1,13 @@
 needs = [output, capture, import]
 sources = files(
+  'clip.c',
   'history_run.c',
   'prologue.c',
   'run.c',
   'session.c',
   'signals.c',
   'snapshots.c',
+  'span_join.c',
 )
 session = declare_dependency(
   link_with: static_library('session', sources, dependencies: needs),

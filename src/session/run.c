@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "session/clip.h"
 #include "session/private.h"
 
 #define PROGRESS_AFTER_NS (500 * NS_PER_MS)
@@ -27,10 +28,13 @@ static struct error *put(struct sink *sink, const struct event *events, size_t c
 {
 	struct session_loop *run = container_of(sink, struct session_loop, sink);
 	struct session *session = run->session;
+	struct sink *joined = span_join_sink(session->private->span_join);
 
 	if (session->tee)
 		TRY(session->tee->put(session->tee, events, count));
-	if (session->model)
+	if (joined)
+		TRY(joined->put(joined, events, count));
+	else if (session->model)
 		TRY(session->model->sink.put(&session->model->sink, events, count));
 	return TAKE(run->tick_error);
 }
@@ -172,9 +176,7 @@ static void note_empty_selection(struct session *session)
 	AUTO_VEC strbuf names = { 0 };
 	bool fleeting = false;
 
-	if (settings->input && settings->from_ns && !model_window_ns(model))
-		model_note(model, "The trace is only %s long; --from counts from its start.",
-			   text_time(model->now_ns - model->origin_ns).s);
+	clip_note_empty(model, settings->from);
 	model_each_thread(thread, model) {
 		if (thread->selected &&
 		    (settings->input || !thread->ended || totals_wall_ns(&thread->totals)))
@@ -213,6 +215,8 @@ struct error *session_run(struct session *session, const struct session_hooks *h
 		TRY(source->finish(source, &run.sink));
 	if (!session->model)
 		return NULL;
+	if (session->private->span_join)
+		TRY(span_join_finish(session->private->span_join));
 	model_finish(session->model);
 	if (!session->private->plan.endless)
 		note_empty_selection(session);

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "capture/command.h"
 #include "import/import.h"
+#include "session/clip.h"
 #include "session/private.h"
 
 enum { STATUS_FAILED = 1, STATUS_USAGE = 2, STATUS_FAILED_AROUND_COMMAND = 125, USUAL_WIDTH = 100 };
@@ -102,8 +103,7 @@ static struct error *open_file(struct session *session)
 {
 	const struct settings *settings = session->settings;
 
-	session->private->filter =
-		(struct filter){ settings->selection, settings->from_ns, settings->to_ns };
+	session->private->filter = (struct filter){ settings->selection, 0, NEVER };
 	if (!strcmp(settings->input, "-") && !isatty(STDIN_FILENO))
 		signals_outlast_writer();
 	TRY(import_open(settings->input, &session->source));
@@ -167,7 +167,11 @@ struct error *session_open(struct session *session, const struct session_plan *p
 		return error_new("this view needs switches, and the source has none; "
 				 "`schedwhy doctor` says how to get them");
 	session->model = model_new(&session->source->info, &private->filter);
-	return NULL;
+	TRY(clip_resolve(session->model, session->settings->from, session->settings->to,
+			 &private->filter));
+	return session->settings->span_log ? span_join_open(session->settings->span_log,
+							    session->model, &private->span_join)
+					   : NULL;
 }
 
 size_t session_top(const struct session *session, size_t usual)
@@ -277,6 +281,7 @@ int session_close(struct session *session, struct error *error)
 
 		fprintf(stderr, "schedwhy: %s\n", message);
 	}
+	span_join_close(session->private->span_join);
 	model_free(session->model);
 
 	int status = close_source(session, error);

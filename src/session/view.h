@@ -39,8 +39,8 @@ struct settings {
 	struct selection selection;
 	bool all_by_default; /* no source means everything, not a usage error */
 	const char *input;
-	u64 from_ns;
-	u64 to_ns;	 /* NEVER if not given */
+	const char *from; /* these two as given, or NULL; the model's filter has the offsets */
+	const char *to;
 	u64 duration_ns; /* 0 if not given */
 	const char *user;
 	int backend;
@@ -48,6 +48,7 @@ struct settings {
 	u64 buffer_bytes;
 	string_vec spans;
 	string_vec binaries;
+	const char *span_log;
 
 	const char *output; /* or NULL */
 	bool json;
@@ -70,6 +71,7 @@ enum takes {
 	TAKES_INTERVAL = BIT(7),  /* -I */
 	TAKES_NO_SOURCE = BIT(8), /* which then means -a */
 	TAKES_SPANS = BIT(12),	  /* --span, --binary */
+	TAKES_SPAN_LOG = BIT(13), /* --spans; with TAKES_SPANS, for a view that keeps the model */
 	TAKES_SOURCE = TAKES_LIVE | TAKES_INPUT,
 	TAKES_TABLE = TAKES_OUTPUT | TAKES_FORMATS | TAKES_COLOR,
 };

@@ -100,8 +100,8 @@ static void connect_writer(struct recorder *recorder)
 	const struct source_info *info = &session->source->info;
 
 	session->tee = &recorder->sink;
-	if (settings->input && (selection_narrows(&settings->selection) || settings->from_ns ||
-				settings->to_ns != NEVER)) {
+	if (settings->input &&
+	    (selection_narrows(&settings->selection) || settings->from || settings->to)) {
 		recorder->excerpt = excerpt_new(recorder->model);
 		session->tee = &recorder->excerpt->sink;
 		info = &recorder->excerpt->info;
