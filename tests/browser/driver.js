@@ -28,11 +28,6 @@ export class Driver {
   /** An interval of the fragment, or else the whole trace. @param {string} key */
   async interval(key) {
     await this.settle();
-    return this.#interval(key);
-  }
-
-  /** @param {string} key */
-  async #interval(key) {
     const hash = await this.page.evaluate(() => location.hash.slice(1));
     const [from, to] = new URLSearchParams(hash).get(key)?.split("-").map(Number) ?? [
       0,
@@ -49,10 +44,20 @@ export class Driver {
   }
 
   /** Where a time is in a row. @param {string} row a selector @param {number} time @returns {Promise<[number, number]>} */
-  async point(row, time, depth = 0.5) {
-    const { from, to } = await this.#interval("view");
-    const [plot, name] = [await this.box("#threads-plot"), await this.box(row)];
-    return [plot.x + ((time - from) / (to - from)) * plot.width, name.y + depth * name.height];
+  point(row, time, depth = 0.5) {
+    // One call, because each takes long in Firefox.
+    return this.page.evaluate(
+      ({ row, time, depth, length }) => {
+        const view = new URLSearchParams(location.hash.slice(1)).get("view");
+        const [from, to] = view?.split("-").map(Number) ?? [0, length];
+        const [plot, name] = ["#threads-plot", row].map((part) =>
+          document.querySelector(part)?.getBoundingClientRect(),
+        );
+        if (!plot || !name) throw new Error(`${row} is not there`);
+        return [plot.x + ((time - from) / (to - from)) * plot.width, name.y + depth * name.height];
+      },
+      { row, time, depth, length: this.length },
+    );
   }
 
   /** @param {string} row @param {number} time */
@@ -85,13 +90,23 @@ export class Driver {
 
   /** @param {string} selector */
   async text(selector) {
-    return (await this.page.locator(selector).innerText()).replace(/\s+/g, " ").trim();
+    const text = await this.page.evaluate((selector) => {
+      const element = document.querySelector(selector);
+      return element instanceof HTMLElement && element.checkVisibility() ? element.innerText : null;
+    }, selector);
+    return (text ?? assert.fail(`${selector} is hidden`)).replace(/\s+/g, " ").trim();
   }
 
   /** The tids of the rows in a list. @param {string} list */
   tids(list) {
     return this.page.$$eval(`${list} [data-tid]`, (rows) =>
       rows.map((row) => Number(row.dataset.tid)),
+    );
+  }
+
+  waitsInHistogram() {
+    return this.page.$$eval("#histogram [data-count]", (bars) =>
+      bars.reduce((sum, bar) => sum + Number(bar.dataset.count), 0),
     );
   }
 
@@ -102,25 +117,26 @@ export class Driver {
     );
   }
 
+  /** The 5 by 16 pixels of the canvas around a point, as #rrggbb. @param {string} row @param {number} time */
+  async colors(row, time, depth = 0.5) {
+    return this.page.evaluate(([x, y]) => {
+      const canvas = /** @type {HTMLCanvasElement} */ (document.elementFromPoint(x, y));
+      const { left, top } = canvas.getBoundingClientRect();
+      const copy = new OffscreenCanvas(5, 16).getContext("2d");
+      copy?.drawImage(canvas, Math.round(left - x + 2), Math.round(top - y + 8));
+      const view = new DataView(copy?.getImageData(0, 0, 5, 16).data.buffer ?? new ArrayBuffer(0));
+      const hex = (/** @type {number} */ at) => view.getUint32(4 * at).toString(16).padStart(8, "0");
+      return Array.from({ length: 5 * 16 }, (_, at) => `#${hex(at).slice(0, 6)}`);
+    }, await this.point(row, time, depth));
+  }
+
   /** Whether the canvas has a colour of the theme near a point. @param {string} row @param {number} time @param {string} color */
   async shows(row, time, color, depth = 0.5) {
-    return this.page.evaluate(
-      ([[x, y], name]) => {
-        const canvas = /** @type {HTMLCanvasElement} */ (document.elementFromPoint(x, y));
-        const { left, top } = canvas.getBoundingClientRect();
-        const copy = new OffscreenCanvas(5, 16).getContext("2d");
-        copy?.drawImage(canvas, Math.round(left - x + 2), Math.round(top - y + 8));
-        const data = copy?.getImageData(0, 0, 5, 16).data ?? [];
-        const wanted = parseInt(
-          getComputedStyle(canvas).getPropertyValue(`--${name}`).trim().slice(1),
-          16,
-        );
-        return data.some(
-          (red, at) => at % 4 === 0 && (red << 16) + (data[at + 1] << 8) + data[at + 2] === wanted,
-        );
-      },
-      /** @type {const} */ ([await this.point(row, time, depth), color]),
+    const wanted = await this.page.evaluate(
+      (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim(),
+      color,
     );
+    return (await this.colors(row, time, depth)).includes(wanted);
   }
 }
 

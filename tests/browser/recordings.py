@@ -23,6 +23,32 @@ def many_stacks():
     return trace
 
 
+def turns():
+    """Threads 100 and 108, eight apart, take turns of 100 us on CPU 0. The rest sleep."""
+    trace = Trace()
+    for tid in range(100, 109):
+        trace.thread(tid, f"t{tid}", {100: RUNNING, 108: PREEMPTED}.get(tid, SLEEP), 0)
+    for turn in range(1, 1001):
+        trace.switch(100 * turn, 0, 108 - turn % 2 * 8, PREEMPTED, 100 + turn % 2 * 8)
+    return trace
+
+
+def wanderer():
+    """On 48 CPUs, thread 10 runs for 5 us after each long wait, each time on the next CPU."""
+    trace = Trace(cpus=[(cpu, 0, 0) for cpu in range(48)])
+    trace.thread(10, "wanderer", SLEEP, 0)
+    for cpu in range(48):
+        trace.thread(100 + cpu, "hog", RUNNING, cpu)
+    for cpu in range(8):
+        us = 10000 * cpu
+        trace.wake(us + 2000, cpu, 10, cpu)
+        trace.switch(us + 9000, cpu, 100 + cpu, PREEMPTED, 10)
+        trace.switch(us + 9005, cpu, 10, SLEEP, 100 + cpu)
+    trace.switch(90000, 0, 100, SLEEP, 0)
+    trace.clock(100000)
+    return trace
+
+
 if __name__ == "__main__":
     name, path, *arguments = sys.argv[1:]
     Path(path).write_bytes(globals()[name](*arguments).bytes())

@@ -23,7 +23,7 @@ browserTest("opens on the table, the histogram and both views", async (tab) => {
   const ui = await openPage(tab, small);
   await assertTableIsStat(ui, "-i", SMALL_TRACE);
   assert.match(await ui.text("#quantiles"), /max 30.0 ms/);
-  assert.match(await ui.text("#legend"), /running .*preempted .*unknown .*interrupt/);
+  assert.match(await ui.text("#legend"), /running .*preempted .*unknown .*idle .*interrupt/);
   assert.deepEqual(await ui.tids("#threads"), [HOG, HELPER, CONSUMER, PRODUCER, DISK, CHILD]);
   assert.ok(await ui.shows(track(CONSUMER), 25 * MS, "wakeup"));
   assert.ok(await ui.shows(track(CONSUMER), 48 * MS, "running"));
@@ -40,7 +40,7 @@ browserTest("hovering gives state, length and CPU", async (tab) => {
     await ui.hover(track(DISK), 30 * MS),
     /uninterruptible 22.5 ms .* Woken by interrupt 24 \(nvme0q1\)/,
   );
-  assert.match(await ui.hover(cpu(1), 35 * MS), /CPU 1 helper 201 10.0 ms/);
+  assert.match(await ui.hover(cpu(1), 35 * MS), /CPU 1 90.0% busy helper 201 10.0 ms/);
   assert.match(await ui.hover(cpu(0), 44.5 * MS, 0.85), /interrupt 24 \(nvme0q1\) 1.00 ms/);
 });
 
@@ -127,6 +127,10 @@ browserTest("the theme follows the system and the switch", async (tab) => {
   await ui.press("t");
   assert.notEqual(await background(), tab.theme);
   assert.ok(await ui.shows(track(CONSUMER), 90 * MS, "sleep"));
+  await openPage(tab, small);
+  assert.notEqual(await background(), tab.theme, "the choice outlasts the page");
+  await ui.press("t");
+  assert.equal(await background(), tab.theme);
 });
 
 browserTest("a dragged range equals stat --from --to", async (tab) => {
@@ -142,6 +146,10 @@ browserTest("a dragged range equals stat --from --to", async (tab) => {
     for (const [state, ns] of Object.entries(statTotals(row))) sum[state] = (sum[state] ?? 0) + ns;
   assert.deepEqual(await ui.totals("#details table:nth-of-type(1)"), sum);
   assert.equal((await ui.totals("#details table:nth-of-type(2)")).busy, sum.running);
+  const { all } = JSON.parse(schedwhy("latency", "--json", "-i", trace, ...options));
+  assert.equal(await ui.waitsInHistogram(), all.count);
+  const order = statThreads("-i", trace, ...options).map(({ tid }) => tid);
+  assert.deepEqual(await ui.tids("#threads"), order);
 });
 
 browserTest("a page of a window keeps the times of the trace", async (tab) => {
@@ -149,6 +157,14 @@ browserTest("a page of a window keeps the times of the trace", async (tab) => {
   const ui = await openPage(tab, writePage(...window), { fragment: `#thread=102&at=${45 * MS}` });
   await assertTableIsStat(ui, ...window);
   assert.match(await ui.text("#details"), /running 10.0 ms from 40.0 ms/);
+  // The producer's wakeup comes after the window, and the consumer's came before it.
+  for (const tip of [
+    await ui.hover(track(PRODUCER), 30 * MS),
+    await ui.hover(track(CONSUMER), 30 * MS),
+  ]) {
+    assert.match(tip, /may be longer/);
+    assert.doesNotMatch(tip, /Woken by/);
+  }
 });
 
 browserTest("past its size a page keeps its totals and its stalls", async (tab) => {
@@ -165,26 +181,14 @@ browserTest("past its size a page keeps its totals and its stalls", async (tab) 
   );
   await ui.drag("#axis", 0.3 * ui.length, 0.6 * ui.length);
   assert.match(await ui.text("#details"), /running ≈/);
+  assert.match(await ui.text("#histogram-count"), /not merged/);
   await ui.press("/", ..."w1000", "Enter", "n");
   assert.match(await ui.text("#details"), /w1000 .*woken, waiting 3.00 ms/);
   assert.doesNotMatch(await ui.text(".holders"), /merged/);
   const { from: at } = await ui.interval("at");
-  await ui.press("Escape", "0");
+  await ui.press("Escape", "Escape", "0");
   assert.ok(await ui.shows(track(1000), at, "stall", 0.1), "a stall far under a pixel is marked");
   assert.ok(await ui.shows(track(1000), at, "wakeup", 0.8), "and drawn");
-});
-
-browserTest("many threads scroll, with elements only for those in sight", async (tab) => {
-  const trace = scratchFile("txt", busyTrace({ threads: 1000, switches: 12000, stallUs: 10 }));
-  const ui = await openPage(tab, writePage("-i", trace), { fragment: "#sort=tid" });
-  await ui.page.hover(track(1001));
-  // A turn of the wheel is lost if it reaches the compositor before the list does.
-  for (let turn = 0; turn < 100 && !(await ui.page.isVisible(track(1999))); turn++) {
-    await ui.page.mouse.wheel(0, 1e6);
-    await ui.page.waitForTimeout(100);
-  }
-  await ui.page.waitForSelector(track(1999));
-  assert.ok((await ui.tids("#threads")).length < 50);
 });
 
 browserTest("names stay text", async (tab) => {

@@ -1,6 +1,7 @@
-/* A track's totals for a range, against adding up every span. */
+/* The parts of the page that need no browser. */
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { formatBusy } from "../../src/views/timeline/page/format.js";
 import { Track } from "../../src/views/timeline/page/track.js";
 import { STATE_COUNT } from "../../src/views/timeline/page/states.js";
 
@@ -25,4 +26,11 @@ test("any range has the totals of its spans", () => {
       assert.deepEqual(totals, expected);
     }
   }
+});
+
+test("a lower bound on how busy a CPU was is never rounded up, nor 0% or 100%", () => {
+  assert.equal(formatBusy(999_999, 1, 1e6), "100% busy");
+  assert.equal(formatBusy(999_400, 600, 1e6), "≥ 99.9% busy");
+  assert.equal(formatBusy(559_900, 440_100, 1e6), "≥ 55.9% busy");
+  assert.equal(formatBusy(1, 999_999, 1e6), "not known");
 });

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "address.js.h"
+#include "colors.js.h"
 #include "controls.js.h"
 #include "cpu_view.js.h"
 #include "decode.js.h"
@@ -10,6 +11,7 @@
 #include "details.js.h"
 #include "dom.js.h"
 #include "format.js.h"
+#include "histogram.js.h"
 #include "main.js.h"
 #include "marks.js.h"
 #include "navigate.js.h"
@@ -24,6 +26,7 @@
 #include "surface.js.h"
 #include "table.js.h"
 #include "theme.css.h"
+#include "theme.js.h"
 #include "thread_view.js.h"
 #include "timeline.css.h"
 #include "timeline.html.h"
@@ -39,7 +42,7 @@ static const char *const modules[] = {
 	embedded_marks_js,   embedded_describe_js,    embedded_navigate_js, embedded_pointer_js,
 	embedded_panel_js,   embedded_thread_view_js, embedded_cpu_view_js, embedded_ruler_js,
 	embedded_details_js, embedded_table_js,	      embedded_summary_js,  embedded_controls_js,
-	embedded_main_js,
+	embedded_colors_js,  embedded_histogram_js,   embedded_theme_js,    embedded_main_js,
 };
 
 /* Where timeline.html takes them, in this order. */

@@ -16,6 +16,7 @@ view_sources += files(
 )
 view_assets += files(
   'page/address.js',
+  'page/colors.js',
   'page/controls.js',
   'page/cpu_view.js',
   'page/decode.js',
@@ -23,6 +24,7 @@ view_assets += files(
   'page/details.js',
   'page/dom.js',
   'page/format.js',
+  'page/histogram.js',
   'page/main.js',
   'page/marks.js',
   'page/navigate.js',
@@ -37,6 +39,7 @@ view_assets += files(
   'page/surface.js',
   'page/table.js',
   'page/theme.css',
+  'page/theme.js',
   'page/thread_view.js',
   'page/timeline.css',
   'page/timeline.html',

@@ -2,7 +2,7 @@
 import { clamp } from "./dom.js";
 import { ORDERS } from "./rows.js";
 import { firstState } from "./store.js";
-/** @import { Store } from "./store.js" */
+/** @import { Store, ViewState } from "./store.js" */
 /** @import { Trace } from "./types.js" */
 
 /** Browsers limit how often a page may rewrite its address. */
@@ -29,6 +29,10 @@ function addressOf({ state, trace }) {
   if (state.filter) fields.set("filter", state.filter);
   if (state.sort !== "busy" || state.reverse)
     fields.set("sort", (state.reverse ? "-" : "") + state.sort);
+  if (state.folded.size) fields.set("fold", [...state.folded].join("."));
+  if (state.threadRow || selected >= 0 || fields.has("view")) put("row", state.threadRow);
+  if (state.cpuRow) put("cpu", state.cpuRow);
+  if (state.cpuShare !== null) put("cpus", state.cpuShare);
   if (!state.summary) put("summary", 0);
   return `#${fields}`;
 }
@@ -51,6 +55,7 @@ function readAddress(store) {
   const sort = fields.get("sort")?.replace(/^-/, "") ?? "";
   const first = firstState(trace);
   const view = interval("view") ?? first.view;
+  const [[row], [cpuRow = 0], [cpuShare]] = ["row", "cpu", "cpus"].map(numbers);
   store.set({
     range: interval("range"),
     selected: livesOf(trace, tid)[life] ?? -1,
@@ -59,6 +64,11 @@ function readAddress(store) {
     sort: Object.hasOwn(ORDERS, sort) ? sort : first.sort,
     reverse: fields.get("sort")?.startsWith("-") ?? false,
     summary: fields.get("summary") !== "0",
+    folded: new Set(fields.get("fold")?.split(".")),
+    threadRow: row ?? 0,
+    reveal: store.state.reveal + Number(row === undefined),
+    cpuRow,
+    cpuShare: cpuShare === undefined ? null : clamp(cpuShare, 0, 100),
   });
   store.show(view.from, view.to - view.from);
 }
@@ -81,8 +91,8 @@ export const rememberView = (store) => writeAddress(store, true);
 export function followAddress(store) {
   let timer = 0;
   readAddress(store);
-  addEventListener("hashchange", () => readAddress(store));
-  store.watch(["view", "range", "selected", "at", "filter", "sort", "reverse", "summary"], () => {
+  addEventListener("popstate", () => readAddress(store));
+  store.watch(/** @type {(keyof ViewState)[]} */ (Object.keys(store.state)), () => {
     clearTimeout(timer);
     timer = window.setTimeout(() => writeAddress(store, false), SETTLE_MS);
   });

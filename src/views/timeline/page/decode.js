@@ -1,4 +1,5 @@
 /* Undoes pack.c: from columns of numbers to tracks. */
+import { colorTasks } from "./colors.js";
 import { Track } from "./track.js";
 import { BUSY, IDLE, MIXED, RUNNING, STATE_COUNT, isBlocked, isWaiting } from "./states.js";
 import { unpack } from "./unpack.js";
@@ -154,5 +155,5 @@ export async function decodeTrace(text) {
     irqs: cpu.irqs.toTrack(window),
   }));
   const threadOf = new Map(threads.map((thread) => [thread.id, thread]));
-  return { facts, ...window, threads, threadOf, cpus };
+  return { facts, ...window, threads, threadOf, cpus, colors: colorTasks(cpus, facts.tasks.length) };
 }

@@ -1,6 +1,6 @@
 /* Spans in words, for the tooltip and the details. */
 import { el, swatch } from "./dom.js";
-import { formatMoment, formatShare, formatTime } from "./format.js";
+import { UNNAMED, formatMoment, formatShare, formatTime } from "./format.js";
 import {
   BUSY,
   BY_HARDIRQ,
@@ -18,24 +18,26 @@ import {
   isWaiting,
   wallOf,
 } from "./states.js";
-import { firstMove, movesOf } from "./waits.js";
+import { firstMove, movesOf, waitAround, wakeupOf } from "./waits.js";
 /** @import { Track } from "./track.js" */
-/** @import { Task, Thread, Trace } from "./types.js" */
+/** @import { Interval, Task, Thread, Trace } from "./types.js" */
+
+const LISTED_PARTS = 6;
 
 /** @param {Task} task */
 export const taskName = ({ name, tid }) =>
-  el("span.task", {}, name || "(unnamed)", " ", el("span.dim", {}, `${tid}`));
+  el("span.task", {}, name || UNNAMED, " ", el("span.dim", {}, `${tid}`));
 
 /** @param {Trace} trace @param {number} number @param {boolean} soft */
-function irqName({ facts }, number, soft) {
+export function irqName({ facts }, number, soft) {
   if (number < 0) return soft ? "a softirq" : "an interrupt";
   if (soft) return `softirq ${facts.softirqs[number] ?? number}`;
   return `interrupt ${number}${facts.irqs[number] ? ` (${facts.irqs[number]})` : ""}`;
 }
 
-/** Who ended a block or began a wait, or null. @param {Trace} trace @param {Track} track @param {number} index */
-export function wakerName(trace, track, index) {
-  const [kind, who] = [track.waker[index], track.who[index]];
+/** Who ended a block or began a wait, or null. @param {Trace} trace @param {Thread} thread @param {number} index */
+export function wakerName(trace, thread, index) {
+  const { kind, who } = wakeupOf(trace, thread, index);
   if (kind === BY_THREAD)
     return who < 0 ? "a thread that was not traced" : taskName(trace.facts.tasks[who]);
   if (kind === BY_TIMER) return "a timer";
@@ -59,9 +61,9 @@ export function totalsTable(totals, states, estimated = false) {
   return el("table.totals", {}, ...rows);
 }
 
-/** @param {Track} track @param {number} index @param {string} key @param {Node | string} name */
-function spanHeadline(track, index, key, name) {
-  const [from, length] = [track.start[index], track.length(index)];
+/** @param {Interval} interval @param {string} key @param {Node | string} name */
+export function headline({ from, to }, key, name) {
+  const length = to - from;
   return [
     el("p.headline", {}, swatch(key), name, el("b", { "data-ns": length }, formatTime(length))),
     el("p.dim", {}, `from ${formatMoment(from, length / 100)}`),
@@ -70,18 +72,34 @@ function spanHeadline(track, index, key, name) {
 
 /** @param {Track} track @param {number} index @param {typeof THREAD_STATES} states */
 const describeMix = (track, index, states) => [
-  ...spanHeadline(track, index, "mixed", "short intervals, merged"),
+  ...headline(track.interval(index), "mixed", "short intervals, merged"),
   totalsTable(track.totals(track.start[index], track.start[index + 1]), states),
 ];
 
+/** A wait that changed its queue or its kind is one wait, in parts. @param {Thread} thread @param {number} index */
+function describeParts(thread, index) {
+  const { track } = thread;
+  const wait = waitAround(thread, index);
+  const rows = [];
+  for (let part = wait.first; part < Math.min(wait.end, wait.first + LISTED_PARTS); part++) {
+    const { key, name } = THREAD_STATES[track.state[part]];
+    const where = track.cpu[part] < 0 || key === "throttled" ? "" : ` for CPU ${track.cpu[part]}`;
+    const length = el("td.number", {}, formatTime(track.length(part)));
+    rows.push(el("tr", {}, el("td", {}, swatch(key), name + where), length));
+  }
+  const more = wait.end - wait.first - rows.length;
+  if (more) rows.push(el("tr", {}, el("td.dim", {}, `${more} more parts`)));
+  const { key } = THREAD_STATES[track.state[index]];
+  return [...headline(wait, key, "waiting for a CPU"), el("table.parts", {}, ...rows)];
+}
+
 /** @param {Trace} trace @param {Thread} thread @param {number} index */
-export function describeSpan(trace, thread, index) {
+function describeWhole(trace, thread, index) {
   const { track } = thread;
   const [state, cpu] = [track.state[index], track.cpu[index]];
-  if (state === MIXED) return describeMix(track, index, THREAD_STATES);
   const { key, name, help } = THREAD_STATES[state];
   const reason = isBlocked(state) && trace.facts.reasons[track.reason[index]];
-  const lines = spanHeadline(track, index, key, reason ? `${name}: ${reason}` : name);
+  const lines = headline(track.interval(index), key, reason ? `${name}: ${reason}` : name);
   const moves = movesOf(thread);
   const move = moves[firstMove(moves, track.start[index])];
   const where = state === RUNNING ? "on" : isWaiting(state) ? "for" : "last on";
@@ -91,14 +109,29 @@ export function describeSpan(trace, thread, index) {
   return lines;
 }
 
+/** @param {Trace} trace @param {Thread} thread @param {number} index */
+export function describeSpan(trace, thread, index) {
+  const { track } = thread;
+  if (track.state[index] === MIXED) return describeMix(track, index, THREAD_STATES);
+  const wait = isWaiting(track.state[index]) ? waitAround(thread, index) : null;
+  const { from, to } = wait ?? track.interval(index);
+  const lines =
+    wait && wait.end - wait.first > 1
+      ? describeParts(thread, index)
+      : describeWhole(trace, thread, index);
+  if (from <= trace.from || to >= trace.to)
+    lines.push(el("p.dim", {}, "It reaches the edge of the window, and may be longer."));
+  return lines;
+}
+
 /** A span of a CPU's track or of its interrupts. @param {Trace} trace @param {Track} track @param {number} index */
 export function describeCpuSpan(trace, track, index) {
   const [state, who] = [track.state[index], track.who[index]];
   if (state === MIXED) return describeMix(track, index, CPU_STATES);
   const { key, name, help } = CPU_STATES[state];
   if (state === HARDIRQ || state === SOFTIRQ)
-    return spanHeadline(track, index, key, irqName(trace, who, state === SOFTIRQ));
-  if (state !== BUSY) return [...spanHeadline(track, index, key, name), el("p", {}, help)];
+    return headline(track.interval(index), key, irqName(trace, who, state === SOFTIRQ));
+  if (state !== BUSY) return [...headline(track.interval(index), key, name), el("p", {}, help)];
   const holder = who < 0 ? "a task of another pid namespace" : taskName(trace.facts.tasks[who]);
-  return spanHeadline(track, index, key, holder);
+  return headline(track.interval(index), key, holder);
 }

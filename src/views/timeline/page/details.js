@@ -1,13 +1,23 @@
 /* The panel beside the tracks: all about the range, the span or the thread that is selected. */
-import { describeCpuSpan, describeSpan, taskName, totalsTable, wakerName } from "./describe.js";
+import {
+  describeCpuSpan,
+  describeSpan,
+  irqName,
+  taskName,
+  totalsTable,
+  wakerName,
+} from "./describe.js";
 import { byId, el, fill } from "./dom.js";
 import { formatCount, formatMoment, formatOptions, formatShare, formatTime } from "./format.js";
-import { jumpTo, jumpToWaker, pickedSpan, showStall, zoomToSelection } from "./navigate.js";
+import { clearOne, jumpTo, jumpToWaker, pickedSpan, showStall, zoomTo } from "./navigate.js";
+import { isPresent } from "./rows.js";
 import {
   BUSY,
   CPU_STATES,
+  HARDIRQ,
   IDLE,
   MIXED,
+  SOFTIRQ,
   STATE_COUNT,
   THREAD_STATES,
   UNKNOWN,
@@ -72,8 +82,10 @@ function holderList(store, wait) {
       el("td.number.dim", {}, formatShare(time, length)),
     );
   const rows = holders.map(({ cpu, state, who, time, at }) => {
-    const task = store.trace.facts.tasks[who];
-    const name = task ? link(taskName(task), () => jumpTo(store, who, at)) : HOLDER_WORDS[state];
+    const task = state === BUSY ? store.trace.facts.tasks[who] : null;
+    const handler = state === HARDIRQ || state === SOFTIRQ;
+    const words = handler ? irqName(store.trace, who, state === SOFTIRQ) : HOLDER_WORDS[state];
+    const name = task ? link(taskName(task), () => jumpTo(store, who, at)) : words;
     const remarks = [task?.priority, cpus.length > 1 && cpu >= 0 && `CPU ${cpu}`].filter(Boolean);
     return row(time, name, remarks.length > 0 && el("small.dim", {}, remarks.join(", ")));
   });
@@ -84,9 +96,8 @@ function holderList(store, wait) {
         `${rest.length} more`,
       ),
     );
-  const whole = wait.end - wait.first > 1 ? `, for all ${formatTime(length)} of this wait` : "";
   return [
-    el("h3", {}, `Who held ${cpus.length === 1 ? `CPU ${cpus[0]}` : "the CPU"}${whole}`),
+    el("h3", {}, `Who held ${cpus.length === 1 ? `CPU ${cpus[0]}` : "the CPU"}`),
     el("table.holders", {}, ...rows),
   ];
 }
@@ -102,7 +113,7 @@ function stackList(frames) {
 /** @param {Store} store @param {NonNullable<ReturnType<typeof pickedSpan>>} picked */
 function spanDetails(store, { thread, index, wait, waker }) {
   const { track } = thread;
-  const name = wakerName(store.trace, track, index);
+  const name = wakerName(store.trace, thread, index);
   const left = wait || isBlocked(track.state[index]);
   const frames = left && store.trace.facts.stacks[track.stack[index]];
   return [
@@ -137,7 +148,7 @@ function taskDetails(store) {
   if (!thread) return [...heading, ...bystanderDetails(store)];
   if (picked) return [...heading, ...spanDetails(store, picked)];
   const table = totalsTable(thread.totals, THREAD_STATES);
-  return [...heading, table, ...waitList(store, longestWaits([thread], 10))];
+  return [...heading, table, ...waitList(store, longestWaits([thread], trace, 10))];
 }
 
 /** @param {Node | string} title @param {Track[]} tracks @param {Interval} range @param {typeof THREAD_STATES} states */
@@ -150,7 +161,8 @@ function rangeTotals(title, tracks, { from, to }, states) {
 
 /** @param {Store} store @param {Interval} range */
 function rangeDetails(store, range) {
-  const { listed, trace } = store;
+  const { trace } = store;
+  const listed = store.rows.filter(isPresent).map((row) => row.thread);
   const length = range.to - range.from;
   const thread = trace.threadOf.get(store.state.selected);
   const tracks = (/** @type {{track: Track}[]} */ owners) => owners.map(({ track }) => track);
@@ -163,13 +175,14 @@ function rangeDetails(store, range) {
       "p.dim.about",
       {},
       `${from} to ${to} · `,
-      link("zoom to it", () => zoomToSelection(store)),
+      link("zoom to it", () => zoomTo(store, range, 1.1)),
     ),
     ...(thread ? rangeTotals(taskName(thread.task), [thread.track], range, THREAD_STATES) : []),
     ...rangeTotals(formatCount(listed.length, "thread"), tracks(listed), range, THREAD_STATES),
     ...rangeTotals(formatCount(trace.cpus.length, "CPU"), tracks(trace.cpus), range, CPU_STATES),
     el("h3", {}, "The same range of a recording"),
     el("code", {}, formatOptions(range)),
+    ...waitList(store, store.stalls.slice(0, 10)),
   ];
 }
 
@@ -177,15 +190,15 @@ function rangeDetails(store, range) {
 export function startDetails(store) {
   const details = byId("details");
   store.watch(["range", "selected", "at", "filter"], () => {
-    const { range, selected } = store.state;
-    const clear = () => store.set({ range: null, selected: -1, at: null });
+    const { range, selected, at } = store.state;
+    const clear = () => (range && at === null ? store.set({ range: null }) : clearOne(store));
     const close = el(
       "button.close",
       { click: clear, "aria-label": "Clear", title: "Clear (Esc)" },
       "×",
     );
     const hint = "Click a track to see why a thread waited. Drag along the axis to add up a range.";
-    if (range) fill(details, close, ...rangeDetails(store, range));
+    if (range && (selected < 0 || at === null)) fill(details, close, ...rangeDetails(store, range));
     else if (selected >= 0) fill(details, close, ...taskDetails(store));
     else fill(details, el("p.hint", {}, hint), ...waitList(store, store.stalls));
     details.scrollTop = 0;

@@ -1,5 +1,6 @@
 /* Numbers as text for people. */
 
+export const UNNAMED = "(unnamed)";
 const TIME_UNITS = ["ns", "µs", "ms", "s"];
 
 /** The index in TIME_UNITS that suits a time. @param {number} ns */
@@ -30,6 +31,16 @@ export function formatShare(part, whole) {
   const percent = (100 * part) / whole;
   if (!part) return "0%";
   return percent < 0.05 ? "<0.1%" : `${percent.toFixed(percent < 99.95 ? 1 : 0)}%`;
+}
+
+/**
+ * How busy a CPU was. With time that is not known, that is a lower bound, which is rounded down.
+ * @param {number} busy @param {number} unknown @param {number} whole
+ */
+export function formatBusy(busy, unknown, whole) {
+  const least = Math.floor((1000 * busy) / whole) / 10;
+  if (unknown < whole / 2000) return `${formatShare(busy, whole)} busy`;
+  return least ? `≥ ${least.toFixed(1)}% busy` : "not known";
 }
 
 /** "5,000". The first use of toLocaleString would take longer than a frame. @param {number} count */

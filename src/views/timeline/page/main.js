@@ -1,20 +1,22 @@
 import { followAddress } from "./address.js";
-import { followSystemTheme, startControls } from "./controls.js";
+import { startControls } from "./controls.js";
 import { CpuView } from "./cpu_view.js";
 import { decodeTrace } from "./decode.js";
 import { startDetails } from "./details.js";
 import { byId, fill } from "./dom.js";
+import { startHistogram } from "./histogram.js";
 import { startAxis, startOverview } from "./ruler.js";
 import { Store } from "./store.js";
 import { showSummary } from "./summary.js";
 import { startTable } from "./table.js";
+import { startTheme } from "./theme.js";
 import { ThreadView } from "./thread_view.js";
 
 /** The body's `data-status` says which parts of the page show. @param {import("./types.js").Trace} trace */
 function openPage(trace) {
   const { dataset } = document.body;
   const store = new Store(trace);
-  followSystemTheme(store);
+  startTheme(store);
   showSummary(trace);
   if (!trace.threads.length || trace.to === trace.from) {
     fill(byId("status"), "Nothing to draw: no selected thread is in the window.");
@@ -24,18 +26,20 @@ function openPage(trace) {
   dataset.status = "drawing";
   followAddress(store);
   startTable(store);
+  startHistogram(store);
   startDetails(store);
   startAxis(store);
   startOverview(store);
-  startControls(store, new ThreadView(store));
+  // The CPUs take their height first, so that the threads scroll within what is left.
   new CpuView(store);
+  startControls(store, new ThreadView(store));
   store.watch([], () => (dataset.status = "ready"));
 }
 
 decodeTrace(byId("data").textContent ?? "").then(openPage, (error) => {
   fill(
     byId("status"),
-    `This file is cut short or damaged, or the browser is older than 2023 (${error}).`,
+    `This file is cut short or damaged, or this browser is too old (${error}).`,
   );
   document.body.dataset.status = "failed";
 });

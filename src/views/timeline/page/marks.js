@@ -10,6 +10,9 @@ const WAKEUP_SPACING = 14;
 const MOVE_SPACING = 24;
 const MOST_ARROWS = 80;
 const MARKED_STALLS = 10;
+/** The pointer is on a mark within these many CSS pixels. */
+const MARK_HEIGHT = 9;
+const MARK_REACH = 5;
 
 /**
  * `middle` gives the height of a task's track in CSS pixels, in sight or not.
@@ -43,7 +46,7 @@ function wakeupsOf({ view, width, ratio }, { id, track }) {
   if (end - first > width) return wakeups;
   for (let index = first; index < end; index++) {
     const begins = isWaiting(track.state[index]) && !(index && isWaiting(track.state[index - 1]));
-    if (begins && track.waker[index] === BY_THREAD && track.start[index] >= view.from)
+    if (begins && track.waker[index] === BY_THREAD && track.start[index] > view.from)
       wakeups.push({ time: track.start[index], waker: track.who[index], woken: id });
   }
   return wakeups.length > width / ratio / WAKEUP_SPACING ? [] : wakeups;
@@ -82,28 +85,56 @@ export function drawWakeups(canvas, threads, selected) {
       for (const wakeup of wakeups) drawArrow(canvas, wakeup, strong);
 }
 
-/** @param {Canvas} canvas @param {Thread} thread */
-export function drawMoves(canvas, thread) {
-  const { surface, palette } = canvas;
+/** The times of the moves that get a diamond. @param {Surface} surface @param {Thread} thread */
+function markedMoves(surface, thread) {
   const moves = movesOf(thread);
   const [first, end] = [surface.view.from, surface.view.to].map((time) => firstMove(moves, time));
-  if (end - first > surface.width / surface.ratio / MOVE_SPACING) return;
+  /** @type {number[]} */
+  const times = [];
+  if (end - first > surface.width / surface.ratio / MOVE_SPACING) return times;
+  for (const { time } of moves.slice(first, end))
+    if (surface.x(time) - surface.x(times.at(-1) ?? -Infinity) >= 4) times.push(time);
+  return times;
+}
+
+/** Those of the longest waits that are too narrow to stand out. @param {Surface} surface @param {Wait[]} stalls */
+const markedStalls = (surface, stalls) =>
+  stalls
+    .slice(0, MARKED_STALLS)
+    .filter(({ from, to }) => to - from >= STALL_NS && surface.x(to) - surface.x(from) <= 12);
+
+/**
+ * The span whose diamond or triangle is under the pointer, or -1.
+ * @param {Surface} surface @param {Thread} thread @param {Wait[]} stalls
+ * @param {number} time @param {number} y from the top of the row, in CSS pixels
+ */
+export function markedSpanAt(surface, thread, stalls, time, y) {
+  if (y > MARK_HEIGHT) return -1;
+  const marks = [
+    ...markedStalls(surface, stalls)
+      .filter((wait) => wait.thread === thread)
+      .map(({ from, to }) => (from + to) / 2),
+    ...markedMoves(surface, thread),
+  ];
+  const [nearest] = marks.sort((a, b) => Math.abs(a - time) - Math.abs(b - time));
+  return Math.abs(surface.x(nearest) - surface.x(time)) <= MARK_REACH ? thread.track.at(nearest) : -1;
+}
+
+/** @param {Canvas} canvas @param {Thread} thread */
+export function drawMoves(canvas, thread) {
   const y = (canvas.middle(thread.id) ?? 0) - canvas.rowHeight / 2 + 4;
-  for (let index = first, last = -Infinity; index < end; index++) {
-    const x = surface.x(moves[index].time);
-    if (x - last < 4) continue;
-    polygon(canvas, palette.text.css, [x, y - 3], [x + 3, y], [x, y + 3], [x - 3, y]);
-    last = x;
+  for (const time of markedMoves(canvas.surface, thread)) {
+    const x = canvas.surface.x(time);
+    polygon(canvas, canvas.palette.text.css, [x, y - 3], [x + 3, y], [x, y + 3], [x - 3, y]);
   }
 }
 
-/** Points at those of the longest waits that are too narrow to stand out. @param {Canvas} canvas @param {Wait[]} stalls */
+/** @param {Canvas} canvas @param {Wait[]} stalls */
 export function drawStalls(canvas, stalls) {
   const { surface, palette, rowHeight } = canvas;
-  for (const { thread, from, to } of stalls.slice(0, MARKED_STALLS)) {
+  for (const { thread, from, to } of markedStalls(surface, stalls)) {
     const middle = canvas.middle(thread.id);
-    if (middle === undefined || to - from < STALL_NS || surface.x(to) - surface.x(from) > 12)
-      continue;
+    if (middle === undefined) continue;
     const [x, y] = [surface.x((from + to) / 2), middle - rowHeight / 2];
     polygon(canvas, palette.stall.css, [x - 4.5, y], [x + 4.5, y], [x, y + 7]);
   }

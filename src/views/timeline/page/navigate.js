@@ -1,7 +1,7 @@
 /* The moves that buttons, keys and clicks share. */
 import { rememberView } from "./address.js";
 import { BY_THREAD, isBlocked, isWaiting } from "./states.js";
-import { waitAround } from "./waits.js";
+import { firstMove, movesOf, waitAround, wakeupOf } from "./waits.js";
 /** @import { Store } from "./store.js" */
 /** @import { Interval, Wait } from "./types.js" */
 
@@ -19,8 +19,9 @@ export function panBy(store, share) {
   store.show(from + (to - from) * share, to - from);
 }
 
-/** @param {Store} store @param {Interval} interval @param {number} room how many times its length to show */
+/** A jump, which the browser's Back undoes. @param {Store} store @param {Interval} interval @param {number} room how many times its length to show */
 export function zoomTo(store, { from, to }, room) {
+  rememberView(store);
   const length = store.fittedLength((to - from) * room);
   store.show((from + to - length) / 2, length);
 }
@@ -32,10 +33,9 @@ export function pickedSpan({ state, trace }) {
   if (!thread || index < 0) return null;
   const { track } = thread;
   const wait = isWaiting(track.state[index]) ? waitAround(thread, index) : null;
-  const { from, to } = wait ?? { from: track.start[index], to: track.start[index + 1] };
-  const wokenAt = isBlocked(track.state[index]) ? to : from;
-  const waker = track.waker[index] === BY_THREAD ? track.who[index] : -1;
-  return { thread, index, wait, from, to, wokenAt, waker };
+  const { from, to } = wait ?? track.interval(index);
+  const { time, kind, who } = wakeupOf(trace, thread, index);
+  return { thread, index, wait, from, to, wokenAt: time, waker: kind === BY_THREAD ? who : -1 };
 }
 
 /** Selects a task, and undoes a filter or a fold that hides it. @param {Store} store @param {number} id @param {?number} at */
@@ -70,9 +70,8 @@ export function jumpToWaker(store) {
 
 /** @param {Store} store @param {Wait} wait */
 export function showStall(store, wait) {
-  store.set({ range: null });
-  selectTask(store, wait.thread.id, wait.from);
   zoomTo(store, wait, 4);
+  selectTask(store, wait.thread.id, wait.from);
 }
 
 /** The place of the picked wait among the longest, or -1. @param {Store} store */
@@ -89,9 +88,69 @@ export function stepStall(store, way) {
   if (stall) showStall(store, stall);
 }
 
-/** To the measured range, or else to the picked span. @param {Store} store */
+/** To the picked span, or else to the range. @param {Store} store */
 export function zoomToSelection(store) {
   const picked = pickedSpan(store);
-  if (store.state.range) zoomTo(store, store.state.range, 1.1);
-  else if (picked) zoomTo(store, picked, 3);
+  if (picked) zoomTo(store, picked, 3);
+  else if (store.state.range) zoomTo(store, store.state.range, 1.1);
+}
+
+/** Clears the selection, or else the range, or else the filter. @param {Store} store */
+export function clearOne(store) {
+  const { selected, range } = store.state;
+  store.set(selected >= 0 ? { selected: -1, at: null } : range ? { range: null } : { filter: "" });
+}
+
+/** Selects a moment of a thread, and pans to it if it is out of view. @param {Store} store @param {number} id @param {number} time */
+function stepTo(store, id, time) {
+  const { from, to } = store.state.view;
+  selectTask(store, id, time);
+  if (time < from || time >= to) store.show(time - (to - from) / 2, to - from);
+}
+
+/**
+ * Selects the selected thread's next or previous span, or with `blocksOnly` its next or previous
+ * block. If no span is selected, the search starts at the edge of the view.
+ * @param {Store} store @param {1 | -1} way @param {boolean} blocksOnly
+ */
+export function stepSpan(store, way, blocksOnly) {
+  const thread = store.trace.threadOf.get(store.state.selected);
+  if (!thread) return;
+  const { track } = thread;
+  const { view } = store.state;
+  const picked = pickedSpan(store);
+  const edge = way > 0 ? (picked?.to ?? view.from) : (picked?.from ?? view.to) - 1;
+  if (way < 0 && edge < track.start[0]) return;
+  let index = way > 0 ? track.find(edge) : Math.min(track.find(edge), track.count - 1);
+  while (blocksOnly && index >= 0 && index < track.count && !isBlocked(track.state[index]))
+    index += way;
+  if (index < 0 || index >= track.count) return;
+  const { from, to } = track.interval(index);
+  stepTo(store, thread.id, from < view.from && to > view.from + 1 ? Math.ceil(view.from) : from);
+}
+
+/** To the selected thread's next or previous migration, or if none is selected, any listed one's. @param {Store} store @param {1 | -1} way */
+export function stepMigration(store, way) {
+  const { selected, view } = store.state;
+  const thread = store.trace.threadOf.get(selected);
+  const picked = pickedSpan(store);
+  const after = way > 0 ? (picked?.to ?? view.from) : (picked?.from ?? view.to);
+  const candidates = (thread ? [thread] : store.listed).flatMap((each) => {
+    const move = movesOf(each)[firstMove(movesOf(each), after) - Number(way < 0)];
+    return move ? [{ id: each.id, time: move.time }] : [];
+  });
+  const [next] = candidates.sort((a, b) => way * (a.time - b.time));
+  if (next) stepTo(store, next.id, next.time);
+}
+
+/**
+ * Makes the picked span the range, or else the view. With `edge`, moves only that edge there.
+ * @param {Store} store @param {"from" | "to"} [edge]
+ */
+export function markRange(store, edge) {
+  const { from, to } = pickedSpan(store) ?? store.state.view;
+  const here = { from: Math.round(from), to: Math.round(to) };
+  const moved = edge && store.state.range && { ...store.state.range, [edge]: here[edge] };
+  const range = moved && moved.from < moved.to ? moved : here;
+  store.set(edge ? { range } : { range, at: null });
 }

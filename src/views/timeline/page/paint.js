@@ -70,7 +70,7 @@ export function eachColumn(track, { view, width }, visit) {
 
 /** @param {Strip} strip @param {number} left @param {number} right @param {string} color @param {() => string[]} texts */
 function addLabel({ surface, labels, top, bottom }, left, right, color, texts) {
-  if (right - left >= LABEL_PX * surface.ratio)
+  if (right - left >= LABEL_PX * surface.ratio && bottom - top >= 9 * surface.ratio)
     labels.push({ left, right, y: (top + bottom) / 2, color, texts: texts() });
 }
 
@@ -132,11 +132,22 @@ function mainHolder(track, first, last) {
   return best < 0 ? SEVERAL : track.who[best];
 }
 
+/** Whether one task hands the CPU to another in some spans. @param {Track} track @param {number} first @param {number} last */
+function changesHands({ state, who }, first, last) {
+  for (let index = first, holder = SEVERAL; index <= last; index++) {
+    if (state[index] !== BUSY) continue;
+    if (holder !== SEVERAL && who[index] !== holder) return true;
+    if (index - first > 4 * CROWD) break;
+    holder = who[index];
+  }
+  return false;
+}
+
 /** @param {Strip} strip @param {number} who @param {number} selected */
 function holderPaint({ trace, palette }, who, selected) {
   if (selected >= 0) return who === selected ? palette.thread[RUNNING] : palette.faded;
   if (who === SEVERAL) return palette.cpu[BUSY];
-  return trace.threadOf.has(who) ? palette.tasks[who % palette.tasks.length] : palette.bystander;
+  return trace.threadOf.has(who) ? palette.tasks[trace.colors[who]] : palette.bystander;
 }
 
 /**
@@ -146,11 +157,14 @@ function holderPaint({ trace, palette }, who, selected) {
 export function paintCpu(strip, track, selected, waits) {
   const { trace, surface, palette, top, bottom } = strip;
   const step = (surface.view.to - surface.view.from) / surface.width;
+  const notch = Math.max(1, Math.round((bottom - top) / 8));
+  let drawn = -1;
   eachColumn(track, surface, (left, right, totals, first, last) => {
     let rest = totals[UNTRACED] > totals[IDLE] ? UNTRACED : IDLE;
     if (totals[UNKNOWN] > totals[rest]) rest = UNKNOWN;
     const share = Math.round((totals[BUSY] / step) * (bottom - top));
-    const y = bottom - (totals[BUSY] ? Math.max(share, leastHeight(strip, track, first)) : 0);
+    const least = totals[BUSY] ? leastHeight(strip, track, first) : 0;
+    const y = Math.max(top, bottom - Math.max(share, least));
     const who = mainHolder(track, first, last);
     const rival = waits.some(
       ({ from, to }) => track.start[first] < to && track.start[last + 1] > from,
@@ -162,8 +176,13 @@ export function paintCpu(strip, track, selected, waits) {
     );
     surface.bar(left, right, top, y, palette.cpu[rest]);
     surface.bar(left, right, y, bottom, paint);
+    // Neighbours can have one colour, so every change of hands gets a divider or a notch.
+    if (first === last && who !== SEVERAL && right - left > 5 * surface.ratio)
+      surface.bar(left, left + 1, top, bottom, palette.panel);
+    else if (changesHands(track, drawn < 0 ? first : drawn, last))
+      surface.bar(left, left + 1, y, Math.min(y + notch, bottom), palette.switches);
+    drawn = last;
     if (first !== last || who < 0) return;
-    if (right - left > 5 * surface.ratio) surface.bar(left, left + 1, top, bottom, palette.panel);
     const { name, tid } = trace.facts.tasks[who];
     addLabel(strip, left, right, paint.text, () => [
       `${name} ${tid}`,

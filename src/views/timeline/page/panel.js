@@ -49,26 +49,43 @@ export function spanNear(track, { time, reach }, standsOut) {
 export class Panel {
   palette = readPalette();
 
-  /** @param {Store} store @param {string} id @param {PanelParts<Row>} parts */
+  /** @param {Store} store @param {"threads" | "cpus"} id @param {PanelParts<Row>} parts */
   constructor(store, id, parts) {
     this.store = store;
     this.parts = parts;
+    /** @type {"threadRow" | "cpuRow"} */
+    this.rowKey = id === "threads" ? "threadRow" : "cpuRow";
     this.list = new LongList(byId(`${id}-names`), parts.name);
     this.surface = new Surface(byId(`${id}-plot`));
     store.watch(["look"], () => (this.palette = readPalette()));
     this.#listen();
   }
 
-  /** Starts drawing. Call it after the watchers that set the rows, so that it runs after them. */
-  start() {
-    const redraw = this.store.watch(
-      ["view", "selected", "at", "filter", "sort", "reverse", "folded", "look"],
+  /**
+   * Starts drawing. Call it after the watchers that set the rows, so that it runs after them.
+   * @param {() => number} revealed the row to scroll into sight when the store asks, or -1
+   */
+  start(revealed) {
+    const { store, list, rowKey } = this;
+    const topRow = () => Math.round(list.scroller.scrollTop / list.rowHeight);
+    const noteScroll = () => store.set({ [rowKey]: topRow() });
+    let reveal = 0;
+    store.watch([rowKey, "reveal"], () => {
+      if (topRow() !== store.state[rowKey])
+        list.scroller.scrollTop = store.state[rowKey] * list.rowHeight;
+      if (reveal !== store.state.reveal) list.reveal(revealed());
+      reveal = store.state.reveal;
+      if (topRow() !== store.state[rowKey]) noteScroll();
+    });
+    const redraw = store.watch(
+      ["view", "range", "selected", "at", "filter", "sort", "reverse", "folded", "look"],
       () => this.#draw(),
     );
-    this.list.scroller.addEventListener("scroll", redraw);
+    list.scroller.addEventListener("scroll", noteScroll);
+    list.scroller.addEventListener("scroll", redraw);
     const sizes = new ResizeObserver(redraw);
     sizes.observe(this.surface.canvas);
-    sizes.observe(this.list.body);
+    sizes.observe(list.body);
   }
 
   /** The height of a row's middle on the canvas, in CSS pixels. @param {number} index */
@@ -85,11 +102,11 @@ export class Panel {
     for (let index = first; index < end; index++) {
       const top = Math.round((this.middleOf(index) - list.rowHeight / 2) * surface.ratio);
       const bottom = top + Math.round(list.rowHeight * surface.ratio);
-      const margin = Math.round(2 * surface.ratio);
+      const margin = Math.round(Math.min(2, list.rowHeight / 9) * surface.ratio);
       const backdrop = parts.backdrop(list.rows[index]);
       const strip = { trace: this.store.trace, surface, palette, labels };
       if (backdrop) surface.bar(0, surface.width, top, bottom, palette[backdrop]);
-      parts.paint(list.rows[index], { ...strip, top: top + margin, bottom: bottom - margin });
+      parts.paint(list.rows[index], { ...strip, top: top + margin, bottom: bottom - Math.max(margin, 1) });
     }
     surface.flush();
     for (const label of labels) surface.label(label);
@@ -118,7 +135,7 @@ export class Panel {
         down.shiftKey ? dragRange(store, canvas, down) : dragView(store, canvas, scroller, down),
       (click) => {
         const spot = this.#spotOf(click);
-        store.set({ range: null, selected: -1, at: null });
+        store.set({ selected: -1, at: null });
         if (spot) parts.pick(spot);
       },
     );

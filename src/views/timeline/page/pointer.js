@@ -28,8 +28,9 @@ export function showTooltip({ clientX, clientY }, content) {
 
 /**
  * @param {HTMLElement} element
- * @param {(down: PointerEvent) => (move: PointerEvent) => void} begin gives what follows the drag
- * @param {(event: PointerEvent) => void} click
+ * @param {(down: PointerEvent) => (move: PointerEvent) => void} begin gives what follows the drag,
+ *   whose last event is a "pointerup"
+ * @param {(event: PointerEvent) => void} [click]
  */
 export function onDrag(element, begin, click) {
   element.addEventListener("pointerdown", (down) => {
@@ -47,18 +48,20 @@ export function onDrag(element, begin, click) {
       },
       done,
     );
-    element.addEventListener("pointerup", (up) => dragged || click(up), done);
+    element.addEventListener("pointerup", (up) => (dragged ? follow(up) : click?.(up)), done);
     element.addEventListener("lostpointercapture", () => done.abort(), done);
   });
 }
 
-/** A drag that measures a range. @param {Store} store @param {HTMLElement} element @param {PointerEvent} down */
+/** A drag that measures a range. The tracks keep their order until it ends. @param {Store} store @param {HTMLElement} element @param {PointerEvent} down */
 export function dragRange(store, element, down) {
   const first = Math.round(timeUnder(element, store.state.view, down));
+  element.addEventListener("lostpointercapture", () => store.set({ draft: null }), { once: true });
   return (/** @type {PointerEvent} */ move) => {
     const last = Math.round(timeUnder(element, store.state.view, move));
     const range = { from: Math.min(first, last), to: Math.max(first, last) };
-    store.set({ range: first === last ? null : range, at: null });
+    if (move.type !== "pointerup") store.set({ draft: range });
+    else if (first !== last) store.set({ range, at: null });
   };
 }
 

@@ -1,53 +1,79 @@
 /* Which threads are listed, and in what order. */
+import { UNNAMED } from "./format.js";
 import { RUNNING, blockedOf, waitingOf, wallOf } from "./states.js";
-/** @import { Thread } from "./types.js" */
+import { firstMove, longestWaitIn, movesOf } from "./waits.js";
+/** @import { Interval, Thread } from "./types.js" */
 
-/** @typedef {{label: string, rising?: boolean, key: (thread: Thread, totals: Float64Array) => number | string}} Order */
+/**
+ * A thread's figures for the whole trace or for a range.
+ * @typedef {{thread: Thread, range: ?Interval, totals: Float64Array, longest: ?number}} Figures
+ */
 
-/** @type {Record<string, Order>} */
+/** @param {Thread[]} threads @param {?Interval} range @returns {Figures[]} */
+export const measureThreads = (threads, range) =>
+  threads.map((thread) => ({
+    thread,
+    range,
+    totals: range ? thread.track.totals(range.from, range.to) : thread.totals,
+    longest:
+      range && thread.stat.max_delay_ns !== null
+        ? longestWaitIn(thread.track, range)
+        : thread.stat.max_delay_ns,
+  }));
+
+/** Whether the thread was alive in the time that the figures are for. @param {Figures} row */
+export const isPresent = ({ range, totals }) => !range || wallOf(totals) > 0;
+
+/** In a range, only the changes of CPU that the page draws are known. @param {Figures} row */
+const migrationsOf = ({ thread, range }) =>
+  range
+    ? firstMove(movesOf(thread), range.to) - firstMove(movesOf(thread), range.from)
+    : (thread.stat.migrations ?? -1);
+
+/** @type {Record<string, {label: string, rising?: boolean, key: (row: Figures) => number | string}>} */
 export const ORDERS = {
-  busy: { label: "busiest", key: (_, totals) => totals[RUNNING] + waitingOf(totals) },
-  running: { label: "running", key: (_, totals) => totals[RUNNING] },
-  wait: { label: "CPU wait", key: (_, totals) => waitingOf(totals) },
-  longest: { label: "longest wait", key: (thread) => thread.stat.max_delay_ns ?? -1 },
-  blocked: { label: "blocked", key: (_, totals) => blockedOf(totals) },
-  wall: { label: "wall time", key: (_, totals) => wallOf(totals) },
-  migrations: { label: "migrations", key: (thread) => thread.stat.migrations ?? -1 },
-  start: { label: "start", rising: true, key: (thread) => thread.track.start[0] },
-  name: { label: "name", rising: true, key: (thread) => thread.task.name.toLowerCase() },
-  tid: { label: "tid", rising: true, key: (thread) => thread.task.tid },
+  busy: { label: "busiest", key: ({ totals }) => totals[RUNNING] + waitingOf(totals) },
+  running: { label: "running", key: ({ totals }) => totals[RUNNING] },
+  wait: { label: "CPU wait", key: ({ totals }) => waitingOf(totals) },
+  longest: { label: "longest wait", key: ({ longest }) => longest ?? -1 },
+  blocked: { label: "blocked", key: ({ totals }) => blockedOf(totals) },
+  wall: { label: "wall time", key: ({ totals }) => wallOf(totals) },
+  migrations: { label: "migrations", key: migrationsOf },
+  start: { label: "start", rising: true, key: ({ thread }) => thread.track.start[0] },
+  name: { label: "name", rising: true, key: ({ thread }) => thread.task.name.toLowerCase() },
+  tid: { label: "tid", rising: true, key: ({ thread }) => thread.task.tid },
 };
 
 /**
- * Threads that match any of the words between commas: a part of a name, or a whole id.
+ * Commas separate choices. A thread matches a choice if each of its words is a part of the thread's
+ * or its process's name, or a whole id.
  * @param {Thread[]} threads @param {string} filter
  */
 export function filterThreads(threads, filter) {
-  const words = filter
+  const choices = filter
     .toLowerCase()
     .split(",")
-    .map((word) => word.trim())
-    .filter(Boolean);
-  if (!words.length) return threads;
+    .map((choice) => choice.split(/\s+/).filter(Boolean))
+    .filter((words) => words.length);
+  if (!choices.length) return threads;
   return threads.filter(({ task }) => {
-    const names = `${task.name}\n${task.process}`.toLowerCase();
-    return words.some(
-      (word) =>
-        names.includes(word) || word === `${task.tid}` || (task.pid > 0 && word === `${task.pid}`),
-    );
+    const names = `${task.name || UNNAMED}\n${task.process}`.toLowerCase();
+    const fits = (/** @type {string} */ word) =>
+      names.includes(word) || word === `${task.tid}` || (task.pid > 0 && word === `${task.pid}`);
+    return choices.some((words) => words.every(fits));
   });
 }
 
-/**
- * @template {{thread: Thread, totals: Float64Array}} Row
- * @param {Row[]} rows @param {{sort: string, reverse: boolean}} how
- */
+/** Threads that are absent from the range come last. @param {Figures[]} rows @param {{sort: string, reverse: boolean}} how */
 export function sortRows(rows, { sort, reverse }) {
   const { key, rising } = ORDERS[sort];
   const sign = Boolean(rising) === reverse ? -1 : 1;
   return rows
-    .map((row) => ({ row, value: key(row.thread, row.totals) }))
-    .sort((a, b) => sign * (Number(a.value > b.value) - Number(a.value < b.value)))
+    .map((row) => ({ row, value: key(row), absent: Number(!isPresent(row)) }))
+    .sort(
+      (a, b) =>
+        a.absent - b.absent || sign * (Number(a.value > b.value) - Number(a.value < b.value)),
+    )
     .map(({ row }) => row);
 }
 
@@ -58,13 +84,12 @@ export function sortRows(rows, { sort, reverse }) {
 
 /**
  * Processes come in the order of their first threads.
- * @param {Thread[]} threads @param {{sort: string, reverse: boolean, folded: Set<string>}} how
+ * @param {Figures[]} rows @param {{sort: string, reverse: boolean, folded: Set<string>}} how
  * @returns {TrackRow[]}
  */
-export function trackRows(threads, how) {
+export function trackRows(rows, how) {
   /** @type {Map<string, Thread[]>} */
   const processes = new Map();
-  const rows = threads.map((thread) => ({ thread, totals: thread.totals }));
   for (const { thread } of sortRows(rows, how)) {
     const members = processes.get(thread.task.group);
     if (members) members.push(thread);
@@ -76,4 +101,11 @@ export function trackRows(threads, how) {
       how.folded.has(group) && nested ? [] : members.map((thread) => ({ thread, nested }));
     return nested ? [{ members }, ...tracks] : tracks;
   });
+}
+
+/** How many rows `trackRows` gives with nothing hidden. @param {Thread[]} threads */
+export function countRows(threads) {
+  const [groups, shared] = [new Set(), new Set()];
+  for (const { task } of threads) (groups.has(task.group) ? shared : groups).add(task.group);
+  return threads.length + shared.size;
 }

@@ -1,4 +1,5 @@
 /* The time axis, the measured range on it, and above them the whole trace in small. */
+import { rememberView } from "./address.js";
 import { byId, clamp, el, fill } from "./dom.js";
 import { formatMoment, formatTime } from "./format.js";
 import { eachColumn } from "./paint.js";
@@ -39,19 +40,16 @@ function drawTicks(store) {
 export function startAxis(store) {
   const axis = byId("axis");
   new ResizeObserver(store.watch(["view"], () => drawTicks(store))).observe(axis);
-  store.watch(["view", "range"], () => {
-    const { range, view } = store.state;
+  store.watch(["view", "range", "draft"], () => {
+    const { view } = store.state;
+    const range = store.state.draft ?? store.state.range;
     byId("range").hidden = !range;
     if (!range) return;
     cover(byId("range"), range, view);
     fill(byId("range"), el("b", {}, formatTime(range.to - range.from)));
   });
   onWheel(store, axis);
-  onDrag(
-    axis,
-    (down) => dragRange(store, axis, down),
-    () => store.set({ range: null }),
-  );
+  onDrag(axis, (down) => dragRange(store, axis, down));
 }
 
 /** How many of the listed threads ran, and how many waited for a CPU. @param {Store} store @param {Surface} surface */
@@ -102,6 +100,7 @@ export function startOverview(store) {
   };
   onDrag(canvas, begin, (click) => {
     const { from, to } = store.state.view;
+    rememberView(store);
     store.show(timeUnder(canvas, trace, click) - (to - from) / 2, to - from);
   });
   onWheel(store, canvas);

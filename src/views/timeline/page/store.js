@@ -1,6 +1,6 @@
 /* What the user is looking at. Each part of the page redraws when its share of that changes. */
 import { clamp } from "./dom.js";
-import { filterThreads } from "./rows.js";
+import { filterThreads, measureThreads } from "./rows.js";
 import { longestWaits } from "./waits.js";
 /** @import { Interval, Trace } from "./types.js" */
 
@@ -10,7 +10,8 @@ const MOST_STALLS = 100;
 /**
  * @typedef {object} ViewState
  * @property {Interval} view
- * @property {?Interval} range the measured one
+ * @property {?Interval} range the one that the figures and the order are for
+ * @property {?Interval} draft a range that is still being dragged
  * @property {number} selected an index in `tasks`, or -1
  * @property {?number} at the moment of the selected task that the details are about
  * @property {string} filter
@@ -18,6 +19,10 @@ const MOST_STALLS = 100;
  * @property {boolean} reverse
  * @property {Set<string>} folded processes whose threads are hidden
  * @property {boolean} summary whether it is shown
+ * @property {number} threadRow the first in sight
+ * @property {number} cpuRow
+ * @property {?number} cpuShare the percentage of the height that the CPUs have, if the user chose it
+ * @property {number} reveal changes when the selection should be scrolled into sight
  * @property {number} look changes with the theme
  */
 
@@ -25,6 +30,7 @@ const MOST_STALLS = 100;
 export const firstState = ({ from, to }) => ({
   view: { from, to: Math.max(to, from + 1) },
   range: null,
+  draft: null,
   selected: -1,
   at: null,
   filter: "",
@@ -32,6 +38,10 @@ export const firstState = ({ from, to }) => ({
   reverse: false,
   folded: new Set(),
   summary: true,
+  threadRow: 0,
+  cpuRow: 0,
+  cpuShare: null,
+  reveal: 0,
   look: 0,
 });
 
@@ -43,21 +53,29 @@ export class Store {
   constructor(trace) {
     this.trace = trace;
     this.state = firstState(trace);
-    /** The threads that pass the filter, and their longest waits for a CPU. */
+    /** The threads that pass the filter, their figures, and their longest waits for a CPU. */
     this.listed = trace.threads;
-    this.stalls = longestWaits(this.listed, MOST_STALLS);
+    this.rows = measureThreads(this.listed, null);
+    this.stalls = longestWaits(this.listed, trace, MOST_STALLS);
   }
 
-  /** @param {Partial<ViewState>} change */
+  /** A new order or selection scrolls, unless `change` says where to. @param {Partial<ViewState>} change */
   set(change) {
     const before = this.state;
-    this.state = { ...before, ...change };
-    if (this.state.filter !== before.filter) {
-      this.listed = filterThreads(this.trace.threads, this.state.filter);
-      this.stalls = longestWaits(this.listed, MOST_STALLS);
+    const state = (this.state = { ...before, ...change });
+    const changed = (/** @type {(keyof ViewState)[]} */ ...keys) =>
+      keys.some((key) => state[key] !== before[key]);
+    if (changed("filter", "range")) {
+      this.listed = filterThreads(this.trace.threads, state.filter);
+      this.rows = measureThreads(this.listed, state.range);
+      this.stalls = longestWaits(this.listed, state.range ?? this.trace, MOST_STALLS);
     }
-    for (const watcher of this.#watchers)
-      watcher.due ||= watcher.keys.some((key) => this.state[key] !== before[key]);
+    if (change.threadRow === undefined) {
+      const reordered = changed("filter", "range", "sort", "reverse");
+      if (reordered) state.threadRow = 0;
+      if (reordered || (state.selected >= 0 && changed("selected", "at"))) state.reveal++;
+    }
+    for (const watcher of this.#watchers) watcher.due ||= changed(...watcher.keys);
     this.#schedule();
   }
 

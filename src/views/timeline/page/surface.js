@@ -1,4 +1,5 @@
 /* A canvas whose bars are written as pixels, which costs far less than a call for each. */
+import { TASK_COLORS } from "./colors.js";
 import { CPU_STATES, THREAD_STATES } from "./states.js";
 /** @import { Interval } from "./types.js" */
 
@@ -8,7 +9,6 @@ import { CPU_STATES, THREAD_STATES } from "./states.js";
 const SOLID = 0;
 const STRIPES = 1;
 const DOTS = 2;
-const TASK_COLORS = 8;
 
 /** Reads the colours of the present theme from the style sheet, where they are all #rrggbb. */
 export function readPalette() {
@@ -29,6 +29,7 @@ export function readPalette() {
     cpu: CPU_STATES.map(({ key }) => paint(key)),
     tasks: Array.from({ length: TASK_COLORS }, (_, index) => paint(`task-${index}`)),
     bystander: paint("bystander"),
+    switches: paint("switches"),
     faded: paint("faded"),
     panel: paint("panel"),
     band: paint("band"),

@@ -2,10 +2,10 @@
 import { LongList, byId, el, fill } from "./dom.js";
 import { formatShare, formatTime } from "./format.js";
 import { selectTask } from "./navigate.js";
-import { ORDERS, sortRows } from "./rows.js";
+import { ORDERS, isPresent, sortRows } from "./rows.js";
 import { RUNNING, STACKING, THREAD_STATES, blockedOf, waitingOf, wallOf } from "./states.js";
 /** @import { Store } from "./store.js" */
-/** @typedef {{thread: import("./types.js").Thread, totals: Float64Array}} TableRow */
+/** @import { Figures } from "./rows.js" */
 
 const TABLE_ROW_HEIGHT = 22;
 
@@ -25,10 +25,7 @@ function stackedBar(totals) {
 /** @param {?number} value @param {(value: number) => string} format */
 const orDash = (value, format) => (value === null ? "–" : format(value));
 
-/**
- * A column with `whole` has figures for the whole trace only.
- * @type {{sort: string, title: string, whole?: boolean, cell: (row: TableRow) => Node | string}[]}
- */
+/** @type {{sort: string, title: string, cell: (row: Figures) => Node | string}[]} */
 const TABLE_COLUMNS = [
   { sort: "name", title: "Thread", cell: ({ thread }) => thread.task.name },
   { sort: "tid", title: "TID", cell: ({ thread }) => `${thread.task.tid}` },
@@ -40,14 +37,13 @@ const TABLE_COLUMNS = [
   {
     sort: "longest",
     title: "Max wait",
-    whole: true,
-    cell: ({ thread }) => orDash(thread.stat.max_delay_ns, formatTime),
+    cell: ({ thread, range, longest }) =>
+      (range && thread.track.hasMix(range) ? "≥ " : "") + orDash(longest, formatTime),
   },
   {
     sort: "migrations",
     title: "Migr.",
-    whole: true,
-    cell: ({ thread }) => orDash(thread.stat.migrations, String),
+    cell: ({ thread, range }) => orDash(range ? null : thread.stat.migrations, String),
   },
 ];
 
@@ -63,13 +59,11 @@ function tableHeadings(store) {
   });
 }
 
-/** @param {Store} store @param {TableRow} row */
+/** @param {Store} store @param {Figures} row */
 function tableRow(store, row) {
   const { id, task } = row.thread;
-  const { selected, range } = store.state;
-  const cells = TABLE_COLUMNS.map(({ whole, cell }) =>
-    el("span", { role: "cell" }, whole && range ? "–" : cell(row)),
-  );
+  const { selected } = store.state;
+  const cells = TABLE_COLUMNS.map(({ cell }) => el("span", { role: "cell" }, cell(row)));
   const click = () => selectTask(store, id, null);
   const attributes = {
     click,
@@ -82,23 +76,17 @@ function tableRow(store, row) {
 
 /** @param {Store} store */
 export function startTable(store) {
-  const list = new LongList(byId("table-rows"), (/** @type {TableRow} */ row) =>
+  const list = new LongList(byId("table-rows"), (/** @type {Figures} */ row) =>
     tableRow(store, row),
   );
-  store.watch(["filter", "sort", "reverse"], () => list.scroller.scrollTo(0, 0));
+  store.watch(["filter", "sort", "reverse", "range"], () => list.scroller.scrollTo(0, 0));
   store.watch(["sort", "reverse", "range"], () =>
     fill(byId("table-head"), ...tableHeadings(store)),
   );
-  store.watch(["filter", "sort", "reverse", "range", "selected", "summary"], () => {
-    const { range } = store.state;
-    const rows = store.listed
-      .map((thread) => ({
-        thread,
-        totals: range ? thread.track.totals(range.from, range.to) : thread.totals,
-      }))
-      .filter(({ totals }) => !range || wallOf(totals) > 0);
-    list.show(sortRows(rows, store.state), TABLE_ROW_HEIGHT);
-  });
+  store.watch(["filter", "sort", "reverse", "range"], () =>
+    list.show(sortRows(store.rows.filter(isPresent), store.state), TABLE_ROW_HEIGHT),
+  );
+  store.watch(["selected", "summary"], () => list.show(list.rows, TABLE_ROW_HEIGHT));
   store.watch(["selected"], () =>
     list.reveal(list.rows.findIndex(({ thread }) => thread.id === store.state.selected)),
   );

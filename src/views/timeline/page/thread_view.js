@@ -2,11 +2,18 @@
 import { describeSpan, taskName, wakerName } from "./describe.js";
 import { byId, clamp, el } from "./dom.js";
 import { formatCount } from "./format.js";
-import { drawArrow, drawMoves, drawOutline, drawStalls, drawWakeups } from "./marks.js";
+import {
+  drawArrow,
+  drawMoves,
+  drawOutline,
+  drawStalls,
+  drawWakeups,
+  markedSpanAt,
+} from "./marks.js";
 import { pickedSpan, selectTask } from "./navigate.js";
 import { paintThread } from "./paint.js";
 import { Panel, spanNear } from "./panel.js";
-import { trackRows } from "./rows.js";
+import { countRows, trackRows } from "./rows.js";
 import { isAsleep } from "./states.js";
 /** @import { Spot } from "./panel.js" */
 /** @import { TrackRow } from "./rows.js" */
@@ -20,7 +27,7 @@ export class ThreadView {
   /** @param {Store} store */
   constructor(store) {
     this.store = store;
-    this.#allRows = trackRows(store.trace.threads, { ...store.state, folded: new Set() }).length;
+    this.#allRows = countRows(store.trace.threads);
     /** @type {Panel<TrackRow>} */
     this.panel = new Panel(store, "threads", {
       name: (row) => this.#name(row),
@@ -32,22 +39,29 @@ export class ThreadView {
       pick: (spot) => this.#pick(spot),
     });
     const { list } = this.panel;
-    store.watch(["filter", "sort", "reverse"], () => list.scroller.scrollTo(0, 0));
-    const relist = store.watch(["filter", "sort", "reverse", "folded", "selected"], () =>
+    const relist = store.watch(["filter", "range", "sort", "reverse", "folded"], () =>
       this.#list(),
     );
+    store.watch(["selected"], () => list.show(list.rows, list.rowHeight));
     new ResizeObserver(() => this.#rowHeight() === list.rowHeight || relist()).observe(
       list.scroller,
     );
-    store.watch(["selected", "at"], () => list.reveal(this.#rowOf.get(store.state.selected) ?? -1));
-    this.panel.start();
+    this.panel.start(() => this.#rowOf.get(store.state.selected) ?? this.#firstInView());
+  }
+
+  /** The first row with anything to draw. */
+  #firstInView() {
+    const { from, to } = this.store.state.view;
+    return this.panel.list.rows.findIndex(
+      ({ thread }) => thread && thread.track.start[0] < to && thread.track.find(from) < thread.track.count,
+    );
   }
 
   /** Selects the thread above or below the selected one. @param {1 | -1} way */
   step(way) {
     const ids = [...this.#rowOf.keys()];
     const next = ids[clamp(ids.indexOf(this.store.state.selected) + way, 0, ids.length - 1)];
-    if (next !== undefined) selectTask(this.store, next, null);
+    if (next !== undefined) selectTask(this.store, next, this.store.state.at);
   }
 
   /** Few threads get taller tracks. */
@@ -56,8 +70,7 @@ export class ThreadView {
   }
 
   #list() {
-    const { listed, state } = this.store;
-    const rows = trackRows(listed, state);
+    const rows = trackRows(this.store.rows, this.store.state);
     this.#rowOf = new Map(
       rows.flatMap(({ thread }, index) => (thread ? [[thread.id, index]] : [])),
     );
@@ -109,8 +122,12 @@ export class ThreadView {
 
   /** @param {Spot<TrackRow>} spot */
   #spanAt(spot) {
-    const track = spot.row.thread?.track;
-    return track ? spanNear(track, spot, (state) => !isAsleep(state)) : -1;
+    const { thread } = spot.row;
+    if (!thread) return -1;
+    const { surface, list } = this.panel;
+    const y = spot.depth * list.rowHeight;
+    const marked = markedSpanAt(surface, thread, this.store.stalls, spot.time, y);
+    return marked >= 0 ? marked : spanNear(thread.track, spot, (state) => !isAsleep(state));
   }
 
   /** @param {Spot<TrackRow>} spot */
@@ -118,7 +135,7 @@ export class ThreadView {
     const { thread } = spot.row;
     const index = this.#spanAt(spot);
     if (!thread || index < 0) return [];
-    const waker = wakerName(this.store.trace, thread.track, index);
+    const waker = wakerName(this.store.trace, thread, index);
     return [
       el("p.title", {}, taskName(thread.task)),
       ...describeSpan(this.store.trace, thread, index),

@@ -28,6 +28,11 @@ export class Track {
     return this.start[index + 1] - this.start[index];
   }
 
+  /** @param {number} index */
+  interval(index) {
+    return { from: this.start[index], to: this.start[index + 1] };
+  }
+
   /** The first span that ends after `time`, or `count`. @param {number} time */
   find(time, low = 0) {
     let high = this.count;
@@ -95,6 +100,13 @@ export class Track {
   cutsMix(time) {
     const index = this.at(time);
     return index >= 0 && this.state[index] === MIXED && this.start[index] < time;
+  }
+
+  /** Whether any span in a range is mixed. @param {{from: number, to: number}} range */
+  hasMix({ from, to }) {
+    if (!this.mixes.length) return false;
+    const index = this.state.indexOf(MIXED, this.find(from));
+    return index >= 0 && this.start[index] < to;
   }
 
   /** @param {Float64Array} totals @param {number} index @param {number} to */

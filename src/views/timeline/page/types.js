@@ -65,6 +65,7 @@
  * @property {Thread[]} threads
  * @property {Map<number, Thread>} threadOf by index in `tasks`
  * @property {{number: number, track: Track, irqs: Track}[]} cpus
+ * @property {Uint8Array} colors of each task, on the CPUs
  */
 
 /**
