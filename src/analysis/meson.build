@@ -11,6 +11,7 @@ sources = files(
   'history_totals.c',
   'intervals.c',
   'spans.c',
+  'samples.c',
   'stacks.c',
   'stalls.c',
   'summary.c',

@@ -8,7 +8,6 @@
 
 /* The wait before a thread's first instruction is at no stack. */
 #define STACK_OF_NEW_THREAD UINT32_MAX
-#define ELLIPSIS "..."
 
 /* One thread's time at one stack. */
 struct site {
@@ -152,7 +151,7 @@ static bool same_unnamed(const char *a, const char *b)
 /* Of a run of unnamed frames, the first tells where it is, and the rest tell little. */
 static void join_unnamed(struct map *pool, string_vec *frames)
 {
-	const char *more = map_intern(pool, ELLIPSIS), *previous = "";
+	const char *more = map_intern(pool, STACK_ELLIPSIS), *previous = "";
 	size_t kept = 0;
 
 	for (size_t i = 0; i < frames->len; i++) {
@@ -222,13 +221,28 @@ void stack_shape_frames(struct map *pool, const char *text, const struct stack_s
 	}
 	if (shape->depth && frames->user.len > shape->depth) {
 		frames->user.len = shape->depth;
-		if (strcmp(frames->user.at[shape->depth - 1], ELLIPSIS) != 0)
-			vec_push(&frames->user, map_intern(pool, ELLIPSIS));
+		if (strcmp(frames->user.at[shape->depth - 1], STACK_ELLIPSIS) != 0)
+			vec_push(&frames->user, map_intern(pool, STACK_ELLIPSIS));
 	}
 	if (!frames->kernel.len && !frames->user.len)
 		vec_push(&frames->user,
 			 map_intern(pool, shape->frames == FRAMES_USER ? "[no user frames]"
 								       : "[no kernel frames]"));
+}
+
+void stack_frames_free(struct stack_frames *frames)
+{
+	vec_free(&frames->kernel);
+	vec_free(&frames->user);
+}
+
+void stack_frames_key(const struct stack_frames *frames, u64_vec *key)
+{
+	vec_push(key, frames->kernel.len);
+	for (size_t i = 0; i < frames->kernel.len; i++)
+		vec_push(key, (uintptr_t)frames->kernel.at[i]);
+	for (size_t i = 0; i < frames->user.len; i++)
+		vec_push(key, (uintptr_t)frames->user.at[i]);
 }
 
 struct builder {
@@ -266,11 +280,7 @@ static struct stack_row *row_of(struct builder *builder, const struct site *site
 
 	vec_push(&key, group.words[0]);
 	vec_push(&key, group.words[1]);
-	vec_push(&key, frames->kernel.len);
-	for (size_t i = 0; i < frames->kernel.len; i++)
-		vec_push(&key, (uintptr_t)frames->kernel.at[i]);
-	for (size_t i = 0; i < frames->user.len; i++)
-		vec_push(&key, (uintptr_t)frames->user.at[i]);
+	stack_frames_key(frames, &key);
 
 	size_t *place = map_slot_key(&builder->rows, key.at, key.len * sizeof(u64), sizeof(*place));
 
@@ -315,10 +325,8 @@ struct stack_profile stack_profile_of(const struct stack_counts *counts,
 		add_time(&profile.total, &site->time);
 	}
 	vec_sort(&profile.rows, longest_first);
-	map_each(struct stack_frames, frames, &builder.shaped) {
-		vec_free(&frames->kernel);
-		vec_free(&frames->user);
-	}
+	map_each(struct stack_frames, frames, &builder.shaped)
+		stack_frames_free(frames);
 	map_free(&builder.shaped);
 	map_free(&builder.rows);
 	map_free(&builder.members);

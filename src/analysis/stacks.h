@@ -4,6 +4,7 @@
 #include "analysis/summary.h"
 
 #define KERNEL_SUFFIX "_[k]"
+#define STACK_ELLIPSIS "..." /* stands for frames that were left out */
 
 /* Counts the time in `states`, which holds BIT(state) for blocked and runnable states. */
 struct stack_counts *stack_counts_new(struct model *model, u32 states);
@@ -28,6 +29,21 @@ struct stack_frames {
 /* Appends the frames of a TEXT_STACK. `pool` owns their names. */
 void stack_shape_frames(struct map *pool, const char *text, const struct stack_shape *shape,
 			struct stack_frames *frames);
+void stack_frames_free(struct stack_frames *frames);
+/* Appends words that are equal for equal frames from one pool. */
+void stack_frames_key(const struct stack_frames *frames, u64_vec *key);
+
+/* The traced thread that `event` is a sample of, if it is one inside the window; else NULL. */
+static inline struct thread *stack_sampled_thread(const struct model *model,
+						  const struct event *event)
+{
+	struct thread *thread = event->kind == EV_PROFILE ? model_find(model, event->tid) : NULL;
+
+	return thread && thread->traced && !thread->ended &&
+			       window_holds(&model->window, event->time_ns)
+		       ? thread
+		       : NULL;
+}
 
 struct stack_time {
 	u64 state_ns[STATE_COUNT];

@@ -4,6 +4,7 @@
 #include "bpf/markers.bpf.h"
 #include "bpf/select.bpf.h"
 #include "bpf/stacks.bpf.h"
+#include "bpf/stacks_once.bpf.h"
 #include "bpf/switch.bpf.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -63,7 +64,7 @@ int on_waking(u64 *ctx)
 
 	/* Waking oneself ends no wait, and is the one case in which interrupts may be on. */
 	if (slot && !(SENDS(events) && bpf_get_current_task_btf()->pid == task->pid))
-		wake(task, slot);
+		wake(ctx, task, slot);
 	return 0;
 }
 
@@ -77,7 +78,7 @@ int on_wakeup_new(u64 *ctx)
 	if (!slot)
 		return 0;
 	waiter_remove(&slot->preempted_on);
-	wake(task, slot);
+	wake(ctx, task, slot);
 	return 0;
 }
 

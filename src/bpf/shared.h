@@ -16,6 +16,9 @@ struct bpf_setup {
 	bool causes;
 	bool irqs;
 	bool stacks;
+	bool waker_stacks;
+	bool profile;
+	bool object_sites; /* stack_name_object has an effect */
 	bool histogram;
 	bool all; /* no thread is left out */
 	bool cpu_cgroup_v1;

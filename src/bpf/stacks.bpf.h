@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Recognises or copies the stack of a thread that leaves a CPU; see stacks_shared.h. */
+/* Recognises or copies the stack of a thread that leaves a CPU or wakes another; see
+ * stacks_shared.h. */
 #pragma once
 
-#include "bpf/output.bpf.h"
-#include "bpf/stacks_shared.h"
+#include "bpf/stacks_copy.bpf.h"
 
 /* Copies are rationed: each moves a due time on by its period, which may run only so far ahead. */
 #define ALL_COPIES_PERIOD_NS (100 * NS_PER_US)
@@ -19,40 +19,10 @@
  */
 #define KERNEL_TRUSTED_NS (100 * NS_PER_US)
 
-enum {
-	STACK_BRANCHES =
-		4, /* how often stacks that share a place may part, and still be told apart */
-	STACK_CHUNK = 4096,
-	STACK_LARGEST = 64 << 20,
-	STACK_BYTES_IF_UNBOUNDED = 16384,
-	STACK_CHAIN_BYTES = STACK_KERNEL_FRAMES * sizeof(u64),
-};
+/* How many different stacks at one place can be told apart. */
+enum { STACK_BRANCHES = 4 };
 
-/*
- * A thread at a switch. It is kept in a map, where the verifier does not follow its values: so
- * pointers become plain numbers, and the paths through a loop soon look alike.
- */
-struct stack_place {
-	u64 now_ns;
-	u64 key;
-	u64 kernel_base; /* the tracepoint's arguments, which lie on the thread's kernel stack */
-	u64 kernel_top;
-	u64 user_base;
-	u64 user_size;
-	u32 fallback;  /* the site to take if there can be no copy, or 0 */
-	bool certain;  /* of that */
-	bool ordinary; /* a user thread that sleeps or is preempted */
-};
-
-struct stack_scratch {
-	struct stack_place place;
-	u64 copies;
-	struct known_stack fresh;
-	struct stack_copy copy;
-	u8 data[STACK_CHAIN_BYTES + STACK_KERNEL_BYTES + STACK_USER_BYTES + STACK_CHUNK];
-};
-
-/* The loader sets the sizes. */
+/* The loader sets the size. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 1);
@@ -60,36 +30,12 @@ struct {
 	__type(value, struct known_stack);
 } stack_known SEC(".maps");
 
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-} stack_copies SEC(".maps");
-
-/* One for the task iterator, then one per CPU: too big for a per-CPU map. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
-	__uint(key_size, sizeof(u32));
-	__uint(value_size, sizeof(struct stack_scratch));
-} stack_scratch SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, u32);
-	__type(value, struct stack_counters);
-} stack_counters SEC(".maps");
-
 u64 stack_budget_ns;
 
 CORE_INLINE u64 stack_mix(u64 hash, u64 value)
 {
 	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
 	return hash ^ hash >> 29;
-}
-
-CORE_INLINE const u64 *stack_registers(struct task_struct *task)
-{
-	return (const u64 *)bpf_task_pt_regs(task);
 }
 
 /* Whether the thread has this stack. If not, the key moves on by the first word that differs. */
@@ -130,82 +76,6 @@ CORE_INLINE bool stack_matches(struct stack_scratch *scratch, struct known_stack
 	return true;
 }
 
-/* The bytes above `sp`: a thread's stack ends below its thread pointer. 0 if it is another stack.
- */
-CORE_INLINE u64 stack_height(struct task_struct *task, u64 sp)
-{
-#ifdef __TARGET_ARCH_arm64
-	u64 tls = task->thread.uw.tp_value;
-#else
-	u64 tls = task->thread.fsbase;
-#endif
-	u64 height = min_u64(tls - sp, task->mm->start_stack + sizeof(u64) - sp);
-
-	return height < STACK_LARGEST ? height : 0;
-}
-
-/* Page by page: an untouched page in the middle reads as zeroes, and must not end the copy. */
-CORE_INLINE void stack_copy_user(struct stack_scratch *scratch, u64 height)
-{
-	struct stack_place *place = &scratch->place;
-	struct stack_copy *copy = &scratch->copy;
-
-	place->user_size = height ? min_u64(height, STACK_USER_BYTES) : STACK_BYTES_IF_UNBOUNDED;
-	for (int i = 0; i <= STACK_USER_BYTES / STACK_CHUNK; i++) {
-		barrier();
-
-		u64 from = place->user_base + copy->user_bytes;
-		u64 chunk = min_u64(STACK_CHUNK - from % STACK_CHUNK,
-				    place->user_size - copy->user_bytes);
-		u64 to = (u64)copy->chain_bytes + copy->kernel_bytes + copy->user_bytes;
-
-		__asm__ volatile("" : "+r"(chunk), "+r"(to)); /* keeps the checks below */
-		if (!chunk || chunk > STACK_CHUNK || to > sizeof(scratch->data) - STACK_CHUNK)
-			break;
-		if (bpf_probe_read_user(scratch->data + to, chunk, (void *)from) && !height)
-			break;
-		copy->user_bytes += chunk;
-	}
-}
-
-/* `index` is that of `scratch`, and keeps its numbers apart from the others'. */
-CORE_INLINE void stack_describe(struct stack_scratch *scratch, u32 index, struct task_struct *task,
-				u64 now_ns)
-{
-	struct stack_copy *copy = &scratch->copy;
-	u64 number = scratch->copies++ * (setup.cpus + 1) + index;
-
-	copy->time_ns = now_ns;
-	copy->site = SITE_FIRST_COPY + number % (SITE_IS_STACK - SITE_FIRST_COPY);
-	copy->pid = task_tid(task->group_leader);
-	copy->tid = task_tid(task);
-	copy->switches = task_switches(task);
-	copy->in_exec = BPF_CORE_READ_BITFIELD(task, in_execve);
-	copy->before_exec = task->flags & PF_FORKNOEXEC;
-	bpf_probe_read_kernel(copy->registers, (REGISTER_LAST + 1) * sizeof(u64),
-			      stack_registers(task));
-	/* An io_uring worker has memory, but never was in user mode. */
-	copy->has_user = task->mm && copy->registers[REGISTER_IP];
-	copy->kernel_bytes = 0;
-	copy->user_bytes = 0;
-}
-
-CORE_INLINE bool stack_send(struct stack_scratch *scratch, bool urgent)
-{
-	const struct stack_copy *copy = &scratch->copy;
-	u64 size = sizeof(*copy) + (u64)copy->chain_bytes + copy->kernel_bytes + copy->user_bytes;
-	u64 level = bpf_ringbuf_query(&stack_copies, BPF_RB_RING_SIZE) / 16;
-	u64 filled = bpf_ringbuf_query(&stack_copies, BPF_RB_AVAIL_DATA);
-
-	__asm__ volatile("" : "+r"(size));
-	if (size > sizeof(*copy) + sizeof(scratch->data) ||
-	    bpf_ringbuf_output(&stack_copies, &scratch->copy, size, BPF_RB_NO_WAKEUP))
-		return false;
-	if (urgent || filled / level != (filled + size + sizeof(u64)) / level)
-		ring_doorbell(NOTICE_WAKE_UP);
-	return true;
-}
-
 /* The kernel's return addresses are in `scratch` already. */
 CORE_INLINE void stack_copy_rest(struct stack_scratch *scratch, u32 index)
 {
@@ -213,7 +83,7 @@ CORE_INLINE void stack_copy_rest(struct stack_scratch *scratch, u32 index)
 	struct stack_place *place = &scratch->place;
 	struct stack_copy *copy = &scratch->copy;
 
-	stack_describe(scratch, index, task, place->now_ns);
+	stack_describe(scratch, index, task, place->now_ns, COPY_CURRENT);
 	copy->key = place->key;
 	place->kernel_top = (u64)stack_registers(task);
 	barrier();
@@ -266,7 +136,10 @@ __attribute__((noinline)) int stack_recognise(u32 index, u32 how)
 	place->user_base = registers[REGISTER_SP];
 	key = stack_mix(stack_mix(key, registers[REGISTER_IP]), place->user_base);
 	place->key = stack_mix(key, registers[REGISTER_CALL]) | 1;
-	/* The last one is not believed, and becomes whatever stack is copied next. */
+	/*
+	 * Each mismatch leads to another entry. The entry after STACK_BRANCHES mismatches is not
+	 * compared, so it counts as uncertain, and the next copy replaces it.
+	 */
 	for (int i = 0; !same && (known = bpf_map_lookup_elem(&stack_known, &place->key)) &&
 			i < STACK_BRANCHES;
 	     i++)
@@ -322,8 +195,8 @@ __attribute__((noinline)) int stack_take(u32 index)
 	return (int)copy->site;
 }
 
-/* The site at which `task`, the current one, leaves the CPU in the switch `event`. */
-COLD u32 stack_site(void *ctx, struct task_struct *task, const struct event *event)
+/* The site of the current thread, in the tracepoint of `event`. `how` keeps its kinds apart. */
+CORE_INLINE u32 stack_current_site(void *ctx, const struct event *event, u32 how, bool ordinary)
 {
 	u32 index = event->cpu + 1;
 	struct stack_scratch *scratch = bpf_map_lookup_elem(&stack_scratch, &index);
@@ -332,10 +205,9 @@ COLD u32 stack_site(void *ctx, struct task_struct *task, const struct event *eve
 		return 0;
 	scratch->place.now_ns = event->time_ns;
 	scratch->place.kernel_base = (u64)ctx;
-	scratch->place.ordinary =
-		event->sw.state <= STATE_SLEEP && !(task->flags & (PF_KTHREAD | PF_IO_WORKER));
+	scratch->place.ordinary = ordinary;
 
-	u32 site = (u32)stack_recognise(index, (u32)event->sw.reason << 8 | event->sw.state);
+	u32 site = (u32)stack_recognise(index, how);
 
 	if (site)
 		return site;
@@ -344,6 +216,20 @@ COLD u32 stack_site(void *ctx, struct task_struct *task, const struct event *eve
 
 	scratch->copy.chain_bytes = chain > 0 ? chain : 0;
 	return (u32)stack_take(index);
+}
+
+/* The site at which `task`, the current one, leaves the CPU in the switch `event`. */
+COLD u32 stack_site(void *ctx, struct task_struct *task, const struct event *event)
+{
+	return stack_current_site(ctx, event, (u32)event->sw.reason << 8 | event->sw.state,
+				  event->sw.state <= STATE_SLEEP &&
+					  !(task->flags & (PF_KTHREAD | PF_IO_WORKER)));
+}
+
+/* The site at which the current thread performs the wakeup `event`, outside any interrupt. */
+COLD u32 stack_site_of_waker(void *ctx, const struct event *event)
+{
+	return stack_current_site(ctx, event, 0xffff, true);
 }
 
 /* The site of a thread that the task iterator found off the CPU. */
@@ -357,7 +243,7 @@ CORE_INLINE u32 stack_site_of_sleeper(struct task_struct *task, u64 now_ns)
 
 	long chain = bpf_get_task_stack(task, scratch->data, STACK_CHAIN_BYTES, 0);
 
-	stack_describe(scratch, 0, task, now_ns);
+	stack_describe(scratch, 0, task, now_ns, COPY_SLEEPER);
 	scratch->copy.chain_bytes = chain > 0 ? chain : 0;
 	return stack_send(scratch, false) ? scratch->copy.site
 					  : stack_do_without(&scratch->place, SITE_BUFFER_FULL);

@@ -5,7 +5,8 @@
  * Unwinding at every switch would cost more than the switch. So the kernel copies a thread's stack
  * only when it waits at a new place; user space unwinds the copy, and writes back where the return
  * addresses lay. From then on the kernel compares those few words: while they are all the same, so
- * is the stack.
+ * is the stack. A waker's stack is found in the same way. A sample of a running thread is always
+ * copied, and so is the first wait for an object.
  */
 #pragma once
 
@@ -45,12 +46,20 @@ struct known_stack {
 	} slot[STACK_SLOTS];
 };
 
+enum copy_kind {
+	COPY_CURRENT, /* of the thread that runs the tracepoint */
+	COPY_SLEEPER, /* of a thread that was found off the CPU: only the addresses follow */
+	COPY_SAMPLE,
+};
+
 /* After it come the kernel's return addresses, a copy of its stack, and one of the user's. */
 struct stack_copy {
 	u64 time_ns;
-	u64 key; /* 0 for a thread that was found off the CPU: only the addresses follow */
+	u64 key;     /* in stack_known, or 0 if this stack is not to be recognised */
+	u64 object;  /* that this wait describes, or 0 */
+	u64 address; /* of that object in the process, or 0 */
 	u64 next_copy_ns;
-	u64 switches; /* of such a thread, so far */
+	u64 switches; /* of a sleeper, so far */
 	u64 registers[STACK_REGISTERS];
 	u32 site;
 	u32 pid;
@@ -58,16 +67,18 @@ struct stack_copy {
 	u32 chain_bytes;
 	u32 kernel_bytes;
 	u32 user_bytes;
+	u8 kind;
 	bool has_user;
 	bool in_exec;
 	bool before_exec; /* it still runs the program of its parent */
 };
 
-/* Waits that got no stack of their own. */
+/* Waits and samples that got no stack of their own. */
 struct stack_counters {
 	u64 borrowed;
 	u64 over_budget;
 	u64 buffer_full;
+	u64 lost_samples;
 };
 
 #if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)

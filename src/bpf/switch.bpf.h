@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/causes.bpf.h"
+#include "bpf/stacks.bpf.h"
 
 /*
  * The pids that old leaders were left with by an exec from another thread. From then on their tid
@@ -201,7 +202,7 @@ CORE_INLINE u32 tid_for_event(struct task_struct *task, const struct slot *slot,
 }
 
 /* A wakeup of a selected thread. The switch-in divides the gap, so this only notes the time. */
-CORE_INLINE void wake(struct task_struct *task, struct slot *slot)
+CORE_INLINE void wake(void *ctx, struct task_struct *task, struct slot *slot)
 {
 	u64 now_ns = now();
 
@@ -230,5 +231,7 @@ CORE_INLINE void wake(struct task_struct *task, struct slot *slot)
 	event->wakeup.waker = find_waker(ring, current, now_ns);
 	event->wakeup.target_cpu = task_cpu(task);
 	event->wakeup.prio = task->prio;
+	if (SENDS(waker_stacks) && event->wakeup.waker.kind == WAKER_THREAD && !ring->softirq)
+		event->wakeup.stack = stack_site_of_waker(ctx, event);
 	event_commit(ring);
 }

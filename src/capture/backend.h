@@ -14,7 +14,13 @@ enum want {
 	WANT_DELAY_HISTOGRAM = BIT(4), /* in EV_TOTALS */
 	WANT_NO_ESTIMATES = BIT(5),    /* sampling the kinds of blocked time would be wasted */
 	WANT_TOTALS_TOO = BIT(6), /* BPF's EV_TOTALS beside its events, to check one by the other */
+	WANT_PROFILE = BIT(16),	  /* EV_PROFILE */
+	WANT_WAKER_STACKS = BIT(17), /* with WANT_STACKS, each wakeup has its waker's stack */
 };
+
+/* What -g means to a view that shows code: where threads wait, run and wake others. */
+#define WANT_ALL_STACKS (WANT_STACKS | WANT_PROFILE | WANT_WAKER_STACKS)
+#define USUAL_PROFILE_HZ 99
 
 enum backend_choice { BACKEND_AUTO, BACKEND_BPF, BACKEND_PERF, BACKEND_PROC };
 
@@ -28,6 +34,7 @@ struct capture_request {
 	u32 want;
 	u64 interval_ns;  /* how often snapshots will be taken; 0 if only at the end */
 	u64 poll_ns;	  /* --poll, for backends that read /proc; 0 to choose */
+	u32 profile_hz;	  /* 0 for the usual */
 	u64 buffer_bytes; /* --buffer, per CPU; 0 to choose */
 	const struct span_request *spans; /* or NULL */
 };

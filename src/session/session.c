@@ -129,6 +129,7 @@ static struct error *open_live(struct session *session)
 		.duration_ns = settings->duration_ns,
 		.backend = settings->backend,
 		.want = plan->want,
+		.profile_hz = plan->profile_hz,
 		.interval_ns = plan->interval_ns,
 		.poll_ns = settings->poll_ns,
 		.buffer_bytes = settings->buffer_bytes,

@@ -1,6 +1,5 @@
 #include "sym/jit.h"
 
-#include <stdint.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -8,7 +7,6 @@
 #include "base/file.h"
 #include "sym/locate.h"
 
-#define MAX_MAP_BYTES (512ULL << 20)
 #define LOOK_EVERY_NS (20 * NS_PER_MS)
 
 /* The last number on a line of /proc/PID/status, or `otherwise`. */
@@ -47,60 +45,50 @@ static int open_map(struct jit_map *map, u32 pid, bool live, struct stat *status
 	return fd;
 }
 
-/* "START SIZE name", in hexadecimal. A later line replaces an earlier one. */
-static void add_line(struct jit_map *map, char *line)
-{
-	u64 start = strtoull(line, &line, 16);
-	u64 size = strtoull(line, &line, 16);
-
-	line[strcspn(line, "\n")] = '\0';
-	if (size && *line == ' ')
-		symtab_add(&map->symtab, start, size, line + 1, UINT32_MAX - map->lines++);
-}
-
-static void read_more(struct jit_map *map, u32 pid, bool live)
+static void read_more(struct jit_map *map, struct parser *parser, u32 pid, bool live)
 {
 	struct stat status;
-	int fd = open_map(map, pid, live, &status);
-	AUTO_FCLOSE FILE *file = fd < 0 ? NULL : fdopen(fd, "r");
-	char line[4096];
+	AUTO_CLOSE int fd = map->unusable ? -1 : open_map(map, pid, live, &status);
 
-	if (!file || (u64)status.st_size > MAX_MAP_BYTES)
+	if (fd < 0)
 		return;
-	if (status.st_ino != map->inode || (u64)status.st_size < map->bytes_read) {
-		symtab_free(&map->symtab);
-		*map = (struct jit_map){ .inode = status.st_ino, .owner = map->owner };
-	}
-	if ((u64)status.st_size == map->bytes_read ||
-	    fseeko(file, (off_t)map->bytes_read, SEEK_SET))
+	if (status.st_ino != map->inode || (u64)status.st_size < map->size)
+		parser_forget_file(parser, map->number);
+	if (!parser_use_file(parser, map->number))
+		map->number = parser_add_file(parser);
+	else if ((u64)status.st_size == map->size)
 		return;
-	/* A last line without its end is still being written. */
-	while (map->bytes_read < (u64)status.st_size && fgets(line, sizeof(line), file) &&
-	       !feof(file)) {
-		map->bytes_read = (u64)ftello(file);
-		add_line(map, line);
-	}
-	symtab_sort(&map->symtab);
+	map->inode = status.st_ino;
+	map->size = (u64)status.st_size;
+	map->unusable = !parser_ask(parser, (struct question){ ASK_READ_PERF_MAP, map->number }, fd,
+				    NULL, 0)
+				 .given;
 }
 
-const char *jit_find(struct jit_map *map, u32 pid, bool live, u64 address)
+bool jit_follow(struct jit_map *map, struct parser *parser, u32 pid, bool live)
 {
 	u64 now_ns = clock_now_ns();
+	bool forgotten = map->number && !parser_use_file(parser, map->number);
 
-	if (now_ns >= map->next_look_ns) {
-		read_more(map, pid, live);
+	if (forgotten)
+		map->number = 0;
+	if (forgotten || now_ns >= map->next_look_ns) {
+		read_more(map, parser, pid, live);
 		/* Sorting a large map again must not take over. */
 		map->next_look_ns =
 			live ? now_ns + max_u64(LOOK_EVERY_NS, 20 * (clock_now_ns() - now_ns))
 			     : NEVER;
 	}
-	return symtab_find(&map->symtab, address);
+	return parser_use_file(parser, map->number);
 }
 
-const char *jit_find_last(struct jit_map *map, u32 pid, u64 address)
+bool jit_follow_last(struct jit_map *map, struct parser *parser, u32 pid)
 {
 	if (map->next_look_ns != NEVER)
-		read_more(map, pid, true);
+		map->next_look_ns = 0;
+
+	bool held = jit_follow(map, parser, pid, true);
+
 	map->next_look_ns = NEVER;
-	return symtab_find(&map->symtab, address);
+	return held;
 }

@@ -1,19 +1,19 @@
-/* /tmp/perf-PID.map, in which a JIT compiler names its code. */
+/* Follows /tmp/perf-PID.map, in which a JIT compiler names its code. */
 #pragma once
 
-#include "sym/symtab.h"
+#include "sym/parser.h"
 
 /* A zeroed one has read nothing yet. */
 struct jit_map {
-	struct symtab symtab;
+	u32 number; /* in the parser, or 0 */
+	bool unusable;
 	u64 inode;
-	u64 bytes_read;
-	u32 lines;
+	u64 size;
 	u32 owner; /* the process's user, when it was last seen */
 	u64 next_look_ns;
 };
 
-/* The name of the code at `address`, or NULL. Follows the file as it grows. */
-const char *jit_find(struct jit_map *map, u32 pid, bool live, u64 address);
-/* The same for a live process, after one last look at the file. */
-const char *jit_find_last(struct jit_map *map, u32 pid, u64 address);
+/* Has the parser read what is new, if it is time to look. False if the parser holds no map. */
+bool jit_follow(struct jit_map *map, struct parser *parser, u32 pid, bool live);
+/* The same for a live process, with one last look at the file. */
+bool jit_follow_last(struct jit_map *map, struct parser *parser, u32 pid);

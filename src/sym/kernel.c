@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "sym/binary.h"
 
 /* Where x86-64 puts a kernel whose layout is not randomised. */
 #define FIXED_TEXT 0xffffffff81000000ULL

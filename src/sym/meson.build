@@ -1,16 +1,25 @@
 cc.has_header('libiberty/demangle.h', required: true)
 needs = [base, zlib, dependency('libdw'), dependency('libelf'), cc.find_library('iberty')]
 sources = files(
-  'binary.c',
-  'demangle.c',
+  'build_id.c',
+  'confined/binary.c',
+  'confined/demangle.c',
+  'confined/perf_map.c',
+  'confined/probes.c',
+  'confined/sandbox.c',
+  'confined/serve.c',
+  'confined/unwind.c',
   'jit.c',
   'kernel.c',
+  'library.c',
   'locate.c',
+  'names.c',
+  'parser.c',
   'probe_points.c',
   'process.c',
   'symbols.c',
   'symtab.c',
-  'unwind.c',
+  'walk.c',
 )
 sym = declare_dependency(
   link_with: static_library('sym', sources, dependencies: needs),

@@ -17,10 +17,10 @@ struct process *processes_get(struct processes *all, u32 pid)
 	return process;
 }
 
-static void process_clear(struct process *process)
+static void process_clear(struct processes *all, struct process *process)
 {
 	vec_free(&process->regions);
-	symtab_free(&process->jit.symtab);
+	parser_forget_file(&all->library.parser, process->jit.number);
 	*process = (struct process){ .pid = process->pid, .parent_pid = process->parent_pid };
 }
 
@@ -28,7 +28,7 @@ struct process *processes_renew(struct processes *all, u32 pid)
 {
 	struct process *process = processes_get(all, pid);
 
-	process_clear(process);
+	process_clear(all, process);
 	process->known = true;
 	return process;
 }
@@ -37,7 +37,7 @@ void processes_sweep(struct processes *all)
 {
 	map_each(struct process, process, &all->by_pid) {
 		if (process->gone) {
-			process_clear(process);
+			process_clear(all, process);
 			map_remove(&all->by_pid, process);
 		} else {
 			process->gone = kill((pid_t)process->pid, 0) && errno == ESRCH;
@@ -48,7 +48,7 @@ void processes_sweep(struct processes *all)
 void processes_free(struct processes *all)
 {
 	map_each(struct process, process, &all->by_pid)
-		process_clear(process);
+		process_clear(all, process);
 	map_free(&all->by_pid);
 	map_free(&all->paths);
 	library_free(&all->library);
@@ -153,9 +153,10 @@ static struct region *region_at(const struct process *process, u64 address)
 	return &process->regions.at[index];
 }
 
-static bool names_a_file(const char *path)
+bool region_is_file(const struct region *region)
 {
 	static const char *const anonymous[] = { "//", "/anon_hugepage", "/dev/zero", "/SYSV" };
+	const char *path = region->mapping.path;
 
 	for (size_t i = 0; i < ARRAY_SIZE(anonymous); i++)
 		if (starts_with(path, anonymous[i]))
@@ -163,7 +164,7 @@ static bool names_a_file(const char *path)
 	return path[0] == '/' || !strcmp(path, "[vdso]");
 }
 
-struct place process_place(struct processes *all, struct process *process, u64 address)
+struct region *process_region(struct processes *all, struct process *process, u64 address)
 {
 	process_learn(all, process);
 
@@ -176,27 +177,29 @@ struct place process_place(struct processes *all, struct process *process, u64 a
 		process_learn(all, process);
 		region = region_at(process, address);
 	}
-	if (!region)
-		return (struct place){ 0 };
+	return region;
+}
 
-	const struct mapping *mapping = &region->mapping;
-	struct place place = { .mapping = mapping,
-			       .is_file = names_a_file(mapping->path),
-			       .address = address - mapping->start + mapping->offset };
+struct region *process_region_below(struct processes *all, struct process *process, u64 address)
+{
+	process_learn(all, process);
+	for (size_t i = first_after(process, address); i--;)
+		if (region_is_file(&process->regions.at[i]))
+			return &process->regions.at[i];
+	return NULL;
+}
 
-	if (place.is_file && !region->searched) {
-		struct viewpoint from = { process->pid, process->parent_pid };
+struct elf_file *process_file(struct processes *all, const struct process *process,
+			      struct region *region, bool held)
+{
+	struct viewpoint from = { process->pid, process->parent_pid };
+	bool forgotten =
+		region->file && !parser_use_file(&all->library.parser, region->file->number);
 
-		region->searched = true;
-		region->binary = library_find(&all->library, mapping,
-					      all->live ? from : (struct viewpoint){ 0 });
-	}
-
-	u64 own_address = region->binary ? binary_address(region->binary, place.address) : NEVER;
-
-	if (own_address != NEVER) {
-		place.binary = region->binary;
-		place.address = own_address;
-	}
-	return place;
+	if ((!region->searched && region_is_file(region)) || (held && forgotten))
+		region->file = library_find(&all->library, &region->mapping,
+					    all->live ? from : (struct viewpoint){ 0 });
+	region->searched = true;
+	region->turn = all->library.parser.turn;
+	return region->file && !region->file->unusable ? region->file : NULL;
 }

@@ -2,14 +2,15 @@
 #pragma once
 
 #include "sym/jit.h"
-#include "sym/locate.h"
+#include "sym/library.h"
 
 struct region {
 	u64 start; /* what later mappings have left of `mapping` */
 	u64 end;
 	struct mapping mapping; /* its path is interned */
 	bool searched;
-	struct binary *binary;
+	struct elf_file *file;
+	u64 turn; /* the parser's, when it was last needed */
 };
 
 struct process {
@@ -39,13 +40,17 @@ void process_map(struct processes *all, struct process *process, const struct ma
 /* Reads /proc/PID/maps, if the process is live and not known. */
 void process_learn(struct processes *all, struct process *process);
 
-/* What is at an address of a process. */
-struct place {
-	const struct mapping *mapping; /* NULL if no code is mapped there */
-	bool is_file;
-	struct binary *binary; /* NULL if the file was not found */
-	u64 address;	       /* in the binary's terms; without one, the offset in the file */
-};
+/* NULL if no code is mapped there. Regions stay valid until the process's mappings change. */
+struct region *process_region(struct processes *all, struct process *process, u64 address);
+/* The last mapping of a file's code at or below the address, or NULL. Its data follows it. */
+struct region *process_region_below(struct processes *all, struct process *process, u64 address);
+/* NULL if the region has no usable file. With `held`, the parser holds the result. */
+struct elf_file *process_file(struct processes *all, const struct process *process,
+			      struct region *region, bool held);
 
-/* The result is valid until the process's mappings change. */
-struct place process_place(struct processes *all, struct process *process, u64 address);
+bool region_is_file(const struct region *region);
+
+static inline u64 region_offset(const struct region *region, u64 address)
+{
+	return address - region->mapping.start + region->mapping.offset;
+}

@@ -2,11 +2,11 @@
 
 #include <string.h>
 
-#include "sym/demangle.h"
 #include "sym/kernel.h"
-#include "sym/unwind.h"
+#include "sym/names.h"
+#include "sym/walk.h"
 
-enum { MAX_FRAME_COLUMNS = 500, MAX_CACHED_NAMES = 1 << 18, FILES_IN_A_NOTE = 3 };
+enum { FILES_IN_A_NOTE = 3 };
 
 /* Past this much text, new stacks are all the one below. */
 #define MAX_TEXT_BYTES (256ULL << 20)
@@ -26,11 +26,12 @@ struct symbols {
 	enum kernel_status kernel_status;
 	struct symtab kernel;
 
-	struct map frames; /* a symbol's name -> char *, as shown */
-	struct map ids;	   /* a stack's text -> u32 */
-	string_vec texts;  /* by id - 1 */
+	struct name_cache names;
+	struct map ids;	  /* a stack's text -> u32 */
+	string_vec texts; /* by id - 1 */
 	u64 text_bytes;
 	strbuf scratch;
+	struct map kept;
 
 	struct map missing; /* the paths of files that left frames unnamed */
 	struct map stripped;
@@ -39,19 +40,12 @@ struct symbols {
 	struct map unnamed; /* a stack's id -> struct unnamed_jit */
 };
 
-struct symbols *symbols_new(bool live)
+struct symbols *symbols_new(u32 options)
 {
 	struct symbols *symbols = NEW(struct symbols);
 
-	symbols->processes.live = live;
+	symbols->processes.live = options & SYMBOLS_LIVE;
 	return symbols;
-}
-
-static void forget_frames(struct symbols *symbols)
-{
-	for (char **frame = map_first(&symbols->frames); frame; frame = map_next(frame))
-		free(*frame);
-	map_free(&symbols->frames);
 }
 
 void symbols_free(struct symbols *symbols)
@@ -62,8 +56,9 @@ void symbols_free(struct symbols *symbols)
 	free(symbols->claim.release);
 	free(symbols->claim.symbol);
 	symtab_free(&symbols->kernel);
-	forget_frames(symbols);
+	names_free(&symbols->names);
 	map_free(&symbols->ids);
+	map_free(&symbols->kept);
 	vec_free(&symbols->texts);
 	vec_free(&symbols->scratch);
 	map_free(&symbols->missing);
@@ -138,44 +133,16 @@ void symbols_sweep(struct symbols *symbols)
 void symbols_unwind(struct symbols *symbols, u32 pid, const struct user_state *state,
 		    struct unwound *out)
 {
-	unwind(&symbols->processes, processes_get(&symbols->processes, pid), state, out);
+	parser_next_turn(&symbols->processes.library.parser);
+	walk_stack(&symbols->processes, processes_get(&symbols->processes, pid), state, out);
 }
 
-/* Drops a symbol version, and the suffixes of a compiler's partial copies of a function. */
-static void trim_symbol(char *name)
+const char *symbols_variable(struct symbols *symbols, u32 pid, u64 address)
 {
-	static const char *const suffixes[] = { "@",	 ".isra.", ".constprop.", ".part.",
-						".cold", ".llvm.", ".lto_priv." };
+	struct processes *all = &symbols->processes;
 
-	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
-		char *at = strstr(name, suffixes[i]);
-
-		if (at && at != name)
-			*at = '\0';
-	}
-}
-
-/* A name as it is shown: demangled, without parameters, and as clean text. */
-static const char *frame_of(struct symbols *symbols, const char *name, bool is_symbol)
-{
-	if (map_count(&symbols->frames) > MAX_CACHED_NAMES)
-		forget_frames(symbols);
-
-	char **frame = map_slot_key(&symbols->frames, name, strlen(name), sizeof(char *));
-
-	if (*frame)
-		return *frame;
-
-	AUTO_FREE char *trimmed = xstrdup(name);
-
-	if (is_symbol)
-		trim_symbol(trimmed);
-
-	AUTO_FREE char *demangled = is_symbol ? demangle_name(trimmed) : NULL;
-
-	*frame = text_clean(demangled ?: trimmed);
-	(*frame)[text_fit(*frame, MAX_FRAME_COLUMNS)] = '\0';
-	return *frame;
+	parser_next_turn(&all->library.parser);
+	return names_of_variable(&symbols->names, all, processes_get(all, pid), address);
 }
 
 static void add_frame(struct symbols *symbols, const char *frame, const char *suffix)
@@ -186,37 +153,56 @@ static void add_frame(struct symbols *symbols, const char *frame, const char *su
 	strbuf_append(&symbols->scratch, suffix);
 }
 
-static void add_kernel_frames(struct symbols *symbols, const u64 *addresses, size_t count)
+static void add_kernel_frames(struct symbols *symbols, const struct chain *chain)
 {
+	size_t count = min_u64(chain->kernel_count, MAX_FRAMES);
 	bool after_unknown = false;
 
 	if (count)
 		symbols_read_kernel(symbols);
-	for (size_t i = kernel_tracer_frames(&symbols->kernel, addresses, count); i < count; i++) {
-		const char *name = symtab_find(&symbols->kernel, addresses[i] - (i > 0));
+	for (size_t i = chain->sampled
+				? 0
+				: kernel_tracer_frames(&symbols->kernel, chain->kernel, count);
+	     i < count; i++) {
+		const char *name = symtab_find(&symbols->kernel, chain->kernel[i] - (i > 0));
 
 		if (name || !after_unknown)
-			add_frame(symbols, name ? frame_of(symbols, name, true) : "[kernel]",
+			add_frame(symbols,
+				  name ? names_in_kernel(&symbols->names, name) : "[kernel]",
 				  "_[k]");
 		after_unknown = !name;
 	}
 }
 
 /* A caller keeps its offset, for addr2line. The innermost frame may be anywhere in a function. */
-static void add_unnamed_frame(struct symbols *symbols, const struct place *place, bool innermost)
+static void add_unnamed_frame(struct symbols *symbols, const char *path, u64 offset, bool innermost)
 {
-	const char *path = place->mapping->path, *slash = strrchr(path, '/');
-	struct label offset = innermost ? text_label("]") : text_label("+0x%llx]", place->address);
+	const char *slash = strrchr(path, '/');
+	AUTO_FREE char *name = text_clean(slash ? slash + 1 : path);
 
-	if (!slash) {
-		add_frame(symbols, frame_of(symbols, path, false), "");
+	add_frame(symbols, slash ? "[" : "", name);
+	if (slash)
+		strbuf_append(&symbols->scratch,
+			      innermost ? "]" : text_label("+0x%llx]", offset).s);
+}
+
+static void add_file_frame(struct symbols *symbols, struct process *process, struct region *region,
+			   u64 address, bool innermost)
+{
+	struct code_name name =
+		names_in_file(&symbols->names, &symbols->processes, process, region, address);
+	const char *path = region->mapping.path;
+	bool is_read = name.address != NEVER;
+
+	if (name.frames) {
+		add_frame(symbols, name.frames, "");
 		return;
 	}
-	add_frame(symbols, "[", frame_of(symbols, slash + 1, false));
-	strbuf_append(&symbols->scratch, offset.s);
-	if (!place->binary)
+	add_unnamed_frame(symbols, path, is_read ? name.address : region_offset(region, address),
+			  innermost);
+	if (path[0] == '/' && !is_read)
 		map_intern(&symbols->missing, path);
-	else if (!place->binary->has_all_symbols)
+	else if (path[0] == '/' && !region->file->facts.has_all_symbols)
 		map_intern(&symbols->stripped, path);
 }
 
@@ -225,24 +211,27 @@ static bool add_user_frame(struct symbols *symbols, struct process *process, u64
 			   bool innermost)
 {
 	struct processes *all = &symbols->processes;
-	struct place place = process_place(all, process, address);
+	struct parser *parser = &all->library.parser;
+	struct region *region = process_region(all, process, address);
 	const char *name = NULL;
 
-	if (place.binary)
-		name = symtab_find(&place.binary->symtab, place.address);
-	else if (place.mapping)
-		name = jit_find(&process->jit, process->pid, all->live, address);
+	if (!region)
+		return false;
+	/* A runtime may keep its generated code in a file that is not ELF. */
+	if (!process_file(all, process, region, false) &&
+	    jit_follow(&process->jit, parser, process->pid, all->live))
+		name = names_in_jit(&symbols->names, parser, &process->jit, address);
 
 	if (name) {
-		add_frame(symbols, frame_of(symbols, name, place.binary), "");
-	} else if (place.mapping && place.is_file) {
-		add_unnamed_frame(symbols, &place, innermost);
-	} else if (place.mapping) {
+		add_frame(symbols, name, "");
+	} else if (region_is_file(region)) {
+		add_file_frame(symbols, process, region, address, innermost);
+	} else {
 		add_frame(symbols, JIT_FRAME, "");
 		vec_push(&symbols->jit_frames, symbols->scratch.len - strlen(JIT_FRAME));
 		vec_push(&symbols->jit_frames, address);
 	}
-	return place.mapping;
+	return true;
 }
 
 /* Whatever follows a NUL in `text` only keeps stacks apart. */
@@ -300,7 +289,8 @@ struct named_stack symbols_stack(struct symbols *symbols, u32 pid, const struct 
 	bool after_unknown = false;
 
 	text->len = symbols->jit_frames.len = 0;
-	add_kernel_frames(symbols, chain->kernel, min_u64(chain->kernel_count, MAX_FRAMES));
+	parser_next_turn(&symbols->processes.library.parser);
+	add_kernel_frames(symbols, chain);
 	for (size_t i = 0; i < chain->user_count && i < MAX_FRAMES; i++) {
 		bool known = add_user_frame(symbols, process, chain->user[i] - (i > 0), i == 0);
 
@@ -323,17 +313,22 @@ const char *symbols_revise(struct symbols *symbols, u32 id)
 		return NULL;
 
 	struct process *process = processes_get(&symbols->processes, jit->pid);
-	const char *old = symbols_text(symbols, id);
+	const char *old = symbols->texts.at[id - 1];
+	struct parser *parser = &symbols->processes.library.parser;
 	size_t copied = 0, named = 0;
 
+	parser_next_turn(parser);
+	if (!jit_follow_last(&process->jit, parser, jit->pid))
+		return NULL;
 	symbols->scratch.len = 0;
 	for (size_t i = 0; i < jit->count; i += 2) {
-		const char *name = jit_find_last(&process->jit, jit->pid, jit->frames[i + 1]);
+		const char *name =
+			names_in_jit(&symbols->names, parser, &process->jit, jit->frames[i + 1]);
 
 		if (!name)
 			continue;
 		strbuf_printf(&symbols->scratch, "%.*s%s", (int)(jit->frames[i] - copied),
-			      old + copied, frame_of(symbols, name, false));
+			      old + copied, name);
 		copied = jit->frames[i] + strlen(JIT_FRAME);
 		named += 2;
 	}
@@ -343,9 +338,9 @@ const char *symbols_revise(struct symbols *symbols, u32 id)
 	return named ? symbols->scratch.at : NULL;
 }
 
-const char *symbols_text(const struct symbols *symbols, u32 id)
+const char *symbols_keep(struct symbols *symbols, const char *text)
 {
-	return id && id <= symbols->texts.len ? symbols->texts.at[id - 1] : NULL;
+	return map_intern(&symbols->kept, text);
 }
 
 /* NULL if there are no files. */
@@ -374,9 +369,15 @@ static char *note_on(const struct symbols *symbols, int subject)
 	if (subject == NOTE_KERNEL && symbols->kernel_status == KERNEL_OTHER)
 		return xstrdup("Kernel frames have no names, because the trace is not from the "
 			       "running kernel as it is booted now.");
+	if (subject == NOTE_MISSING && symbols->processes.library.parser.failure)
+		return xasprintf(
+			"User frames have no names, because the process that reads symbols "
+			"could not be started: %s.",
+			symbols->processes.library.parser.failure);
 	if (subject == NOTE_MISSING)
-		return note_on_files(&symbols->missing, "Frames have no names where the file was "
-							"missing, unreadable or replaced: %s.");
+		return note_on_files(&symbols->missing,
+				     "Frames have no names where the file was "
+				     "missing, unreadable, damaged or replaced: %s.");
 	if (subject == NOTE_STRIPPED)
 		return note_on_files(&symbols->stripped,
 				     "Some frames show only an offset, for lack of symbols; "

@@ -1,18 +1,14 @@
 /*
  * Turns addresses into the stacks of TEXT_STACK. Tell it what processes map, fork and exec, in time
  * order, and ask for each stack when its time comes. Files are opened only once a stack needs them.
- * Nothing here fails: what cannot be named becomes a frame in square brackets.
+ * Nothing here fails: what cannot be named becomes a frame in square brackets. Files are parsed in
+ * a confined process (sym/parser.h), and any call may wait seconds for it.
  */
 #pragma once
 
-#include "base/text.h"
+#include "sym/build_id.h"
 
-enum { BUILD_ID_MAX = 20, MAX_FRAMES = 256 };
-
-struct build_id {
-	u8 bytes[BUILD_ID_MAX];
-	u8 size; /* 0: none. Trailing zeroes, with which old perf files pad, are ignored */
-};
+enum { MAX_FRAMES = 256 };
 
 /*
  * Executable memory. A file at `path` is believed only if it has this build id or, without one, if
@@ -28,8 +24,11 @@ struct mapping {
 	u64 mapped_unix_ns; /* when it was mapped, or the earliest later time that is known */
 };
 
-/* With `live`, pids name running processes and the kernel is the running one. */
-struct symbols *symbols_new(bool live);
+enum symbols_option {
+	SYMBOLS_LIVE = BIT(0), /* pids name running processes, and the kernel is the running one */
+};
+
+struct symbols *symbols_new(u32 options);
 void symbols_free(struct symbols *symbols);
 
 /*
@@ -60,7 +59,8 @@ struct chain {
 	size_t kernel_count;
 	const u64 *user;
 	size_t user_count;
-	bool cut; /* outer frames are known to be missing */
+	bool cut;     /* outer frames are known to be missing */
+	bool sampled; /* by a timer, so the innermost kernel frames are not the tracer's */
 };
 
 struct named_stack {
@@ -73,8 +73,8 @@ struct named_stack {
 struct named_stack symbols_stack(struct symbols *symbols, u32 pid, const struct chain *chain);
 /* The same for a stack that is already text. */
 struct named_stack symbols_intern(struct symbols *symbols, const char *text);
-/* The text of an id that these returned, or NULL. */
-const char *symbols_text(const struct symbols *symbols, u32 id);
+/* A copy of any other text, valid until symbols_free. Equal texts share one. */
+const char *symbols_keep(struct symbols *symbols, const char *text);
 
 /*
  * Some runtimes name their code only as they exit. Returns the text of `id` with the names that
@@ -82,13 +82,22 @@ const char *symbols_text(const struct symbols *symbols, u32 id);
  */
 const char *symbols_revise(struct symbols *symbols, u32 id);
 
-enum { UNWIND_REGISTERS = 33 };
+/*
+ * The global variable at an address, as "cache_mu" or "_PyRuntime+0x1a8"; NULL if there is none. It
+ * is valid until the next call on `symbols`.
+ */
+const char *symbols_variable(struct symbols *symbols, u32 pid, u64 address);
+
+#ifdef __aarch64__
+enum { UNWIND_SP = 31, UNWIND_PC = 32, UNWIND_REGISTERS = 33 };
+#else
+enum { UNWIND_SP = 7, UNWIND_PC = 16, UNWIND_REGISTERS = 33 };
+#endif
 
 /* A thread of this machine's architecture, stopped in or on the way from user mode. */
 struct user_state {
-	/* By DWARF number. The program counter is 16 on x86-64 and 32 on arm64. */
-	u64 registers[UNWIND_REGISTERS];
-	const u8 *stack; /* a copy of memory from the stack pointer up */
+	u64 registers[UNWIND_REGISTERS]; /* by DWARF number */
+	const u8 *stack;		 /* a copy of memory from the stack pointer up */
 	size_t stack_size;
 };
 
@@ -98,7 +107,7 @@ struct unwound {
 	u64 addresses[MAX_FRAMES];
 	u32 slots[MAX_FRAMES]; /* where in the copy each was found, or SLOT_NONE */
 	size_t count;
-	bool cut;
+	u8 cut; /* outer frames are missing */
 };
 
 /* By call frame information, and by frame pointers through code that has none. */

@@ -3,7 +3,7 @@
 #include <stdint.h>
 #include <string.h>
 
-enum { MAX_NAME = 4096, MAX_NAME_BYTES = 1 << 30, MAX_UNSIZED = 1 << 16 };
+enum { MAX_NAME = 4096, MAX_NAME_BYTES = 1 << 27, MAX_UNSIZED = 1 << 16 };
 
 void symtab_add(struct symtab *table, u64 start, u64 size, const char *name, u32 rank)
 {
@@ -18,32 +18,26 @@ void symtab_add(struct symtab *table, u64 start, u64 size, const char *name, u32
 		 (struct symbol){ start, (u32)min_u64(size, UINT32_MAX), (u32)at, rank });
 }
 
+/* The best of several aliases comes last, where a search ends. */
 static int by_start_then_rank(const void *left, const void *right)
 {
 	const struct symbol *a = left, *b = right;
 
-	if (a->start != b->start)
-		return COMPARE(a->start, b->start);
-	return a->rank != b->rank ? COMPARE(a->rank, b->rank) : COMPARE(a->name, b->name);
+	return COMPARE(a->start, b->start) ?: COMPARE(b->rank, a->rank) ?: COMPARE(b->name, a->name);
 }
 
 void symtab_sort(struct symtab *table)
 {
-	size_t kept = 0;
-
 	vec_sort(&table->symbols, by_start_then_rank);
-	vec_each(symbol, &table->symbols) {
-		struct symbol *last = kept ? &table->symbols.at[kept - 1] : NULL;
+	for (size_t i = 1; i < table->symbols.len; i++) {
+		struct symbol *symbol = &table->symbols.at[i];
 
-		if (!last || last->start != symbol->start)
-			table->symbols.at[kept++] = *symbol;
-		else if (!last->size)
-			last->size = symbol->size;
+		if (!symbol->size && symbol[-1].start == symbol->start)
+			symbol->size = symbol[-1].size;
 	}
-	table->symbols.len = kept;
 }
 
-const char *symtab_find(const struct symtab *table, u64 address)
+const struct symbol *symtab_symbol_at(const struct symtab *table, u64 address)
 {
 	size_t low = 0, high = table->symbols.len;
 
@@ -60,9 +54,14 @@ const char *symtab_find(const struct symtab *table, u64 address)
 
 	const struct symbol *symbol = &table->symbols.at[low - 1];
 
-	if (address - symbol->start >= (symbol->size ? symbol->size : MAX_UNSIZED))
-		return NULL;
-	return table->names.at + symbol->name;
+	return address - symbol->start < (symbol->size ?: MAX_UNSIZED) ? symbol : NULL;
+}
+
+const char *symtab_find(const struct symtab *table, u64 address)
+{
+	const struct symbol *symbol = symtab_symbol_at(table, address);
+
+	return symbol ? symtab_name(table, symbol) : NULL;
 }
 
 void symtab_free(struct symtab *table)
@@ -75,4 +74,17 @@ void symtab_free(struct symtab *table)
 u32 symtab_rank(const char *name)
 {
 	return (u32)(min_u64(strspn(name, "_"), 3) * MAX_NAME + strnlen(name, MAX_NAME - 1));
+}
+
+void symtab_trim_name(char *name)
+{
+	static const char *const suffixes[] = { "@",	 ".isra.", ".constprop.", ".part.",
+						".cold", ".llvm.", ".lto_priv." };
+
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
+		char *at = strstr(name, suffixes[i]);
+
+		if (at && at != name)
+			*at = '\0';
+	}
 }

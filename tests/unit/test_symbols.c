@@ -7,8 +7,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "sym/binary.h"
-#include "sym/demangle.h"
+#include "sym/confined/binary.h"
+#include "sym/confined/demangle.h"
 #include "sym/locate.h"
 #include "sym/process.h"
 
@@ -36,21 +36,23 @@ static const char *name_of(struct symbols *symbols, u32 pid, u64 address)
 static struct mapping own_code(void)
 {
 	struct processes all = { .live = true };
-	struct place place = process_place(&all, processes_get(&all, (u32)getpid()), HERE);
+	struct process *self = processes_get(&all, (u32)getpid());
+	struct region *region = process_region(&all, self, HERE);
+	const struct elf_file *file = process_file(&all, self, region, true);
 
-	assert_non_null(place.binary);
+	assert_non_null(file);
 
-	struct mapping mapping = *place.mapping;
+	struct mapping mapping = region->mapping;
 
 	mapping.path = "/proc/self/exe";
-	mapping.build_id = place.binary->build_id;
+	mapping.build_id = file->facts.build_id;
 	processes_free(&all);
 	return mapping;
 }
 
 static void follows_fork_exec_and_overlaps(void **unused)
 {
-	struct symbols *symbols = symbols_new(false);
+	struct symbols *symbols = symbols_new(0);
 	struct mapping code = own_code();
 
 	symbols_map(symbols, 1, &code);
@@ -70,7 +72,7 @@ static void follows_fork_exec_and_overlaps(void **unused)
 
 static bool is_named(const struct mapping *code)
 {
-	struct symbols *symbols = symbols_new(false);
+	struct symbols *symbols = symbols_new(0);
 
 	symbols_map(symbols, 1, code);
 
@@ -100,7 +102,7 @@ static void believes_only_the_same_file(void **unused)
 
 static void gives_one_id_to_one_text(void **unused)
 {
-	struct symbols *symbols = symbols_new(false);
+	struct symbols *symbols = symbols_new(0);
 	u64 kernel[] = { 0xffffffff81000100, 0xffffffff81000200 }, user[] = { 1, 2 };
 	struct chain chain = { kernel, 2, user, 2 };
 	struct utsname host;
@@ -126,7 +128,7 @@ static u64 random_word(unsigned *seed)
 static void unwinding_garbage_ends(void **unused)
 {
 	enum { BASE = 0x7000000 };
-	struct symbols *symbols = symbols_new(false);
+	struct symbols *symbols = symbols_new(0);
 	struct mapping code = own_code();
 	u64 stack[128];
 	struct user_state state = { .stack = (const u8 *)stack, .stack_size = sizeof(stack) };
@@ -175,7 +177,7 @@ static void survives_damaged_files(void **unused)
 
 		for (u64 offset = 0; binary && offset < size; offset += 64) {
 			binary_frame(binary, binary_address(binary, offset));
-			readable += symtab_find(&binary->symtab, offset) != NULL;
+			readable += symtab_find(&binary->functions, offset) != NULL;
 		}
 		binary_free(binary);
 	}
@@ -186,13 +188,14 @@ static void survives_damaged_files(void **unused)
 static void demangles_up_to_a_limit(void **unused)
 {
 	static const char digits[] = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ";
-	AUTO_FREE char *cxx = demangle_name("_ZN4pool3runEi");
-	AUTO_FREE char *rust = demangle_name("_ZN4pool3run17h0123456789abcdefE");
+	AUTO_FREE char *cxx = demangle_symbol("_ZN4pool3runEi");
+	AUTO_FREE char *rust = demangle_symbol("_ZN4pool3run17h0123456789abcdefE");
+	AUTO_FREE char *plain = demangle_symbol("main.isra.0");
 	AUTO_VEC strbuf name = { 0 };
 
 	assert_string_equal(cxx, "pool::run");
 	assert_string_equal(rust, "pool::run");
-	assert_null(demangle_name("main"));
+	assert_string_equal(plain, "main");
 
 	/* Each argument of f is a pair of the one before: 2^34 pairs in all. */
 	strbuf_append(&name, "_Z1fI1PIiiE");
@@ -200,7 +203,7 @@ static void demangles_up_to_a_limit(void **unused)
 		strbuf_printf(&name, "S0_IS%c_S%c_E", digits[i], digits[i]);
 	strbuf_append(&name, "Evv");
 
-	AUTO_FREE char *huge = demangle_name(name.at);
+	AUTO_FREE char *huge = demangle_symbol(name.at);
 
 	assert_int_equal(strlen(huge), MAX_DEMANGLED_BYTES);
 }

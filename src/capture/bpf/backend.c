@@ -130,7 +130,6 @@ static struct error *scan(struct bpf_backend *bpf, enum scan_purpose purpose)
 			TRY(take_reading(bpf, &reading, purpose));
 		}
 		memmove(batch, batch + at, held -= at);
-		stacks_poll(bpf->stacks);
 	}
 	return NULL;
 }
@@ -179,13 +178,16 @@ static struct error *collect(struct bpf_backend *bpf, struct sink *sink)
 
 static struct error *deliver(struct bpf_backend *bpf, u64 until_ns)
 {
+	TRY(stacks_send_texts(bpf->stacks, bpf->sink));
+	if (until_ns < bpf->backend.end_ns)
+		until_ns = stacks_release_ns(bpf->stacks, until_ns);
+
 	struct event clock = {
 		.time_ns = until_ns, .tid = TID_NONE, .cpu = CPU_NONE, .kind = EV_CLOCK
 	};
 
 	if (until_ns < bpf->backend.source.info.start_ns)
 		return NULL;
-	stacks_poll(bpf->stacks);
 	if (bpf->sorter)
 		TRY(sorter_release(bpf->sorter, until_ns, stacks_sink(bpf->stacks, bpf->sink)));
 	return sink_put(bpf->sink, &clock);
@@ -227,6 +229,16 @@ static void sleep_until(u64 time_ns)
 
 	while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == EINTR)
 		;
+}
+
+/* Events are drained meanwhile, so that a slow binary costs none. */
+static void await_stacks(struct bpf_backend *bpf, u64 time_ns)
+{
+	while (!stacks_caught_up(bpf->stacks, time_ns)) {
+		event_rings_mark(bpf->rings);
+		event_rings_drain(bpf->rings, bpf->sorter);
+		sleep_until(clock_now_ns() + EDGE_LEAD_NS);
+	}
 }
 
 /* An exiting thread gives up its tid before its final switch, and in between no scan finds it. */
@@ -304,6 +316,7 @@ static struct error *finish_events(struct bpf_backend *bpf)
 				     .next = bpf->sink,
 				     .end_ns = end_ns };
 
+	await_stacks(bpf, end_ns);
 	TRY(collect(bpf, bpf->sink));
 	TRY(deliver(bpf, end_ns));
 
@@ -394,6 +407,9 @@ static struct error *start(struct backend *backend)
 
 	TRY(scan(bpf, SCAN_SELECT));
 	TRY(markers_start(bpf->markers));
+	/* A thread that was found asleep must be unwound before it moves on. */
+	if (setup_of(bpf)->stacks)
+		await_stacks(bpf, clock_now_ns());
 	if (!(bpf->control->features & KERNEL_THROTTLING))
 		info->features &= ~FEATURE_THROTTLING;
 	if (!(bpf->control->features & KERNEL_REPAIRS))
@@ -462,7 +478,7 @@ static struct error *prepare(struct bpf_backend *bpf)
 	source->info.kind = xstrdup("bpf");
 	source->info.features = sees_of(setup_of(bpf)) | (bpf->markers ? FEATURE_MARKERS : 0);
 	TRY(markers_connect(bpf->markers, bpf->notices, &bpf->sorter));
-	TRY(stacks_start(bpf->stacks));
+	TRY(stacks_start(bpf->stacks, bpf->old_nice, &source->info));
 	return loader_attach(bpf->object);
 }
 

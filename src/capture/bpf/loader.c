@@ -148,7 +148,8 @@ struct error *loader_open(const struct capture_request *request, struct sched_bp
 				    "and mount /sys");
 
 	struct sched_bpf *object = *out = NEW(struct sched_bpf);
-	bool events = request->want & (WANT_EVENTS | WANT_CAUSES | WANT_IRQS | WANT_STACKS);
+	bool events = request->want &
+		      (WANT_EVENTS | WANT_CAUSES | WANT_IRQS | WANT_STACKS | WANT_PROFILE);
 	int failure = open_build(object, events);
 
 	if (failure)

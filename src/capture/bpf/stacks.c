@@ -1,39 +1,50 @@
 #include "capture/bpf/stacks.h"
 
 #include <bpf/bpf.h>
-#include <errno.h>
-#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/map.h"
-#include "capture/bpf/stacks_mappings.h"
-#include "capture/bpf/stacks_unwind.h"
+#include "bpf/stacks_shared.h"
+#include "capture/bpf/stacks_timers.h"
+#include "capture/bpf/stacks_worker.h"
+#include "sym/symbols.h"
 
 #define USUAL_RING_BYTES (16U << 20)
+#define OBJECTS_RING_BYTES (2U << 20)
 #define MAX_RING_BYTES (256U << 20)
 #define RING_BYTES_PER_KNOWN_STACK 1024
-#define SWEEP_EVERY_NS (5 * NS_PER_S)
-/* Longer than a copy is on its way into the ring. */
-#define IN_FLIGHT_NS (20 * NS_PER_MS)
+#define HOLD_BACK_NS NS_PER_S
+/* At the end, the worker is given up when it has made no progress for this long. */
+#define PATIENCE_NS (6 * NS_PER_S)
 
-enum { COPIES_PER_GENERATION = 1 << 16, LRU_SPARES_PER_CPU = 128, BATCH = 256 };
+enum { COPIES_PER_GENERATION = 1 << 16, LRU_SPARES_PER_CPU = 128, KNOWN_OBJECTS = 8192 };
+enum { BATCH = 256 };
+
+/* The worker numbers stacks from 1. Those of events that could not wait for it start here. */
+#define FIRST_EARLY_ID (1U << 30)
+
+/* A site whose events were released before its copy was unwound. */
+struct early_site {
+	u32 id;
+	u32 stack; /* the worker's id, once it is known */
+};
 
 struct stacks {
 	struct sink sink;
 	struct sink *next;
 	const struct capture_request *request;
 	const struct sched_bpf *object;
-	struct ring_buffer *ring;
-	struct symbols *symbols;
-	struct mapping_feed *feed; /* or NULL */
-	u64 feed_read_ns;
-	u64 poll_ns;
-	u64 sweep_ns;
-	/* The number of a copy -> its stack's id. The older generation goes when the newer is full.
-	 */
+	struct stack_worker *worker;
+	timer_vec timers;
+	char *timers_failure;
+	stack_result_vec results;
+	u64 done_ns; /* as far as the results have been taken */
+	u64 released_ns;
+	/* The number of a copy -> its stack's id. The older half goes when the newer is full. */
 	struct map ids[2];
-	byte_vec defined; /* by id */
+	struct map early;   /* site -> struct early_site */
+	struct map revised; /* the worker's id -> const char *, a text that replaced its first */
 };
 
 /* --buffer scales the ring and the table along with the buffer for events. */
@@ -47,13 +58,21 @@ static u32 ring_bytes(const struct capture_request *request)
 	return bytes;
 }
 
+static bool takes_whole_stacks(const struct bpf_setup *setup)
+{
+	return setup->stacks || setup->profile;
+}
+
 struct stacks *stacks_open(struct sched_bpf *object, const struct capture_request *request)
 {
-	u32 cpus = object->rodata->setup.cpus,
-	    known = ring_bytes(request) / RING_BYTES_PER_KNOWN_STACK;
+	struct bpf_setup *setup = &object->rodata->setup;
+	u32 known = ring_bytes(request) / RING_BYTES_PER_KNOWN_STACK;
 
+	setup->profile = request->want & WANT_PROFILE;
+	setup->waker_stacks = setup->stacks && (request->want & WANT_WAKER_STACKS);
+	bpf_program__set_autoload(object->progs.sample_cpu, setup->profile);
 	bpf_map__set_max_entries(object->maps.stack_copies, (u32)getpagesize());
-	if (!(request->want & WANT_STACKS))
+	if (!takes_whole_stacks(setup) && !setup->object_sites)
 		return NULL;
 
 	struct stacks *stacks = NEW(struct stacks);
@@ -61,22 +80,77 @@ struct stacks *stacks_open(struct sched_bpf *object, const struct capture_reques
 	stacks->request = request;
 	stacks->object = object;
 	if (!request->buffer_bytes)
-		known += cpus * LRU_SPARES_PER_CPU;
-	bpf_map__set_max_entries(object->maps.stack_copies, ring_bytes(request));
-	bpf_map__set_max_entries(object->maps.stack_known, known);
-	bpf_map__set_max_entries(object->maps.stack_scratch, cpus + 1);
+		known += setup->cpus * LRU_SPARES_PER_CPU;
+	bpf_map__set_max_entries(object->maps.stack_copies, takes_whole_stacks(setup)
+								    ? ring_bytes(request)
+								    : OBJECTS_RING_BYTES);
+	bpf_map__set_max_entries(object->maps.stack_scratch, setup->cpus + 1);
+	if (setup->stacks)
+		bpf_map__set_max_entries(object->maps.stack_known, known);
+	if (setup->object_sites)
+		bpf_map__set_max_entries(object->maps.stack_objects,
+					 KNOWN_OBJECTS + setup->cpus * LRU_SPARES_PER_CPU);
 	return stacks;
 }
 
-static void follow_mappings(struct stacks *stacks, u64 until_ns)
+/* Samples are an addition to a report, which is still worth having without them. */
+static void start_sampling(struct stacks *stacks, struct source_info *info)
 {
-	if (!stacks->feed)
-		return;
-	if (until_ns >= stacks->feed_read_ns) {
-		stacks->feed_read_ns = clock_now_ns();
-		mapping_feed_read(stacks->feed);
+	struct error *error = sample_timers_start(&stacks->timers, stacks->object,
+						  stacks->request->profile_hz ?: USUAL_PROFILE_HZ);
+
+	if (error) {
+		stacks->timers_failure = xstrdup(error->message);
+		sample_timers_stop(&stacks->timers);
+	} else {
+		info->features |= FEATURE_PROFILE;
 	}
-	mapping_feed_apply(stacks->feed, stacks->symbols, until_ns);
+	error_free(error);
+}
+
+struct error *stacks_start(struct stacks *stacks, int nice, struct source_info *info)
+{
+	if (!stacks)
+		return NULL;
+
+	const struct sched_bpf *object = stacks->object;
+	const struct stack_worker_setup setup = {
+		.copies_fd = bpf_map__fd(object->maps.stack_copies),
+		.known_fd = bpf_map__fd(object->maps.stack_known),
+		.clock_offset_ns = object->rodata->setup.clock_offset_ns,
+		.pids = &stacks->request->selection.pids,
+		.command_pid = stacks->request->selection.command_pid,
+		.whole_stacks = takes_whole_stacks(&object->rodata->setup),
+		.nice = nice,
+	};
+
+	TRY(stack_worker_open(&setup, &stacks->worker));
+	if (object->rodata->setup.profile)
+		start_sampling(stacks, info);
+	return NULL;
+}
+
+void stacks_close(struct stacks *stacks)
+{
+	if (!stacks)
+		return;
+	sample_timers_stop(&stacks->timers);
+	stack_worker_close(stacks->worker);
+	free(stacks->timers_failure);
+	vec_free(&stacks->results);
+	map_free(&stacks->ids[0]);
+	map_free(&stacks->ids[1]);
+	map_free(&stacks->early);
+	map_free(&stacks->revised);
+	free(stacks);
+}
+
+bool stacks_caught_up(struct stacks *stacks, u64 time_ns)
+{
+	if (!stacks || stack_worker_done_ns(stacks->worker) >= time_ns)
+		return true;
+	stack_worker_hurry(stacks->worker);
+	return clock_now_ns() > time_ns + HOLD_BACK_NS;
 }
 
 static void remember(struct stacks *stacks, u32 site, u32 id)
@@ -89,107 +163,84 @@ static void remember(struct stacks *stacks, u32 site, u32 id)
 	*(u32 *)map_slot(&stacks->ids[0], site, sizeof(id)) = id;
 }
 
-static int on_copy(void *context, void *data, size_t size)
+static struct error *send_result(struct stacks *stacks, const struct stack_result *result,
+				 struct sink *sink)
 {
-	struct stacks *stacks = context;
-	const struct stack_copy *copy = data;
-	struct known_stack known = { .next_copy_ns = copy->next_copy_ns };
+	struct early_site *early = result->site ? map_find(&stacks->early, result->site) : NULL;
 
-	follow_mappings(stacks, copy->time_ns);
-
-	bool is_ours = copy->tid == stacks->request->selection.command_pid && copy->before_exec;
-	u32 id = is_ours ? symbols_intern(stacks->symbols, "[starting the command]").id
-			 : stack_copy_read(copy, stacks->symbols, &known).id;
-
-	remember(stacks, copy->site, id);
-	known.site = id | SITE_IS_STACK;
-	/* If the entry has been pushed out, the kernel will simply take another copy. */
-	if (copy->key)
-		bpf_map_update_elem(bpf_map__fd(stacks->object->maps.stack_known), &copy->key,
-				    &known, BPF_EXIST);
-	/* An error ends the poll, which could otherwise go on for as long as copies keep coming. */
-	return copy->time_ns > stacks->poll_ns + IN_FLIGHT_NS ? -EAGAIN : 0;
+	if (result->site)
+		remember(stacks, result->site, (u32)result->id);
+	else if (result->kind == TEXT_STACK && result->is_new && map_count(&stacks->early))
+		*(const char **)map_slot(&stacks->revised, result->id, sizeof(char *)) =
+			result->text;
+	if (early) {
+		early->stack = (u32)result->id;
+		TRY(sink_put_text(sink, 0, TEXT_STACK, early->id, result->text));
+	}
+	return result->is_new ? sink_put_text(sink, 0, result->kind, result->id, result->text)
+			      : NULL;
 }
 
-struct error *stacks_start(struct stacks *stacks)
+struct error *stacks_send_texts(struct stacks *stacks, struct sink *sink)
 {
 	if (!stacks)
 		return NULL;
-	stacks->ring = ring_buffer__new(bpf_map__fd(stacks->object->maps.stack_copies), on_copy,
-					stacks, NULL);
-	if (!stacks->ring)
-		return error_errno(errno, "cannot map the buffer for stacks");
-	stacks->symbols = symbols_new(true);
-	symbols_read_kernel(stacks->symbols);
-	stacks->feed = mapping_feed_open(stacks->object->rodata->setup.clock_offset_ns);
-	for (size_t i = 0; i < stacks->request->selection.pids.len; i++)
-		symbols_learn(stacks->symbols, stacks->request->selection.pids.at[i]);
+	stacks->done_ns = stack_worker_take(stacks->worker, &stacks->results);
+	vec_each(result, &stacks->results)
+		TRY(send_result(stacks, result, sink));
 	return NULL;
 }
 
-void stacks_close(struct stacks *stacks)
+u64 stacks_release_ns(struct stacks *stacks, u64 until_ns)
 {
 	if (!stacks)
-		return;
-	ring_buffer__free(stacks->ring);
-	mapping_feed_close(stacks->feed);
-	symbols_free(stacks->symbols);
-	map_free(&stacks->ids[0]);
-	map_free(&stacks->ids[1]);
-	vec_free(&stacks->defined);
-	free(stacks);
+		return until_ns;
+
+	u64 ready_ns = max_u64(stacks->done_ns, sub_or_zero(until_ns, HOLD_BACK_NS));
+
+	return stacks->released_ns = max_u64(stacks->released_ns, min_u64(until_ns, ready_ns));
 }
 
-void stacks_poll(struct stacks *stacks)
+static const char *text_without_copy(u32 site)
 {
-	if (!stacks)
-		return;
-	stacks->poll_ns = clock_now_ns();
-	stacks->feed_read_ns = 0;
-	ring_buffer__consume(stacks->ring);
-	follow_mappings(stacks, stacks->poll_ns - IN_FLIGHT_NS);
-	if (stacks->poll_ns >= stacks->sweep_ns) {
-		symbols_sweep(stacks->symbols);
-		stacks->sweep_ns = clock_now_ns() + SWEEP_EVERY_NS;
-	}
-}
-
-static u32 id_of_site(struct stacks *stacks, u32 site)
-{
-	if (site & SITE_IS_STACK)
-		return site & ~SITE_IS_STACK;
 	if (site == SITE_OVER_BUDGET)
-		return symbols_intern(stacks->symbols, "[not sampled]").id;
+		return "[not sampled]";
+	return site == SITE_BUFFER_FULL ? "[stack buffer full]" : "[not unwound]";
+}
 
-	const u32 *id = map_find(&stacks->ids[0], site) ?: map_find(&stacks->ids[1], site);
+static struct error *replace_site(struct stacks *stacks, u32 *site)
+{
+	if (*site & SITE_IS_STACK) {
+		*site &= ~SITE_IS_STACK;
+		return NULL;
+	}
 
-	return id ? *id : symbols_intern(stacks->symbols, "[stack buffer full]").id;
+	const u32 *id = map_find(&stacks->ids[0], *site) ?: map_find(&stacks->ids[1], *site);
+	struct early_site *early = id ? NULL : map_slot(&stacks->early, *site, sizeof(*early));
+
+	if (early && !early->id) {
+		early->id = FIRST_EARLY_ID + (u32)map_count(&stacks->early);
+		TRY(sink_put_text(stacks->next, 0, TEXT_STACK, early->id,
+				  text_without_copy(*site)));
+	}
+	*site = id ? *id : early->id;
+	return NULL;
 }
 
 static u32 *site_of(struct event *event)
 {
-	if (event->kind == EV_SWITCH)
+	switch (event->kind) {
+	case EV_SWITCH:
 		return &event->sw.stack;
-	return event->kind == EV_BEGIN ? &event->begin.stack : NULL;
-}
-
-static struct error *put_batch(struct stacks *stacks, struct event *events, size_t count)
-{
-	for (size_t i = 0; i < count; i++) {
-		u32 *site = site_of(&events[i]);
-
-		if (!site || !*site)
-			continue;
-
-		u32 id = *site = id_of_site(stacks, *site);
-		u8 *defined = vec_slot(&stacks->defined, id);
-
-		if (id && !*defined)
-			TRY(sink_put_text(stacks->next, events[0].time_ns, TEXT_STACK, id,
-					  symbols_text(stacks->symbols, id)));
-		*defined = true;
+	case EV_WAKEUP:
+		return &event->wakeup.stack;
+	case EV_BEGIN:
+		return &event->begin.stack;
+	case EV_PROFILE:
+		return &event->profile.stack;
+	default:
+		return NULL;
 	}
-	return stacks->next->put(stacks->next, events, count);
 }
 
 static struct error *put(struct sink *sink, const struct event *events, size_t count)
@@ -201,14 +252,20 @@ static struct error *put(struct sink *sink, const struct event *events, size_t c
 		size_t size = min_u64(count - at, BATCH);
 
 		memcpy(batch, events + at, size * sizeof(*batch));
-		TRY(put_batch(stacks, batch, size));
+		for (size_t i = 0; i < size; i++) {
+			u32 *site = site_of(&batch[i]);
+
+			if (site && *site)
+				TRY(replace_site(stacks, site));
+		}
+		TRY(stacks->next->put(stacks->next, batch, size));
 	}
 	return NULL;
 }
 
 struct sink *stacks_sink(struct stacks *stacks, struct sink *next)
 {
-	if (!stacks)
+	if (!stacks || !takes_whole_stacks(&stacks->object->rodata->setup))
 		return next;
 	stacks->sink.put = put;
 	stacks->next = next;
@@ -227,29 +284,48 @@ static struct stack_counters read_counters(const struct stacks *stacks)
 		sum.borrowed += each[cpu].borrowed;
 		sum.over_budget += each[cpu].over_budget;
 		sum.buffer_full += each[cpu].buffer_full;
+		sum.lost_samples += each[cpu].lost_samples;
 	}
 	return sum;
 }
 
-static struct error *send_late_names(struct stacks *stacks, struct sink *sink)
+static struct error *await_worker(struct stacks *stacks, struct sink *sink)
 {
-	for (u32 id = 1; id < stacks->defined.len; id++) {
-		const char *text = symbols_revise(stacks->symbols, id);
+	u64 progress_ns = clock_now_ns();
 
-		if (text && stacks->defined.at[id])
-			TRY(sink_put_text(sink, 0, TEXT_STACK, id, text));
+	stack_worker_finish(stacks->worker);
+	for (;;) {
+		u64 before_ns = stacks->done_ns;
+
+		TRY(stacks_send_texts(stacks, sink));
+		if (stacks->done_ns == NEVER)
+			return NULL;
+		if (stacks->done_ns != before_ns || stacks->results.len)
+			progress_ns = clock_now_ns();
+		if (clock_now_ns() > progress_ns + PATIENCE_NS)
+			break;
+		usleep(200);
+	}
+	stacks->done_ns = NEVER;
+	return sink_note(sink, "Reading symbols took too long, so some locks have no name and some "
+			       "stacks are [not unwound].");
+}
+
+static struct error *send_revisions(const struct stacks *stacks, struct sink *sink)
+{
+	map_each(struct early_site, early, &stacks->early) {
+		const char *const *text = map_find(&stacks->revised, early->stack);
+
+		if (text)
+			TRY(sink_put_text(sink, 0, TEXT_STACK, early->id, *text));
 	}
 	return NULL;
 }
 
-struct error *stacks_finish(struct stacks *stacks, struct sink *sink)
+static struct error *send_notes(const struct stacks *stacks, struct sink *sink)
 {
-	if (!stacks)
-		return NULL;
-
 	struct stack_counters counters = read_counters(stacks);
 
-	TRY(send_late_names(stacks, sink));
 	if (counters.borrowed)
 		TRY(sink_note(sink,
 			      "%s took the stack of the thread's latest sampled wait at the same "
@@ -264,15 +340,20 @@ struct error *stacks_finish(struct stacks *stacks, struct sink *sink)
 	if (counters.buffer_full)
 		TRY(sink_note(sink, "[stack buffer full] holds %s; raise --buffer.",
 			      text_count(counters.buffer_full, "wait").s));
-	if (!stacks->feed)
-		TRY(sink_note(sink,
-			      "Short-lived processes may lack user frames, because perf events "
-			      "were refused; run as root."));
-	for (size_t i = 0;; i++) {
-		AUTO_FREE char *note = symbols_note(stacks->symbols, i);
+	if (counters.lost_samples)
+		TRY(sink_note(sink, "[stack buffer full] holds %s; raise --buffer, or lower -F.",
+			      text_count(counters.lost_samples, "sample").s));
+	if (stacks->timers_failure)
+		TRY(sink_note(sink, "Running time has no stacks: %s.", stacks->timers_failure));
+	return NULL;
+}
 
-		if (!note)
-			return NULL;
-		TRY(sink_note(sink, "%s", note));
-	}
+struct error *stacks_finish(struct stacks *stacks, struct sink *sink)
+{
+	if (!stacks)
+		return NULL;
+	sample_timers_stop(&stacks->timers);
+	TRY(send_notes(stacks, sink));
+	TRY(await_worker(stacks, sink));
+	return send_revisions(stacks, sink);
 }

@@ -69,7 +69,7 @@ static void unwind_user(const struct stack_copy *copy, struct symbols *symbols,
 
 	if (!take_registers(copy->registers, &whole)) {
 		whole.stack_size = 0;
-	} else if (!copy->key) {
+	} else if (copy->kind == COPY_SLEEPER) {
 		whole.stack = sleeper;
 		whole.stack_size = read_sleeper(copy, sleeper);
 	}
@@ -164,5 +164,6 @@ struct named_stack stack_copy_read(const struct stack_copy *copy, struct symbols
 					      .kernel_count = copy->chain_bytes / sizeof(u64),
 					      .user = user.addresses,
 					      .user_count = user.count,
-					      .cut = user.cut });
+					      .cut = user.cut,
+					      .sampled = copy->kind == COPY_SAMPLE });
 }

@@ -1,7 +1,7 @@
 #include "capture/probes/match.h"
 
 #include "base/text.h"
-#include "sym/demangle.h"
+#include "sym/confined/demangle.h"
 
 #define MARK_PREFIX "schedwhy:"
 
@@ -42,7 +42,7 @@ static u32 match_marked(const struct span_spec *spec, const struct probe_point *
 
 static bool is_named(const struct probe_point *point, const char *name)
 {
-	AUTO_FREE char *demangled = name && starts_with(name, "_Z") ? demangle_name(name) : NULL;
+	AUTO_FREE char *demangled = name && starts_with(name, "_Z") ? demangle_symbol(name) : NULL;
 
 	return name && !strcmp(point->name, demangled ?: name);
 }

@@ -41,7 +41,7 @@ struct chains *chains_new(const struct perf_file *file, u64 recorded_unix_ns)
 	struct utsname names;
 
 	chains->file = file;
-	chains->symbols = symbols_new(false);
+	chains->symbols = symbols_new(0);
 	chains->release = xstrdup(info->kernel ?: "");
 	chains->same_host =
 		info->hostname && !uname(&names) && !strcmp(info->hostname, names.nodename);

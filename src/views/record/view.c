@@ -161,7 +161,7 @@ static struct error *record(struct recorder *recorder, const struct record_confi
 	const char *path = path_of(settings);
 	struct session_plan plan = {
 		.want = WANT_EVENTS | WANT_CAUSES | (config->irq ? WANT_IRQS : 0) |
-			(config->stacks ? WANT_STACKS : 0),
+			(config->stacks ? WANT_ALL_STACKS : 0),
 		.own_output = true,
 	};
 
@@ -202,7 +202,7 @@ static const struct option_spec options[] = {
 	{ "irq", 0, OPTION_FLAG, offsetof(struct record_config, irq), NULL,
 	  "trace interrupt handlers too" },
 	{ "stacks", 'g', OPTION_FLAG, offsetof(struct record_config, stacks), NULL,
-	  "record where in the code threads wait" },
+	  "record where in the code threads wait and run" },
 	{ "quiet", 'q', OPTION_FLAG, offsetof(struct record_config, quiet), NULL,
 	  "print only notes and errors" },
 	{ NULL },

@@ -2,17 +2,17 @@
  * libdw decodes the call frame information, and its rules are applied here. libdwfl could do both,
  * but it reads every binary again for each process and does not tell where a return address lay.
  */
-#include "sym/unwind.h"
+#include "sym/confined/unwind.h"
 
 #include <dwarf.h>
 #include <string.h>
 
 #if defined(__aarch64__)
-enum { FP = 29, SP = 31, PC = 32 };
+enum { FP = 29, SP = UNWIND_SP, PC = UNWIND_PC };
 /* The bits above hold a pointer authentication code. */
 #define CODE_MASK ((1ULL << 48) - 1)
 #else
-enum { FP = 6, SP = 7, PC = 16 };
+enum { FP = 6, SP = UNWIND_SP, PC = UNWIND_PC };
 #define CODE_MASK (~0ULL)
 #endif
 
@@ -181,34 +181,61 @@ static enum step step_by_frame_pointer(struct walk *walk)
 	return STEPPED;
 }
 
-void unwind(struct processes *all, struct process *process, const struct user_state *state,
-	    struct unwound *out)
+static const struct unwind_region *region_at(const struct unwind_question *question, u64 address)
 {
-	struct walk walk = { .state = state, .exact_pc = true };
+	for (size_t i = 0; i < question->region_count; i++)
+		if (address >= question->regions[i].start && address < question->regions[i].end)
+			return &question->regions[i];
+	return NULL;
+}
+
+static enum step step_out(struct walk *walk, struct binary *binary, u64 offset)
+{
+	u64 pc = walk->registers[PC], sp = walk->registers[SP];
+	u64 address = binary ? binary_address(binary, offset) : NEVER;
+	Dwarf_Frame *frame = address == NEVER ? NULL : binary_frame(binary, address);
+
+	walk->return_at = 0;
+
+	enum step step = frame ? step_by_rules(walk, frame) : step_by_frame_pointer(walk);
+
+	return step == STEPPED && walk->registers[SP] <= sp && walk->registers[PC] == pc ? STUCK
+											 : step;
+}
+
+u64 unwind(const struct map *binaries, const struct unwind_question *question, struct unwound *out)
+{
+	struct user_state state = { .stack = (const u8 *)&question->regions[question->region_count],
+				    .stack_size = question->stack_size };
+	struct walk walk = { .state = &state, .exact_pc = true };
 	enum step step = STEPPED;
 
-	memcpy(walk.registers, state->registers, sizeof(walk.registers));
+	memcpy(state.registers, question->registers, sizeof(state.registers));
+	memcpy(walk.registers, question->registers, sizeof(walk.registers));
+	out->cut = true;
 	for (out->count = 0; step == STEPPED && out->count < MAX_FRAMES;) {
-		u64 pc = walk.registers[PC] &= CODE_MASK, sp = walk.registers[SP];
-		struct place place = process_place(all, process, pc - !walk.exact_pc);
+		u64 pc = walk.registers[PC] &= CODE_MASK, address = pc - !walk.exact_pc;
+		const struct unwind_region *region = region_at(question, address);
 
-		/* A guess that leads outside all code was wrong. */
-		if (out->count && !place.mapping) {
-			step = pc ? STUCK : OUTERMOST;
+		if (out->count && !pc) {
+			step = OUTERMOST;
 			break;
 		}
+		if (!region)
+			return address;
+		/* A guess that leads outside all code was wrong. */
+		if (out->count && region->file == FILE_UNMAPPED)
+			return NEVER;
+
+		struct binary **binary = map_find(binaries, region->file);
+
 		out->slots[out->count] =
-			walk.return_at ? (u32)(walk.return_at - state->registers[SP]) : SLOT_NONE;
+			walk.return_at ? (u32)(walk.return_at - state.registers[SP]) : SLOT_NONE;
 		out->addresses[out->count] = pc + (out->count && walk.exact_pc);
 		out->count++;
-		walk.return_at = 0;
-
-		Dwarf_Frame *frame =
-			place.binary ? binary_frame(place.binary, place.address) : NULL;
-
-		step = frame ? step_by_rules(&walk, frame) : step_by_frame_pointer(&walk);
-		if (step == STEPPED && walk.registers[SP] <= sp && walk.registers[PC] == pc)
-			step = STUCK;
+		step = step_out(&walk, binary ? *binary : NULL,
+				address - region->start + region->offset);
 	}
 	out->cut = step != OUTERMOST;
+	return NEVER;
 }

@@ -1,9 +1,9 @@
-#include "sym/demangle.h"
+#include "sym/confined/demangle.h"
 
 #include <setjmp.h>
 #include <string.h>
 
-#include "base/mem.h"
+#include "sym/symtab.h"
 
 /* Last, because it defines ARRAY_SIZE too. */
 #include <libiberty/demangle.h>
@@ -37,9 +37,11 @@ static bool fill(struct result *result, const char *name)
 	return cplus_demangle_v3_callback(name, DMGL_NO_OPTS, append, result);
 }
 
-char *demangle_name(const char *name)
+char *demangle_symbol(const char *symbol)
 {
 	struct result result = { .length = 0 };
+	AUTO_FREE char *name = xstrdup(symbol);
 
-	return fill(&result, name) ? xstrndup(result.text, result.length) : NULL;
+	symtab_trim_name(name);
+	return fill(&result, name) ? xstrndup(result.text, result.length) : TAKE(name);
 }

@@ -1,51 +1,23 @@
 /*
  * Files are read, never mapped: their owner could cut a mapped file short and kill us with SIGBUS.
  */
-#include "sym/binary.h"
+#include "sym/confined/binary.h"
 
 #include <gelf.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include <elfutils/libdwelf.h>
 
-#include "base/cursor.h"
-#include "base/text.h"
-
 /* No more than this is read of a section, or of all DWARF sections together. */
-#define MAX_SECTION_BYTES (512ULL << 20)
-#define MAX_CHECKSUM_BYTES (4ULL << 30)
+#define MAX_SECTION_BYTES (192ULL << 20)
+/* A debug file without a build id is recognised by a checksum of all of it. */
+#define MAX_CHECKSUM_BYTES (512LL << 20)
 
-struct build_id build_id_in_notes(const void *notes, size_t size)
-{
-	struct cursor cursor = cursor_over(notes, size, BYTE_ORDER == BIG_ENDIAN);
-	struct build_id id = { 0 };
-
-	while (cursor_left(&cursor)) {
-		u64 name_size = cursor_u32(&cursor), data_size = cursor_u32(&cursor);
-		u32 type = cursor_u32(&cursor);
-		const u8 *name = cursor_take(&cursor, (name_size + 3) & ~3ULL);
-		const u8 *data = cursor_take(&cursor, (data_size + 3) & ~3ULL);
-
-		if (name && data && type == NT_GNU_BUILD_ID && name_size == 4 &&
-		    !memcmp(name, "GNU", 4)) {
-			id.size = (u8)min_u64(data_size, BUILD_ID_MAX);
-			memcpy(id.bytes, data, id.size);
-			break;
-		}
-	}
-	return id;
-}
-
-bool build_id_equal(const struct build_id *a, const struct build_id *b)
-{
-	for (size_t i = 0; i < BUILD_ID_MAX; i++)
-		if ((i < a->size ? a->bytes[i] : 0) != (i < b->size ? b->bytes[i] : 0))
-			return false;
-	return a->size && b->size;
-}
+enum { MAX_CACHED_FRAMES = 1 << 14, BYTES_PER_FRAME = 1024 };
 
 static struct build_id build_id_of(Elf *elf)
 {
@@ -69,14 +41,18 @@ static void add_symbols(struct binary *binary, Elf *elf, Elf_Scn *section, const
 		int type = GELF_ST_TYPE(symbol.st_info);
 		const char *name = elf_strptr(elf, header->sh_link, symbol.st_name);
 
-		if (name && symbol.st_shndx != SHN_UNDEF &&
-		    (type == STT_FUNC || type == STT_GNU_IFUNC))
-			/* Without a size it must not swallow the stripped functions after it. */
-			symtab_add(&binary->symtab, symbol.st_value,
+		if (!name || symbol.st_shndx == SHN_UNDEF)
+			continue;
+		/* Without a size it must not swallow the stripped functions after it. */
+		if (type == STT_FUNC || type == STT_GNU_IFUNC)
+			symtab_add(&binary->functions, symbol.st_value,
 				   max_u64(symbol.st_size, header->sh_type == SHT_DYNSYM), name,
 				   symtab_rank(name));
+		else if (type == STT_OBJECT && symbol.st_size)
+			symtab_add(&binary->variables, symbol.st_value, symbol.st_size, name,
+				   symtab_rank(name));
 	}
-	binary->has_all_symbols |= data && header->sh_type == SHT_SYMTAB;
+	binary->facts.has_all_symbols |= data && header->sh_type == SHT_SYMTAB;
 }
 
 /* What a file's section headers promise. */
@@ -84,6 +60,7 @@ struct survey {
 	bool too_big;
 	bool has_debug_frame;
 	bool is_go;
+	u64 table_bytes;
 	u64 dwarf_bytes;
 };
 
@@ -107,7 +84,6 @@ static struct survey survey_sections(Elf *elf)
 {
 	struct survey survey = { 0 };
 	size_t names = 0;
-	u64 table_bytes = 0;
 	GElf_Shdr header;
 
 	elf_getshdrstrndx(elf, &names);
@@ -123,9 +99,9 @@ static struct survey survey_sections(Elf *elf)
 		u64 size = min_u64(size_of_section(elf, &header), MAX_SECTION_BYTES + 1);
 
 		/* Any number of sections can name the same bytes, and each is read by itself. */
-		table_bytes += is_table ? size : 0;
+		survey.table_bytes += is_table ? size : 0;
 		survey.too_big |= is_table && size > MAX_SECTION_BYTES;
-		survey.too_big |= table_bytes > 2 * MAX_SECTION_BYTES;
+		survey.too_big |= survey.table_bytes > 2 * MAX_SECTION_BYTES;
 		survey.has_debug_frame |= !strcmp(name, ".debug_frame");
 		survey.is_go |= !strcmp(name, ".gopclntab");
 		if (starts_with(name, ".debug_"))
@@ -145,13 +121,15 @@ static bool read_sections(struct binary *binary, Elf *elf, const struct survey *
 		if (gelf_getshdr(section, &header) &&
 		    (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM))
 			add_symbols(binary, elf, section, &header);
-	symtab_sort(&binary->symtab);
+	symtab_sort(&binary->functions);
+	symtab_sort(&binary->variables);
 
 	/* libdw inflates all DWARF sections at once. Go has frame pointers, so spare it that. */
 	if (binary->dwarf || !survey->has_debug_frame || survey->is_go ||
 	    survey->dwarf_bytes >= MAX_SECTION_BYTES)
 		return false;
 	binary->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+	binary->section_bytes += binary->dwarf ? survey->dwarf_bytes : 0;
 	return binary->dwarf != NULL;
 }
 
@@ -179,9 +157,10 @@ static struct binary *binary_of_elf(Elf *elf)
 	const char *link = dwelf_elf_gnu_debuglink(elf, &binary->debug_crc);
 
 	binary->elf = elf;
-	binary->build_id = build_id_of(elf);
-	if (link && !strchr(link, '/'))
-		binary->debug_link = xstrdup(link);
+	binary->section_bytes = survey.table_bytes;
+	binary->facts.build_id = build_id_of(elf);
+	binary->facts.is_go = survey.is_go;
+	snprintf(binary->facts.debug_link, sizeof(binary->facts.debug_link), "%s", link ?: "");
 	read_segments(binary);
 	read_sections(binary, elf, &survey);
 	binary->eh_frame = dwarf_getcfi_elf(elf);
@@ -224,7 +203,10 @@ static bool has_checksum(int fd, u32 expected)
 	u8 block[1 << 16];
 	uLong crc = 0;
 	u64 at = 0;
+	struct stat status;
 
+	if (fstat(fd, &status) || status.st_size > MAX_CHECKSUM_BYTES)
+		return false;
 	for (ssize_t size;
 	     at < MAX_CHECKSUM_BYTES && (size = pread(fd, block, sizeof(block), (off_t)at)) > 0;
 	     at += (u64)size)
@@ -232,26 +214,26 @@ static bool has_checksum(int fd, u32 expected)
 	return crc == expected;
 }
 
-bool binary_add_debug_file(struct binary *binary, int fd)
+void binary_add_debug_file(struct binary *binary, int fd)
 {
 	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
 
 	if (!elf)
-		return false;
+		return;
 
 	struct survey survey = survey_sections(elf);
 	struct build_id id = survey.too_big ? (struct build_id){ 0 } : build_id_of(elf);
-	bool belongs = binary->build_id.size
-			       ? build_id_equal(&id, &binary->build_id)
+	bool belongs = binary->facts.build_id.size
+			       ? build_id_equal(&id, &binary->facts.build_id)
 			       : !survey.too_big && has_checksum(fd, binary->debug_crc);
 
 	if (belongs && read_sections(binary, elf, &survey)) {
 		binary->debug_elf = elf;
+		binary->section_bytes += survey.table_bytes;
 		elf_cntl(elf, ELF_C_FDDONE);
 	} else {
 		elf_end(elf);
 	}
-	return belongs && binary->has_all_symbols;
 }
 
 u64 binary_address(const struct binary *binary, u64 offset)
@@ -265,12 +247,32 @@ u64 binary_address(const struct binary *binary, u64 offset)
 	return NEVER;
 }
 
+u64 binary_mapped_address(const struct binary *binary, u64 offset)
+{
+	for (size_t i = 0; i < binary->segments.len; i++) {
+		const struct segment *segment = &binary->segments.at[i];
+
+		if (offset < segment->offset + segment->size)
+			return offset - segment->offset + segment->address;
+	}
+	return NEVER / 2;
+}
+
+static void forget_frames(struct binary *binary)
+{
+	map_each(Dwarf_Frame *, frame, &binary->frames)
+		free(*frame);
+	map_free(&binary->frames);
+}
+
 Dwarf_Frame *binary_frame(struct binary *binary, u64 address)
 {
 	Dwarf_Frame **frame = map_find(&binary->frames, address);
 
 	if (frame)
 		return *frame;
+	if (map_count(&binary->frames) == MAX_CACHED_FRAMES)
+		forget_frames(binary);
 	frame = map_slot(&binary->frames, address, sizeof(Dwarf_Frame *));
 	if (dwarf_cfi_addrframe(binary->eh_frame, address, frame) &&
 	    dwarf_cfi_addrframe(dwarf_getcfi(binary->dwarf), address, frame))
@@ -278,21 +280,25 @@ Dwarf_Frame *binary_frame(struct binary *binary, u64 address)
 	return *frame;
 }
 
+u64 binary_bytes(const struct binary *binary)
+{
+	return binary->section_bytes + symtab_bytes(&binary->functions) +
+	       symtab_bytes(&binary->variables) + map_count(&binary->frames) * BYTES_PER_FRAME;
+}
+
 void binary_free(struct binary *binary)
 {
 	if (!binary)
 		return;
-	for (Dwarf_Frame **frame = map_first(&binary->frames); frame; frame = map_next(frame))
-		free(*frame);
-	map_free(&binary->frames);
+	forget_frames(binary);
 	if (binary->eh_frame)
 		dwarf_cfi_end(binary->eh_frame);
 	dwarf_end(binary->dwarf);
 	elf_end(binary->debug_elf);
 	elf_end(binary->elf);
-	symtab_free(&binary->symtab);
+	symtab_free(&binary->functions);
+	symtab_free(&binary->variables);
 	vec_free(&binary->segments);
-	free(binary->debug_link);
 	free(binary->image);
 	free(binary);
 }

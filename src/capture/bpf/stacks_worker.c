@@ -1,0 +1,269 @@
+#include "capture/bpf/stacks_worker.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "capture/bpf/stacks_mappings.h"
+#include "capture/bpf/stacks_unwind.h"
+
+#define SWEEP_EVERY_NS (5 * NS_PER_S)
+/* Longer than a copy is on its way into the ring, unless the host stops a virtual CPU. */
+#define IN_FLIGHT_NS (20 * NS_PER_MS)
+#define JOIN_PATIENCE_NS (300 * NS_PER_MS)
+
+enum { ROUND_MS = 25, THREAD_STACK_BYTES = 1 << 20 };
+enum worker_order { WORK, FINISH, QUIT };
+
+struct stack_worker {
+	struct stack_worker_setup setup;
+	pthread_t thread;
+	bool started;
+	int wake_fd;
+
+	/* Only the thread uses these. */
+	struct ring_buffer *ring;
+	struct symbols *symbols;
+	struct mapping_feed *feed; /* or NULL */
+	u64 feed_read_ns;
+	u64 round_ns;
+	u64 sweep_ns;
+	u32 last_id;
+
+	_Atomic enum worker_order order;
+	_Atomic u64 done_ns;
+	pthread_mutex_t lock; /* of the two below */
+	stack_result_vec results;
+	u64 taken_done_ns;
+};
+
+static void publish(struct stack_worker *worker, struct stack_result result)
+{
+	pthread_mutex_lock(&worker->lock);
+	vec_push(&worker->results, result);
+	pthread_mutex_unlock(&worker->lock);
+}
+
+/* Publishes a text that would not last by itself. NULL is none. */
+static void publish_copy(struct stack_worker *worker, enum text_kind kind, u64 id, const char *text)
+{
+	if (text)
+		publish(worker, (struct stack_result){ id, symbols_keep(worker->symbols, text),
+						       .kind = kind, .is_new = true });
+}
+
+static void advance(struct stack_worker *worker, u64 done_ns)
+{
+	worker->done_ns = max_u64(worker->done_ns, done_ns);
+}
+
+static void follow_mappings(struct stack_worker *worker, u64 until_ns)
+{
+	if (!worker->feed)
+		return;
+	if (until_ns >= worker->feed_read_ns) {
+		worker->feed_read_ns = clock_now_ns();
+		mapping_feed_read(worker->feed);
+	}
+	mapping_feed_apply(worker->feed, worker->symbols, until_ns);
+}
+
+static void publish_stack(struct stack_worker *worker, struct named_stack stack, u32 site)
+{
+	worker->last_id = (u32)max_u64(worker->last_id, stack.id);
+	publish(worker,
+		(struct stack_result){ stack.id, stack.text, site, TEXT_STACK, stack.is_new });
+}
+
+static void describe_object(struct stack_worker *worker, const struct stack_copy *copy,
+			    struct named_stack stack)
+{
+	if (stack.id)
+		publish(worker, (struct stack_result){ copy->object, stack.text,
+						       .kind = TEXT_OBJECT_SITE, .is_new = true });
+	if (copy->address)
+		publish_copy(worker, TEXT_OBJECT, copy->object,
+			     symbols_variable(worker->symbols, copy->pid, copy->address));
+}
+
+static int on_copy(void *context, void *data, size_t size)
+{
+	struct stack_worker *worker = context;
+	const struct stack_copy *copy = data;
+	struct known_stack known = { .next_copy_ns = copy->next_copy_ns };
+
+	follow_mappings(worker, copy->time_ns);
+
+	bool is_ours = copy->tid == worker->setup.command_pid && copy->before_exec;
+	struct named_stack stack =
+		is_ours ? symbols_intern(worker->symbols, "[starting the command]")
+			: stack_copy_read(copy, worker->symbols, &known);
+
+	if (worker->setup.whole_stacks)
+		publish_stack(worker, stack, copy->object ? 0 : copy->site);
+	if (copy->object)
+		describe_object(worker, copy, stack);
+	known.site = stack.id | SITE_IS_STACK;
+	/* If the entry has been pushed out, the kernel will simply take another copy. */
+	if (copy->key && worker->order == WORK)
+		bpf_map_update_elem(worker->setup.known_fd, &copy->key, &known, BPF_EXIST);
+	advance(worker, copy->time_ns - IN_FLIGHT_NS);
+	/* An error ends the round, which could otherwise last for as long as copies keep coming. */
+	return worker->order == QUIT || copy->time_ns > worker->round_ns + IN_FLIGHT_NS ? -EAGAIN
+											: 0;
+}
+
+static void work_a_round(struct stack_worker *worker)
+{
+	worker->round_ns = clock_now_ns();
+	worker->feed_read_ns = 0;
+	ring_buffer__consume(worker->ring);
+	follow_mappings(worker, worker->round_ns - IN_FLIGHT_NS);
+	advance(worker, worker->round_ns);
+	if (worker->round_ns >= worker->sweep_ns) {
+		symbols_sweep(worker->symbols);
+		worker->sweep_ns = clock_now_ns() + SWEEP_EVERY_NS;
+	}
+}
+
+static void publish_last_words(struct stack_worker *worker)
+{
+	char *note;
+
+	for (u32 id = 1; id <= worker->last_id; id++)
+		publish_copy(worker, TEXT_STACK, id, symbols_revise(worker->symbols, id));
+	if (!worker->feed)
+		publish_copy(worker, TEXT_NOTE, 0,
+			     "Short-lived processes may lack user frames, because perf events "
+			     "were refused; run as root.");
+	for (size_t i = 0; (note = symbols_note(worker->symbols, i)); i++) {
+		publish_copy(worker, TEXT_NOTE, 0, note);
+		free(note);
+	}
+}
+
+static void *work(void *context)
+{
+	struct stack_worker *worker = context;
+	struct pollfd fds[] = { { .fd = worker->wake_fd, .events = POLLIN },
+				{ .fd = ring_buffer__epoll_fd(worker->ring), .events = POLLIN } };
+	enum worker_order order;
+	eventfd_t count;
+
+	setpriority(PRIO_PROCESS, (id_t)gettid(), worker->setup.nice);
+	do {
+		if (poll(fds, ARRAY_SIZE(fds), ROUND_MS) > 0 && fds[0].revents)
+			eventfd_read(worker->wake_fd, &count);
+		order = worker->order;
+		work_a_round(worker);
+	} while (order == WORK);
+	if (order == FINISH && worker->setup.whole_stacks)
+		publish_last_words(worker);
+	worker->done_ns = NEVER;
+	return NULL;
+}
+
+/* Signals are for the main thread. */
+static int start_thread(struct stack_worker *worker)
+{
+	pthread_attr_t attributes;
+	sigset_t all, before;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
+
+	int errnum = pthread_create(&worker->thread, &attributes, work, worker);
+
+	pthread_attr_destroy(&attributes);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	worker->started = !errnum;
+	return errnum;
+}
+
+struct error *stack_worker_open(const struct stack_worker_setup *setup, struct stack_worker **out)
+{
+	struct stack_worker *worker = *out = NEW(struct stack_worker);
+
+	worker->setup = *setup;
+	worker->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+	worker->wake_fd = eventfd(0, EFD_CLOEXEC);
+	worker->ring = ring_buffer__new(setup->copies_fd, on_copy, worker, NULL);
+	if (!worker->ring || worker->wake_fd < 0)
+		return error_errno(errno, "cannot map the buffer for stacks");
+	worker->symbols = symbols_new(setup->symbol_options | SYMBOLS_LIVE);
+	if (setup->whole_stacks)
+		symbols_read_kernel(worker->symbols);
+	worker->feed = mapping_feed_open(setup->clock_offset_ns);
+	for (size_t i = 0; i < setup->pids->len; i++)
+		symbols_learn(worker->symbols, setup->pids->at[i]);
+
+	int errnum = start_thread(worker);
+
+	return errnum ? error_errno(errnum, "cannot start the thread that unwinds stacks") : NULL;
+}
+
+static void give_order(struct stack_worker *worker, enum worker_order order)
+{
+	worker->order = order;
+	stack_worker_hurry(worker);
+}
+
+void stack_worker_close(struct stack_worker *worker)
+{
+	struct timespec deadline = clock_timespec(clock_ns(CLOCK_REALTIME) + JOIN_PATIENCE_NS);
+
+	if (!worker)
+		return;
+	give_order(worker, QUIT);
+	if (worker->started && pthread_timedjoin_np(worker->thread, NULL, &deadline)) {
+		pthread_detach(worker->thread);
+		return;
+	}
+	ring_buffer__free(worker->ring);
+	mapping_feed_close(worker->feed);
+	symbols_free(worker->symbols);
+	vec_free(&worker->results);
+	cleanup_fd(&worker->wake_fd);
+	free(worker);
+}
+
+u64 stack_worker_take(struct stack_worker *worker, stack_result_vec *results)
+{
+	results->len = 0;
+	/* The worker may have been preempted with the lock. */
+	if (!pthread_mutex_trylock(&worker->lock)) {
+		stack_result_vec empty = *results;
+
+		worker->taken_done_ns = worker->done_ns;
+		*results = worker->results;
+		worker->results = empty;
+		pthread_mutex_unlock(&worker->lock);
+	}
+	return worker->taken_done_ns;
+}
+
+u64 stack_worker_done_ns(const struct stack_worker *worker)
+{
+	return worker->done_ns;
+}
+
+void stack_worker_hurry(struct stack_worker *worker)
+{
+	eventfd_write(worker->wake_fd, 1);
+}
+
+void stack_worker_finish(struct stack_worker *worker)
+{
+	give_order(worker, FINISH);
+}
