@@ -18,12 +18,18 @@ CORE_INLINE const void *as_loaded(const volatile void *part)
 
 #define SELECTION as_loaded(&setup.selection)
 
-/* These two are global so that the verifier walks their loops once, not once per caller. */
-__attribute__((noinline)) int name_is_wanted(u64 first_half, u64 second_half)
+/* These are global so that the verifier walks their loops once, not once per caller. */
+__attribute__((noinline)) int match_comm(u64 first_half, u64 second_half)
 {
 	u64 comm[2] = { first_half, second_half };
 
-	return globs_match(as_loaded(setup.globs), setup.selection.names.len, (const char *)comm);
+	const struct selection *selection = SELECTION;
+
+	return (globs_match(as_loaded(setup.globs), selection->names.len, (char *)comm) ? MATCH_NAME
+											: 0) |
+	       (globs_match(as_loaded(setup.only_globs), selection->only.len, (char *)comm)
+			? MATCH_ONLY
+			: 0);
 }
 
 __attribute__((noinline)) int cgroup_is_below(u64 address, u64 id)
@@ -38,23 +44,43 @@ __attribute__((noinline)) int cgroup_is_below(u64 address, u64 id)
 	return false;
 }
 
-CORE_INLINE bool name_matches(const void *name)
+__attribute__((noinline)) int has_wanted_ancestor(u64 address)
+{
+	struct task_struct *task = (void *)address;
+
+	for (int depth = 0; setup.selection.tree && depth < MAX_TREE_DEPTH; depth++) {
+		task = BPF_CORE_READ(task, real_parent, group_leader);
+
+		struct pid *id = BPF_CORE_READ(task, thread_pid);
+		u64 namespace;
+		u32 pid = pid_number(id, control.namespace_level, &namespace);
+
+		if (!pid || namespace != control.namespace)
+			break;
+
+		u32 *matches = bpf_map_lookup_elem(&wanted, &pid);
+
+		if (matches && (*matches & MATCH_PROCESS))
+			return true;
+	}
+	return false;
+}
+
+CORE_INLINE u8 name_matches(const void *name)
 {
 	u64 comm[2] = { 0 };
 
 	bpf_probe_read_kernel_str(comm, sizeof(comm), name);
-	return name_is_wanted(comm[0], comm[1]);
+	return match_comm(comm[0], comm[1]);
 }
 
 /* `name` stands for the task's own, which a rename has not yet changed. */
 CORE_INLINE u8 match_name(struct task_struct *task, const char *name)
 {
-	if (!setup.selection.names.len)
+	if (!selection_has_names(SELECTION))
 		return 0;
-	if (name_matches(name) ||
-	    (task->pid != task->tgid && name_matches(&task->group_leader->comm)))
-		return MATCH_NAME;
-	return 0;
+	return name_matches(name) |
+	       (task->pid != task->tgid ? name_matches(&task->group_leader->comm) : 0);
 }
 
 CORE_INLINE u8 match_cgroup(struct task_struct *task)
@@ -77,7 +103,10 @@ CORE_INLINE u8 match_id(struct task_struct *task)
 	    *as_process = bpf_map_lookup_elem(&wanted, &pid);
 
 	return (as_thread ? *as_thread & MATCH_THREAD : 0) |
-	       (as_process ? *as_process & ~MATCH_THREAD : 0);
+	       (as_process ? *as_process & ~MATCH_THREAD : 0) |
+	       (setup.selection.tree && has_wanted_ancestor(ADDRESS_IN(task->group_leader))
+			? MATCH_PROCESS
+			: 0);
 }
 
 CORE_INLINE u8 matches_of(struct task_struct *task)

@@ -31,6 +31,7 @@ struct bpf_setup {
 		bool v1;
 	} cgroups[MAX_CGROUPS];
 	struct glob globs[MAX_GLOBS];
+	struct glob only_globs[MAX_GLOBS];
 	u8 syscall_reasons[MAX_SYSCALLS];
 };
 

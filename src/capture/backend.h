@@ -16,6 +16,7 @@ enum want {
 	WANT_TOTALS_TOO = BIT(6), /* BPF's EV_TOTALS beside its events, to check one by the other */
 	WANT_PROFILE = BIT(16),	  /* EV_PROFILE */
 	WANT_WAKER_STACKS = BIT(17), /* with WANT_STACKS, each wakeup has its waker's stack */
+	WANT_PARENTS = BIT(15),	     /* TEXT_PARENT, so that --tree works on a recording */
 };
 
 /* What -g means to a view that shows code: where threads wait, run and wake others. */

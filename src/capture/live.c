@@ -33,6 +33,7 @@ struct live {
 	int command_pidfd;
 	cpu_ticks_vec start_ticks;
 	string_vec cgroup_directories;
+	size_t omitted_descendants;
 	char *fallback_note; /* until it is sent */
 };
 
@@ -60,6 +61,8 @@ static struct error *set_sink(struct live *live, struct sink *sink)
 {
 	AUTO_FREE char *note = TAKE(live->fallback_note);
 
+	if (!live->sink && (live->request.want & WANT_PARENTS) && !live->command.pid)
+		TRY(targets_send_parents(sink));
 	live->sink = sink;
 	return note ? sink_note(sink, "%s", note) : NULL;
 }
@@ -230,6 +233,7 @@ static struct error *prepare(struct live *live)
 	else
 		TRY(error_context(methods[request->backend].open(request, &live->backend),
 				  "cannot use the %s backend", methods[request->backend].name));
+	live->omitted_descendants = targets_count_omitted(selection);
 	live->backend->end_ns = NEVER;
 	info->kind = xstrdup(live->backend->source.info.kind);
 	info->features = live->backend->source.info.features;
@@ -275,6 +279,11 @@ struct error *live_start(struct source *source)
 	watch(live, backend->source.fd);
 	machine_read_ticks(&live->start_ticks);
 	return live->command.pid ? command_release(&live->command) : NULL;
+}
+
+size_t live_omitted_descendants(const struct source *source)
+{
+	return live_of(source)->omitted_descendants;
 }
 
 u64 live_deadline_ns(const struct source *source)

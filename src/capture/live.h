@@ -7,6 +7,8 @@
 MUST_USE struct error *live_open(const struct capture_request *request, struct source **out);
 /* Starts tracing, completes `info`, and releases the command. */
 MUST_USE struct error *live_start(struct source *source);
+/* How many existing descendants of the named processes were left out at the start. */
+size_t live_omitted_descendants(const struct source *source);
 /* When the duration ends, or NEVER. Pump at that time. */
 u64 live_deadline_ns(const struct source *source);
 /* The command, or NULL. It belongs to the source, whose closing leaves it running. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "capture/procfs/task.h"
@@ -56,6 +57,42 @@ struct error *targets_check(const struct selection *selection, const struct cgro
 	return NULL;
 }
 
+static void list_processes(u32_vec *pids)
+{
+	if (procfs_is_ours())
+		procfs_list("/proc", pids, NULL);
+}
+
+size_t targets_count_omitted(const struct selection *selection)
+{
+	AUTO_VEC u32_vec pids = { 0 }, ours = { 0 };
+	size_t count = 0;
+
+	if (!selection_omits_tree(selection))
+		return 0;
+	/* With `-p $$`, the shell's descendants include us and our sudo. */
+	for (u32 pid = (u32)getpid(); pid && ours.len < MAX_TREE_DEPTH;
+	     pid = task_parent_of(NULL, pid))
+		vec_push(&ours, pid);
+	list_processes(&pids);
+	vec_each(pid, &pids)
+		count += !selection_match_pid(selection, *pid) && !ids_contain(&ours, *pid) &&
+			 selection_has_ancestor(selection, *pid, task_parent_of, NULL) &&
+			 !target_has_ended(*pid, true);
+	return count;
+}
+
+struct error *targets_send_parents(struct sink *sink)
+{
+	AUTO_VEC u32_vec pids = { 0 };
+
+	list_processes(&pids);
+	vec_each(pid, &pids)
+		TRY(sink_put_text(sink, 0, TEXT_PARENT, *pid,
+				  text_label("%u", task_parent_of(NULL, *pid)).s));
+	return NULL;
+}
+
 char *targets_title(const struct capture_request *request)
 {
 	const struct selection *selection = &request->selection;
@@ -66,12 +103,16 @@ char *targets_title(const struct capture_request *request)
 	if (selection->all)
 		strbuf_printf(&title, "%severything", title.len ? ", " : "");
 	vec_each(pid, &selection->pids)
-		strbuf_printf(&title, "%spid %u", title.len ? ", " : "", *pid);
+		strbuf_printf(&title, "%spid %u%s", title.len ? ", " : "", *pid,
+			      selection->tree ? " and descendants" : "");
 	vec_each(tid, &selection->tids)
 		strbuf_printf(&title, "%stid %u", title.len ? ", " : "", *tid);
 	vec_each(name, &selection->names)
 		strbuf_printf(&title, "%s%s", title.len ? ", " : "", name->pattern);
 	vec_each(path, &selection->cgroups)
 		strbuf_printf(&title, "%scgroup %s", title.len ? ", " : "", *path);
+	vec_each(name, &selection->only)
+		strbuf_printf(&title, "%s %s", name == selection->only.at ? ", only" : " or",
+			      name->pattern);
 	return xstrdup(strbuf_string(&title));
 }

@@ -8,6 +8,11 @@
 MUST_USE struct error *targets_check(const struct selection *selection,
 				     const struct cgroups *cgroups, string_vec *directories);
 
+/* How many processes --tree would add to the selection. */
+size_t targets_count_omitted(const struct selection *selection);
+/* Sends a TEXT_PARENT for every process. */
+MUST_USE struct error *targets_send_parents(struct sink *sink);
+
 /* "make -j8", "pid 42, chrome*". The caller frees it. */
 char *targets_title(const struct capture_request *request);
 

@@ -16,11 +16,15 @@ const struct option_set shared_options[] = {
 	{ TAKES_SOURCE, "Sources (several select their union)",
 	  OPTIONS({ "pid", 'p', OPTION_IDS, SETTING(selection.pids), "PID[,..]",
 		    "these processes, with their threads and future children" },
+		  { "tree", 0, OPTION_FLAG, SETTING(selection.tree), NULL,
+		    "with -p, add the descendants that exist already" },
 		  { "no-children", 0, OPTION_FLAG, SETTING(selection.no_children), NULL,
 		    "with -p, leave out future children" },
 		  { "tid", 't', OPTION_IDS, SETTING(selection.tids), "TID[,..]", "these threads" },
 		  { "name", 'n', OPTION_GLOBS, SETTING(selection.names), "GLOB",
-		    "threads whose own or process's name matches; narrows a command's tree" }) },
+		    "threads whose own or process's name matches; narrows a command's tree" },
+		  { "only", 0, OPTION_GLOBS, SETTING(selection.only), "GLOB",
+		    "of all that is selected, keep those whose own or process's name matches" }) },
 	{ TAKES_LIVE, NULL,
 	  OPTIONS({ "cgroup", 0, OPTION_STRINGS, SETTING(selection.cgroups), "PATH",
 		    "a cgroup and all below it" },
@@ -192,6 +196,8 @@ static struct error *check_sources(const struct settings *settings)
 		return error_usage(
 			"--spans joins a log to a recording; run `schedwhy record` first, "
 			"then give its file with -i");
+	if (settings->selection.tree && !settings->selection.pids.len && !settings->command)
+		return error_usage("--tree adds the descendants of a process; name one with -p");
 	if (settings->user && !settings->command)
 		return error_usage("-u runs a command as another user; put the command after --");
 	if (settings->json && settings->csv)

@@ -146,6 +146,8 @@ enum text_kind {
 	/* The runtime of the process whose pid is the id: "go", "jvm", "python" or "node". */
 	TEXT_RUNTIME = 6,
 	TEXT_MARKER = 7, /* the name of a span or an instant */
+	/* In decimal, the parent at the start of the trace of the process whose pid is the id. */
+	TEXT_PARENT = 8,
 };
 
 enum reclaim_kind {

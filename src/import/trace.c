@@ -145,6 +145,12 @@ void trace_name_irq(struct trace *trace, u32 irq, const char *name, size_t size)
 		 (struct pending_text){ TEXT_IRQ, irq, xstrndup(name, min_u64(size, 64)) });
 }
 
+void trace_name_parent(struct trace *trace, u32 pid, u32 parent_pid)
+{
+	vec_push(&trace->texts,
+		 (struct pending_text){ TEXT_PARENT, pid, xasprintf("%u", parent_pid) });
+}
+
 void trace_note(struct trace *trace, const char *format, ...)
 {
 	va_list args;

@@ -62,6 +62,8 @@ void trace_release(struct trace *trace, u64 time_ns);
 /* The id of these frames, in the form of TEXT_STACK. */
 u32 trace_stack(struct trace *trace, const char *frames);
 void trace_name_irq(struct trace *trace, u32 irq, const char *name, size_t size);
+/* For a process that was there before the trace. */
+void trace_name_parent(struct trace *trace, u32 pid, u32 parent_pid);
 PRINTF(2, 3) void trace_note(struct trace *trace, const char *format, ...);
 
 /* Whether any context switch has been added. */

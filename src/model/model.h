@@ -186,6 +186,8 @@ void model_finish(struct model *model);
 u64 model_window_ns(const struct model *model);
 /* The thread that has `tid` now or had it last, or NULL. */
 struct thread *model_find(const struct model *model, u32 tid);
+/* Whether its process descended from one of the filter's when the trace began. */
+bool model_descends(const struct model *model, const struct thread *thread);
 /* Totals up to now, the open interval included. */
 struct totals model_thread_totals(const struct model *model, const struct thread *thread);
 /*

@@ -72,6 +72,19 @@ struct thread *threads_living(struct model *model, u32 tid)
 	return thread;
 }
 
+static u32 parent_of(const void *model, u32 pid)
+{
+	return (u32)strtoul(model_text(model, TEXT_PARENT, pid) ?: "0", NULL, 10);
+}
+
+bool model_descends(const struct model *model, const struct thread *thread)
+{
+	const struct thread *first = thread->leader ?: thread;
+
+	return !first->born && selection_has_ancestor(&model->filter->selection,
+						      thread->pid ?: thread->tid, parent_of, model);
+}
+
 /* A thread stays selected whatever it is renamed to, until it runs another program. */
 void threads_reselect(struct model *model, struct thread *thread)
 {
@@ -79,6 +92,9 @@ void threads_reselect(struct model *model, struct thread *thread)
 
 	thread->matches |= selection_match_pid(selection, thread->pid ?: thread->tid) |
 			   (ids_contain(&selection->tids, thread->tid) ? MATCH_THREAD : 0);
+	if (selection->tree && !thread->selected && (thread->pid || !thread->born) &&
+	    model_descends(model, thread))
+		thread->matches |= MATCH_PROCESS;
 
 	u8 matches = thread->matches | selection_match_name(selection, thread->comm) |
 		     (thread->leader ? selection_match_name(selection, thread->leader->comm) : 0);

@@ -2,6 +2,7 @@ needs = [output, capture, import]
 sources = files(
   'clip.c',
   'history_run.c',
+  'notes.c',
   'prologue.c',
   'run.c',
   'session.c',

@@ -18,3 +18,7 @@ struct session_private {
 
 /* Empties the output file, now that nothing stands in the way of a new report. */
 MUST_USE struct error *session_truncate_output(struct session *session);
+/* Adds a note if -p left out any existing descendants. */
+void session_note_omitted(const struct session *session, size_t descendants);
+/* At the end, adds notes on a selection that found nothing, or less than the user may expect. */
+void session_note_selection(struct session *session);

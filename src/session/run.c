@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "session/clip.h"
 #include "session/private.h"
 
 #define PROGRESS_AFTER_NS (500 * NS_PER_MS)
@@ -154,6 +153,7 @@ static struct error *trace_live(struct session_loop *run)
 	TRY(live_start(source));
 	TRY(session_truncate_output(session));
 	run->last_tick_ns = source->info.start_ns;
+	session_note_omitted(session, live_omitted_descendants(source));
 	TRY(HOOK(run, started));
 	if (!settings->command && !settings->duration_ns && !session->interval_ns &&
 	    !session->quiet && !session->private->plan.own_output && isatty(STDERR_FILENO))
@@ -167,36 +167,6 @@ static struct error *trace_live(struct session_loop *run)
 		TRY(wait_for_work(run));
 	}
 	return NULL;
-}
-
-static void note_empty_selection(struct session *session)
-{
-	const struct settings *settings = session->settings;
-	struct model *model = session->model;
-	AUTO_VEC strbuf names = { 0 };
-	bool fleeting = false;
-
-	clip_note_empty(model, settings->from);
-	model_each_thread(thread, model) {
-		if (thread->selected &&
-		    (settings->input || !thread->ended || totals_wall_ns(&thread->totals)))
-			return;
-		fleeting |= thread->selected;
-	}
-	/* Repeated reports free the threads that have ended. */
-	if (session->interval_ns && model->threads.len && !settings->input)
-		return;
-	vec_each(name, &settings->selection.names)
-		strbuf_printf(&names, "%s'%s'", names.len ? " or " : "", name->pattern);
-	if (fleeting)
-		model_note(model, "What was selected ended before it could be measured.");
-	else if (names.len)
-		model_note(model,
-			   "No thread or process name matched %s. A pattern must match the whole "
-			   "name, which is at most 15 bytes: try * around it.",
-			   names.at);
-	else if (selection_narrows(&settings->selection))
-		model_note(model, "No thread matched the selection.");
 }
 
 struct error *session_run(struct session *session, const struct session_hooks *hooks)
@@ -218,7 +188,6 @@ struct error *session_run(struct session *session, const struct session_hooks *h
 	if (session->private->span_join)
 		TRY(span_join_finish(session->private->span_join));
 	model_finish(session->model);
-	if (!session->private->plan.endless)
-		note_empty_selection(session);
+	session_note_selection(session);
 	return NULL;
 }

@@ -121,7 +121,7 @@ static struct error *open_live(struct session *session)
 	const struct settings *settings = session->settings;
 	const struct session_plan *plan = &session->private->plan;
 	bool chosen = settings->command || settings->selection.all ||
-		      selection_has_selectors(&settings->selection);
+		      settings->selection.only.len || selection_has_selectors(&settings->selection);
 	struct capture_request request = {
 		.selection = settings->selection,
 		.command = settings->command,
@@ -178,32 +178,6 @@ struct error *session_open(struct session *session, const struct session_plan *p
 size_t session_top(const struct session *session, size_t usual)
 {
 	return session->settings->top == NEVER ? usual : session->settings->top;
-}
-
-void session_note_unmet(const struct session *session)
-{
-	static const struct {
-		u32 want;
-		u32 features;
-		const char *name;
-	} extras[] = { { WANT_IRQS, FEATURE_IRQS, "interrupt events" },
-		       { WANT_STACKS, FEATURE_STACKS, "stacks" } };
-
-	for (size_t i = 0; i < ARRAY_SIZE(extras); i++)
-		if ((session->private->plan.want & extras[i].want) &&
-		    !(session->model->info->features & extras[i].features))
-			model_note(session->model,
-				   "This source has no %s; they need the BPF backend, or a trace "
-				   "that was recorded with them.",
-				   extras[i].name);
-}
-
-void session_print_notes(const struct session *session)
-{
-	fflush(session->out.file);
-	if (session->model)
-		vec_each(note, &session->model->notes)
-			fprintf(stderr, "schedwhy: note: %s\n", *note);
 }
 
 /*
@@ -293,16 +267,4 @@ int session_close(struct session *session, struct error *error)
 	free(session->private);
 	free(session);
 	return status;
-}
-
-void session_note_absent_cpus(const struct session *session, const u32_vec *cpus)
-{
-	struct model *model = session->model;
-
-	for (size_t i = 0; i < cpus->len; i++) {
-		if (cpus->at[i] >= model->cpus.len) {
-			model_note(model, "The trace has no CPU %u.", cpus->at[i]);
-			return;
-		}
-	}
 }

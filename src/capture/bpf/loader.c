@@ -56,6 +56,16 @@ static struct error *check_permission(void)
 	return fd < 0 ? refusal(errno, "load") : NULL;
 }
 
+static struct error *copy_globs(struct glob *to, const glob_vec *globs, const char *option)
+{
+	if (globs->len > MAX_GLOBS)
+		return error_usage("%s can be given up to %d times; join names with * or [..]",
+				   option, MAX_GLOBS);
+	vec_each(glob, globs)
+		*to++ = *glob;
+	return NULL;
+}
+
 static struct error *set_up_selection(struct bpf_setup *setup, const struct selection *selection)
 {
 	struct cgroups *cgroups = cgroups_new();
@@ -64,11 +74,8 @@ static struct error *set_up_selection(struct bpf_setup *setup, const struct sele
 	cgroups_free(cgroups);
 	setup->selection = *selection;
 	setup->all = !selection_narrows(selection);
-	if (selection->names.len > MAX_GLOBS)
-		return error_usage("-n can be given up to %d times; join names with * or [..]",
-				   MAX_GLOBS);
-	for (size_t i = 0; i < selection->names.len; i++)
-		setup->globs[i] = selection->names.at[i];
+	TRY(copy_globs(setup->globs, &selection->names, "-n"));
+	TRY(copy_globs(setup->only_globs, &selection->only, "--only"));
 	if (selection->cgroups.len > MAX_CGROUPS)
 		return error_usage("--cgroup can be given up to %d times; select a common parent",
 				   MAX_CGROUPS);
@@ -120,7 +127,8 @@ static bool is_needed(const char *name, const struct bpf_setup *setup)
 	if (!strcmp(name, "on_cgroup_attach"))
 		return setup->selection.cgroups.len ||
 		       (setup->events && !access("/proc/self/cgroup", F_OK));
-	return strcmp(name, "on_rename") != 0 || setup->events || setup->selection.names.len;
+	return strcmp(name, "on_rename") != 0 || setup->events ||
+	       selection_has_names(&setup->selection);
 }
 
 #define SAME_PLACE(section, member)                       \

@@ -23,9 +23,8 @@ struct markers {
 /* Whether no process can join the selection. */
 static bool is_fixed(const struct selection *selection)
 {
-	return !selection->all && !selection->command_pid &&
-	       !(selection->names.len + selection->cgroups.len) &&
-	       (!selection->pids.len || selection->no_children);
+	return !selection->all && !selection->command_pid && !selection_has_names(selection) &&
+	       !selection->cgroups.len && (!selection->pids.len || selection->no_children);
 }
 
 struct markers *markers_open(struct sched_bpf *object, const struct capture_request *request)
@@ -144,7 +143,7 @@ struct error *markers_start(struct markers *markers)
 	TRY(probe_binaries(markers, 0));
 	uprobes_mark_started(markers->uprobes);
 	/* Any other selection is expected to run new programs. */
-	if (selection->all || selection->command_pid || selection->names.len ||
+	if (selection->all || selection->command_pid || selection_has_names(selection) ||
 	    selection->cgroups.len)
 		return NULL;
 	return uprobes_check_found(markers->uprobes);

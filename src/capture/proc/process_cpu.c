@@ -53,12 +53,14 @@ void process_cpu_start(struct process_cpu *process_cpu, struct scanner *scanner)
 
 	if (selection->command_pid) {
 		scanner->adopts_orphans = !prctl(PR_SET_CHILD_SUBREAPER, 1);
-		process_cpu->is_tree = !selection->all && !selection->names.len &&
+		process_cpu->is_tree = !selection->all && !selection_has_names(selection) &&
 				       !selection->pids.len && !selection->tids.len &&
 				       !selection->cgroups.len;
 		process_cpu->before_ns = process_cpu_ns(selection->command_pid);
 		return;
 	}
+	if (selection->only.len)
+		return;
 	vec_each(pid, &selection->pids) {
 		vec_push(&process_cpu->named_ns, process_cpu_ns(*pid));
 		process_cpu->before_ns += process_cpu->named_ns.at[process_cpu->named_ns.len - 1];

@@ -26,6 +26,17 @@ static struct scanned_process *add_process(struct scanner *scanner, u32 pid, u8 
 	return process;
 }
 
+/* A process that was there from the start. */
+static struct scanned_process *add_first_process(struct scanner *scanner, u32 pid)
+{
+	const struct selection *selection = scanner->selection;
+	bool descends = selection->tree && pid != (u32)getpid() &&
+			selection_has_ancestor(selection, pid, task_parent_of, NULL);
+
+	return add_process(scanner, pid,
+			   selection_match_pid(selection, pid) | (descends ? MATCH_PROCESS : 0));
+}
+
 /* A process that was not there at the last scan. Its parent may be as new. */
 static struct scanned_process *add_new_process(struct scanner *scanner, u32 pid, int depth)
 {
@@ -70,8 +81,7 @@ static void list_processes(struct scanner *scanner)
 		struct scanned_process *process = map_find(&scanner->processes, pid);
 
 		if (scanner->scans == 1)
-			process = add_process(scanner, pid,
-					      selection_match_pid(scanner->selection, pid));
+			process = add_first_process(scanner, pid);
 		else if (!process || is_replaced(process, inodes.at[i]))
 			process = add_new_process(scanner, pid, 0);
 		process->inode = inodes.at[i];
@@ -109,16 +119,27 @@ static struct error *scan_process(struct scanner *scanner, const struct scanned_
 	return NULL;
 }
 
+/* For a thread that was found by its tid alone. */
+static struct error *scan_thread(struct scanner *scanner, u32 tid, u8 matches)
+{
+	const struct selection *selection = scanner->selection;
+	u32 pid = selection->only.len ? task_pid_of(tid) : 0;
+
+	matches = match_name(selection, (struct task_id){ pid, pid }, matches);
+	matches = match_name(selection, (struct task_id){ pid, tid }, matches);
+	return scanner->found(scanner, (struct task_id){ pid, tid }, matches);
+}
+
 static struct error *scan_cgroup_members(struct scanner *scanner, const char *directory)
 {
 	AUTO_FREE char *v2 = xasprintf("%s/cgroup.threads", directory);
 	AUTO_FREE char *v1 = xasprintf("%s/tasks", directory);
 	AUTO_FCLOSE FILE *members = fopen(access(v2, F_OK) ? v1 : v2, "re");
 
-	/* Threads of another pid namespace are listed as 0. The client looks up the pid. */
+	/* Threads of another pid namespace are listed as 0. */
 	for (u32 tid; members && fscanf(members, "%u", &tid) == 1;)
 		if (tid)
-			TRY(scanner->found(scanner, (struct task_id){ 0, tid }, MATCH_CGROUP));
+			TRY(scan_thread(scanner, tid, MATCH_CGROUP));
 	return NULL;
 }
 
@@ -167,7 +188,8 @@ static struct error *walk_processes(struct scanner *scanner)
 	const struct selection *selection = scanner->selection;
 
 	scanner->walked_ns = clock_now_ns();
-	if (selection->all || selection->names.len || follows_children(selection))
+	if (selection->all || selection->names.len || follows_children(selection) ||
+	    (selection->tree && scanner->scans == 1))
 		list_processes(scanner);
 	else if (scanner->scans == 1)
 		vec_each(pid, &selection->pids)
@@ -182,10 +204,10 @@ struct error *scanner_run(struct scanner *scanner)
 {
 	const struct selection *selection = scanner->selection;
 
-	if (!scanner->scans++)
+	if (!scanner->scans++ || selection->only.len)
 		vec_each(tid, &selection->tids)
-			TRY(scanner->found(scanner, (struct task_id){ 0, *tid }, MATCH_THREAD));
-	if (selection->names.len || !nothing_was_born(scanner))
+			TRY(scan_thread(scanner, *tid, MATCH_THREAD));
+	if (selection_has_names(selection) || !nothing_was_born(scanner))
 		TRY(walk_processes(scanner));
 	vec_each(directory, &selection->cgroups)
 		TRY(scan_cgroup(scanner, *directory, 0));
@@ -202,7 +224,7 @@ struct error *scanner_check_found(const struct scanner *scanner, size_t threads)
 {
 	const struct selection *selection = scanner->selection;
 
-	if (threads || selection->all || selection->command_pid || selection->names.len ||
+	if (threads || selection->all || selection->command_pid || selection_has_names(selection) ||
 	    selection->cgroups.len)
 		return NULL;
 	if (selection->pids.len)

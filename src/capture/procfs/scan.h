@@ -32,7 +32,8 @@ struct scanner {
 	u32_vec ids;
 };
 
-/* Only the first scan finds the named tids, because later they may be another thread's. */
+/* Later scans do not find the named tids, which may have been reused, unless a rename could matter.
+ */
 MUST_USE struct error *scanner_run(struct scanner *scanner);
 void scanner_deinit(struct scanner *scanner);
 /* The error for a selection whose named processes and threads have all ended. */

@@ -237,6 +237,13 @@ bool task_read_switches(const struct procfs *procfs, struct task_id id,
 	return true;
 }
 
+u32 task_parent_of(const void *unused, u32 pid)
+{
+	struct task_stat stat;
+
+	return task_read_stat((struct task_id){ pid, pid }, &stat) ? stat.ppid : 0;
+}
+
 u32 task_pid_of(u32 tid)
 {
 	char text[1024];

@@ -72,7 +72,8 @@ bool task_times_from(int schedstat_fd, struct task_times *times);
 bool task_read_switches(const struct procfs *procfs, struct task_id id,
 			struct task_switches *switches);
 
-/* These two give 0 if the thread is gone. */
+/* These give 0 if the thread is gone. `unused` lets the first serve selection_has_ancestor. */
+u32 task_parent_of(const void *unused, u32 pid);
 u32 task_pid_of(u32 tid);
 /* Its id in its own pid namespace, or 0 if that is ours. */
 u32 task_inner_tid(struct task_id id);

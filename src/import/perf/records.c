@@ -172,6 +172,8 @@ static void read_task(struct records *records, struct tracepoint *tp, bool fork,
 	tp->tid = cursor_u32(body);
 	tp->other_tid = cursor_u32(body);
 	/* perf makes up a fork without a time for each thread that it finds. */
+	if (!origin->time_ns && fork && tp->pid == tp->tid)
+		trace_name_parent(records->trace, tp->pid, parent_pid);
 	if (!origin->time_ns)
 		return;
 	tp->kind = fork ? TP_PERF_FORK : TP_PERF_EXIT;

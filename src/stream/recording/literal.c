@@ -143,7 +143,7 @@ static bool is_known_variant(const struct event *event)
 {
 	switch (event->kind) {
 	case EV_TEXT:
-		return event->text.kind <= TEXT_MARKER;
+		return event->text.kind <= TEXT_PARENT;
 	case EV_RECLAIM:
 		return event->reclaim.kind <= RECLAIM_COMPACTION;
 	case EV_MARKER:

@@ -160,7 +160,7 @@ static struct error *record(struct recorder *recorder, const struct record_confi
 	const struct settings *settings = session->settings;
 	const char *path = path_of(settings);
 	struct session_plan plan = {
-		.want = WANT_EVENTS | WANT_CAUSES | (config->irq ? WANT_IRQS : 0) |
+		.want = WANT_EVENTS | WANT_CAUSES | WANT_PARENTS | (config->irq ? WANT_IRQS : 0) |
 			(config->stacks ? WANT_ALL_STACKS : 0),
 		.own_output = true,
 	};
