@@ -96,6 +96,9 @@ itself failed.
 
 Otherwise it is 0 for success, 1 for a failure and 2 for a usage error.
 
+It is 3 if a row meets a rule of *--fail-if*, unless the command itself failed.
+A rule that cannot be checked is a failure.
+
 # ENVIRONMENT
 
 *NO_COLOR*

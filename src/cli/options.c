@@ -75,6 +75,10 @@ const struct option_set shared_options[] = {
 	{ TAKES_INTERVAL, NULL,
 	  OPTIONS({ "interval", 'I', OPTION_DURATION, SETTING(interval_ns), "TIME",
 		    "report this often" }) },
+	{ TAKES_FAIL_IF, NULL,
+	  OPTIONS({ "fail-if", 0, OPTION_STRINGS, SETTING(fail_if), "RULE",
+		    "exit with 3 if a row meets this: 'KEY > VALUE', with a key of the JSON and a "
+		    "time, count or percentage; repeatable" }) },
 	{ 0 },
 };
 
@@ -260,6 +264,9 @@ struct error *options_parse(const struct view *view, int argc, char **argv,
 						   : refuse(view, &bound, code, argv[optind - 1]));
 	}
 	TRY(error_first(error, take_command(view, argv + optind, optind > parsed, settings)));
+	/* A budget judges the same rows in every format, so text must not group them by itself. */
+	if (settings->fail_if.len && settings->by == BY_AUTO)
+		settings->by = BY_THREAD;
 	return check_sources(settings);
 }
 

@@ -1,5 +1,6 @@
 needs = [analysis, dependency('json-c')]
 sources = files(
+  'budget.c',
   'document.c',
   'explain_data.c',
   'explain_text.c',

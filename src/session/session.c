@@ -17,6 +17,7 @@
 #include "session/private.h"
 
 enum { STATUS_FAILED = 1, STATUS_USAGE = 2, STATUS_FAILED_AROUND_COMMAND = 125, USUAL_WIDTH = 100 };
+enum { STATUS_OVER_BUDGET = 3 };
 
 static void describe_output(struct session *session, FILE *file)
 {
@@ -95,6 +96,7 @@ struct error *session_truncate_output(struct session *session)
 
 struct error *session_open_output(struct session *session)
 {
+	TRY(budget_parse(&session->budget, &session->settings->fail_if));
 	TRY(open_output(session));
 	return session_truncate_output(session);
 }
@@ -158,6 +160,7 @@ struct error *session_open(struct session *session, const struct session_plan *p
 	private->plan = *plan;
 	private->filter.to_ns = NEVER;
 	session->interval_ns = plan->interval_ns;
+	TRY(budget_parse(&session->budget, &session->settings->fail_if));
 	TRY(span_specs_parse(&session->settings->spans, &session->spans.specs));
 	TRY(open_output(session));
 	TRY(session->settings->input ? open_file(session) : open_live(session));
@@ -227,7 +230,32 @@ static struct error *close_output(struct session *session, struct error *error)
 	return error;
 }
 
-static int close_source(struct session *session, const struct error *error)
+const char *session_incompleteness(const struct session *session)
+{
+	const struct model *model = session->model;
+
+	if (model->lost_events || model->anomalies.losses)
+		return "events were lost, so the figures are incomplete; trace again with a larger "
+		       "--buffer";
+	/* A source reports this only in a note, since no time in the window is missing. */
+	vec_each(note, &model->notes)
+		if (strstr(*note, "cut short"))
+			return "the trace was cut short, so the figures are incomplete; record it "
+			       "again";
+	return NULL;
+}
+
+static struct error *conclude_budget(struct session *session)
+{
+	const char *why = session->model ? session_incompleteness(session) : NULL;
+
+	if (why)
+		budget_refuse(&session->budget, NULL, why);
+	return budget_conclude(&session->budget, stderr);
+}
+
+/* With `reported`, the report is whole and any error is the budget's. */
+static int close_source(struct session *session, const struct error *error, bool reported)
 {
 	bool live = session->source && session->private->live;
 	struct command *command = live ? live_command(session->source) : NULL;
@@ -235,12 +263,14 @@ static int close_source(struct session *session, const struct error *error)
 
 	if (error && session->settings->command)
 		status = STATUS_FAILED_AROUND_COMMAND;
+	if (!error && session->budget.breach_count)
+		status = STATUS_OVER_BUDGET;
 	if (command && command->released) {
 		live_detach(session->source);
 
 		int its_status = await_command(session, command);
 
-		if (!error || command->failed)
+		if ((reported && its_status) || command->failed)
 			status = its_status;
 	}
 	if (session->source)
@@ -251,6 +281,11 @@ static int close_source(struct session *session, const struct error *error)
 int session_close(struct session *session, struct error *error)
 {
 	error = close_output(session, error);
+
+	bool reported = !error;
+
+	if (reported)
+		error = conclude_budget(session);
 	if (error) {
 		AUTO_FREE char *message = text_clean(error->message);
 
@@ -259,8 +294,9 @@ int session_close(struct session *session, struct error *error)
 	span_join_close(session->private->span_join);
 	model_free(session->model);
 
-	int status = close_source(session, error);
+	int status = close_source(session, error, reported);
 
+	budget_free(&session->budget);
 	error_free(error);
 	span_specs_free(&session->spans.specs);
 	free(session->private->created_path);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/backend.h"
+#include "output/budget.h"
 #include "session/view.h"
 
 /* What a view needs from the session. */
@@ -37,6 +38,7 @@ struct session {
 	struct source *source;
 	struct model *model;
 	struct span_request spans; /* from --span and --binary */
+	struct budget budget;	   /* from --fail-if; closing the session concludes it */
 	struct sink *tee;	   /* set it to get every event too, before the model does */
 	u64 interval_ns;	   /* from the plan; a hook may change it */
 	bool stop;		   /* set it in a hook to end the run as Ctrl-C would */
@@ -64,6 +66,8 @@ size_t session_top(const struct session *session, size_t usual);
 void session_note_unmet(const struct session *session);
 /* Adds a note if `cpus`, as the user chose them, name one that the trace does not have. */
 void session_note_absent_cpus(const struct session *session, const u32_vec *cpus);
+/* After session_run: why the figures lack events, as "cause; fix", or NULL if they do not. */
+const char *session_incompleteness(const struct session *session);
 /* Prints the model's notes on standard error, for formats that have no place for them. */
 void session_print_notes(const struct session *session);
 

@@ -57,6 +57,7 @@ struct settings {
 	int by;		 /* enum group_by */
 	u64 top;	 /* NEVER if not given; 0 for all */
 	u64 interval_ns; /* 0 if not given */
+	string_vec fail_if;
 };
 
 /* The sets of shared options that a view takes. */
@@ -72,6 +73,7 @@ enum takes {
 	TAKES_NO_SOURCE = BIT(8), /* which then means -a */
 	TAKES_SPANS = BIT(12),	  /* --span, --binary */
 	TAKES_SPAN_LOG = BIT(13), /* --spans; with TAKES_SPANS, for a view that keeps the model */
+	TAKES_FAIL_IF = BIT(14),  /* the view passes its rows to budget_check */
 	TAKES_SOURCE = TAKES_LIVE | TAKES_INPUT,
 	TAKES_TABLE = TAKES_OUTPUT | TAKES_FORMATS | TAKES_COLOR,
 };

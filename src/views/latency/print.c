@@ -244,6 +244,15 @@ static void print_text(const struct output *out, const struct page *page,
 	document_print_notes(out, result->summary->model);
 }
 
+struct table latency_json_table(const struct model *model, enum group_by by)
+{
+	struct table table =
+		stat_identity_table(&(struct summary){ .model = model, .by = by }, FORMAT_JSON);
+
+	table_add_all(&table, figure_columns, ARRAY_SIZE(figure_columns));
+	return table;
+}
+
 void latency_print(const struct output *out, struct latency_result *result,
 		   const struct latency_layout *layout)
 {

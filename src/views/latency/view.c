@@ -43,6 +43,17 @@ static void explain(struct model *model, const struct latency_result *result)
 			result->cut, result->all.count);
 }
 
+static void check_budget(struct session *session, const struct latency_result *result)
+{
+	struct table table = latency_json_table(session->model, result->summary->by);
+
+	if (!(session->model->info->features & FEATURE_WAKEUPS) && result->measure != MEASURE_SLICE)
+		budget_refuse(&session->budget, NULL,
+			      "this source has no wakeups, so it cannot tell where a block ends "
+			      "and a wait begins; see `schedwhy doctor`");
+	budget_check(&session->budget, &table, ROWS_OF(&result->rows));
+}
+
 static void report(struct session *session, const struct latency_config *config,
 		   struct latency *latency)
 {
@@ -58,6 +69,7 @@ static void report(struct session *session, const struct latency_config *config,
 
 	explain(session->model, &result);
 	latency_print(&session->out, &result, &layout);
+	check_budget(session, &result);
 	if (session->out.format == FORMAT_CSV)
 		session_print_notes(session);
 	latency_result_free(&result);
@@ -69,6 +81,10 @@ static struct error *run_latency(struct session *session, const void *options)
 	u32 reasons = config->measure == MEASURE_BLOCKED ? WANT_CAUSES : 0;
 
 	TRY(session_open(session, &(struct session_plan){ .want = WANT_EVENTS | reasons }));
+
+	struct table table = latency_json_table(session->model, session->settings->by);
+
+	TRY(budget_check_keys(&session->budget, &table));
 
 	struct latency_run run = { session->model, config };
 	struct latency *latency = latency_new(session->model, config->measure, config->worst);
@@ -106,7 +122,7 @@ const struct view view_latency = {
 		"  sudo schedwhy latency -a --by cgroup            each container's, until Ctrl-C\n"
 		"  schedwhy latency -i schedwhy.swy --of slice     how long threads ran at a "
 		"time\n",
-	.takes = TAKES_SOURCE | TAKES_TABLE | TAKES_BY | TAKES_TOP,
+	.takes = TAKES_SOURCE | TAKES_TABLE | TAKES_BY | TAKES_TOP | TAKES_FAIL_IF,
 	.options = options,
 	.defaults = &(const struct latency_config){ .worst = USUAL_WORST },
 	.config_size = sizeof(struct latency_config),

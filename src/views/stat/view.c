@@ -14,6 +14,27 @@ struct stat_run {
 	struct intervals *intervals; /* with -I */
 };
 
+static struct error *check_budget(struct session *session, const struct summary *threads)
+{
+	if (!session->budget.rules.len)
+		return NULL;
+
+	AUTO_SUMMARY struct summary *summary = summary_group(threads, session->settings->by, 0);
+	struct table table = stat_table(summary, FORMAT_JSON);
+	const char *unseen = "this source misses waits for a CPU that follow a wakeup; use "
+			     "preempted_ns, or see `schedwhy doctor`";
+
+	TRY(budget_check_keys(&session->budget, &table));
+	budget_check(&session->budget, &table, ROWS_OF(&summary->rows));
+	vec_each(row, &summary->rows) {
+		if ((row->features & FEATURE_SWITCHES) && !(row->known & BIT(STATE_WAKEUP)))
+			budget_refuse(&session->budget, "runnable_ns", unseen);
+		if ((row->features & FEATURE_SWITCHES) && !(row->features & FEATURE_WAKEUPS))
+			budget_refuse(&session->budget, "max_delay_ns", unseen);
+	}
+	return NULL;
+}
+
 static struct error *report(void *context)
 {
 	struct stat_run *run = context;
@@ -21,6 +42,7 @@ static struct error *report(void *context)
 						       ? intervals_next(run->intervals)
 						       : summary_of_threads(run->session->model);
 
+	TRY(check_budget(run->session, threads));
 	stat_print(&run->session->out, threads, &run->layout);
 	run->layout.continued = true;
 	return output_flush(&run->session->out);
@@ -40,6 +62,8 @@ static struct error *run_stat(struct session *session, const void *options)
 	};
 
 	TRY(session_open(session, &(struct session_plan){ .interval_ns = settings->interval_ns }));
+	/* Without rows this checks only the keys, before the command is run. */
+	TRY(check_budget(session, &(struct summary){ .model = session->model, .by = BY_THREAD }));
 	if (settings->interval_ns)
 		run.intervals = intervals_new(session->model);
 
@@ -75,7 +99,7 @@ const struct view view_stat = {
 		"  sudo schedwhy -a --by cgroup -I 1         every cgroup, each second\n"
 		"  sudo schedwhy -n 'java*' --sort wait      by name, until Ctrl-C\n"
 		"  schedwhy -i perf.data --json              another tool's trace\n",
-	.takes = TAKES_SOURCE | TAKES_TABLE | TAKES_BY | TAKES_TOP | TAKES_INTERVAL,
+	.takes = TAKES_SOURCE | TAKES_TABLE | TAKES_BY | TAKES_TOP | TAKES_INTERVAL | TAKES_FAIL_IF,
 	.options = options,
 	.config_size = sizeof(struct stat_config),
 	.run = run_stat,
