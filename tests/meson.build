@@ -47,6 +47,4 @@ if cmocka.found()
     )
   endforeach
 endif
-if get_option('fuzz')
-  subdir('fuzz')
-endif
+subdir('fuzz')

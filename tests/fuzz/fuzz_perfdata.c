@@ -1,4 +1,6 @@
 /* perf.data, as a file or in pipe mode, in either byte order. */
+#include <string.h>
+
 #include "imported.h"
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)

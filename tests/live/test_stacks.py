@@ -65,7 +65,7 @@ def test_callers_that_share_an_instruction_and_depth_are_told_apart(mode, long_m
     borrowed = sum(int(note.split()[0]) for note in result["notes"] if "latest sampled" in note)
     assert borrowed < short / 2
     missed = long - total(result, "long_twin", "waits")
-    assert 0 <= missed <= 1 + borrowed // 500
+    assert 0 <= missed <= 1
     assert total(result, "long_twin") >= (long - missed) * long_ms * MS * 0.8
     # A very short sleep can be over before the thread leaves the CPU.
     assert 0 < total(result, "short_twin", "waits") <= short + missed
