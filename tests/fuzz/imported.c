@@ -31,7 +31,7 @@ static const char *const forms[] = {
 	"latency --json --of blocked",
 	"stacks",
 	"stacks --folded",
-	"record",
+	"record -o /dev/null",
 };
 static const char *const filters[] = { "", "", "-t 1,2,10", "--from 100ns --to 5ms" };
 
@@ -103,8 +103,7 @@ static int run_line(char *line)
 
 static void run_form(int fd, const char *form, const char *filter)
 {
-	AUTO_FREE char *line =
-		xasprintf("schedwhy %s %s -o - -i /proc/self/fd/%d", form, filter, fd);
+	AUTO_FREE char *line = xasprintf("schedwhy %s %s -i /proc/self/fd/%d", form, filter, fd);
 	FILE *real_out = stdout, *real_err = stderr;
 
 	stdout = fdopen(memfd_create("out", MFD_CLOEXEC), "w");
