@@ -1,433 +1,402 @@
 /*
- * Each CPU has a short log of who held it, which a wait reads when it ends. Before old entries are
- * dropped, or when a waiter moves to another queue, the waiter's part so far is settled: copied to
- * a breakdown of its own.
+ * Each CPU has a log of who held it, which a wait reads when it ends. Now and then the older turns
+ * are dropped from all logs. Before that, a wait that is still open copies its part of them.
  */
 #include "analysis/blame.h"
 
 #include <string.h>
 
-enum { LOG_LIMIT = 1024, MAX_NESTING = 4 };
+#include "analysis/cpu_log.h"
 
-/* Tags in the log. Who was interrupted is known only once that task leaves the CPU. */
-enum { TAG_UNRESOLVED = 1, TAG_CERTAINLY_IDLE = 2 };
+enum { FEW_TURNS = 16, LEAST_TURNS_KEPT = 8192, MAX_HELD_IRQS = 1 << 16 };
 
-struct turn {
-	u64 start_ns;
-	u64 end_ns;
-	struct owner owner;
-};
-
-struct cpu_log {
-	VEC(struct turn) turns;
-	u64 until_ns;
-	struct owner handlers[MAX_NESTING];
-	u32 nesting;
-	bool settled_unresolved;
+struct blamed_cpu {
+	struct cpu_log log;
+	/* The interrupts after the log's end. Whom they interrupted is known once that task leaves.
+	 */
+	VEC(struct irq) irqs;
+	bool has_waiters;
 };
 
 struct waiter {
 	struct breakdown behind;
 	struct breakdown interrupts;
-	struct breakdown settled; /* in order of time; it covers up to `settled_ns` */
-	u64 settled_ns;
-	struct wait wait; /* the spans so far of a wait that is being delivered */
-	bool moved;
-	bool listed;
+	u64 ticket;		/* for `behind` */
+	struct breakdown early; /* the blame for `early_part` of its present wait */
+	struct window early_part;
 };
 
 struct blame {
 	struct observer observer;
 	struct model *model;
-	VEC(struct cpu_log) logs;
-	VEC(struct waiter) waiters; /* by thread index */
-	u32_vec listed;		    /* the indexes of threads that may be waiting */
-	wait_callback *waited;
-	void *context;
+	bool totals;
+	VEC(struct blamed_cpu) cpus;
+	VEC(struct waiter *) waiters; /* by thread index; NULL until needed */
+	/* A ticket is `first_ticket` plus a place in `accounts`. */
+	VEC(struct log_account) accounts;
+	u64 first_ticket;
+	size_t added;	/* turns and interrupts since the last drop */
+	u64 dropped_ns; /* the time of that drop; the next one drops the turns up to there */
 };
 
-static const struct waiter *waiter_of(const struct blame *blame, const struct thread *thread)
+static struct blame *blame_of(struct observer *observer)
 {
-	static const struct waiter none;
-
-	return thread->index < blame->waiters.len ? &blame->waiters.at[thread->index] : &none;
+	return container_of(observer, struct blame, observer);
 }
 
-static const struct cpu_log *log_of(const struct blame *blame, u16 cpu)
+static struct waiter *find_waiter(const struct blame *blame, const struct thread *thread)
 {
-	static const struct cpu_log none;
-
-	return cpu < blame->logs.len ? &blame->logs.at[cpu] : &none;
+	return thread->index < blame->waiters.len ? blame->waiters.at[thread->index] : NULL;
 }
 
-/* The first turn that ends after `time_ns`. */
-static size_t log_seek(const struct cpu_log *log, u64 time_ns)
+static struct waiter *waiter_of(struct blame *blame, const struct thread *thread)
 {
-	size_t low = 0, high = log->turns.len;
+	struct waiter **slot = vec_slot(&blame->waiters, thread->index);
 
-	/* Nearly every wait is within the last turn. */
-	if (high > 1 && log->turns.at[high - 2].end_ns <= time_ns)
-		low = high - 1;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (log->turns.at[middle].end_ns > time_ns)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low;
+	return *slot ? *slot : (*slot = NEW(struct waiter));
 }
 
-static u64 overlap_ns(const struct turn *turn, u64 from_ns, u64 to_ns)
+static struct owner cpu_owner(u32 tid, const struct thread *thread)
 {
-	return sub_or_zero(min_u64(turn->end_ns, to_ns), max_u64(turn->start_ns, from_ns));
+	struct owner owner = owner_of_task(tid, thread);
+
+	owner.tag = owner.attrs.prio == PRIO_NONE ? 0 : (u8)(owner.attrs.prio + 2);
+	return owner;
+}
+
+static struct owner owner_of_irq(const struct irq *irq)
+{
+	return owner_of_kind(irq->soft ? OWNER_SOFTIRQ : OWNER_IRQ, irq->number);
 }
 
 /* Who has held `number` since its last span, as far as a thread waiting there can be told. */
-static struct owner present_holder(const struct blame *blame, u16 number, u64 waiting_since_ns)
+static struct owner present_owner(const struct model *model, u16 number, u64 waiting_since_ns)
 {
-	const struct model *model = blame->model;
 	const struct cpu *cpu = number < model->cpus.len ? &model->cpus.at[number] : NULL;
 
 	if (cpu &&
 	    (cpu->traced || ((model->info->features & FEATURE_CPU_OWNERS) &&
 			     cpu->since_ns >= max_u64(waiting_since_ns, cpu->lost_until_ns))))
-		return owner_of_task(cpu->tid, cpu->thread);
+		return cpu_owner(cpu->tid, cpu->thread);
 	return owner_of_kind(OWNER_UNKNOWN, 0);
 }
 
-static void charge(struct breakdown *breakdown, const struct thread *thread, struct owner owner,
-		   u64 ns)
+static u64 charge_irq(const struct log_account *account, const struct irq *irq, struct window part)
 {
-	if (owner.kind == OWNER_THREAD && owner.tid == thread->tid)
-		owner = owner_of_kind(OWNER_UNKNOWN, 0);
-	if (owner.tag != TAG_UNRESOLVED)
-		owner.tag = 0;
-	if (ns)
-		breakdown_add(breakdown, &owner, ns, 1);
+	struct owner handler = owner_of_irq(irq);
+	u64 time_ns = window_clamp(&part, irq->end_ns) - window_clamp(&part, irq->start_ns);
+
+	log_account_add(account, &handler, time_ns, 1);
+	return time_ns;
 }
 
-/* `present` stands in for the holder whose span has not come; NULL leaves it unresolved. */
-static void read_log(const struct cpu_log *log, const struct thread *thread, struct window part,
-		     const struct owner *present, struct breakdown *into)
+/* `part` lies after the end of the CPU's log. */
+static void charge_present(const struct blame *blame, u16 number, struct window part,
+			   const struct wait *wait, const struct log_account *account)
 {
-	u64 left_ns = sub_or_zero(part.to_ns, part.from_ns);
+	const struct blamed_cpu *cpu = number < blame->cpus.len ? &blame->cpus.at[number] : NULL;
+	struct owner owner = present_owner(blame->model, number, wait->start_ns);
+	u64 left_ns = part.to_ns - part.from_ns;
+	struct irq open;
 
-	for (size_t i = log_seek(log, part.from_ns);
-	     i < log->turns.len && log->turns.at[i].start_ns < part.to_ns; i++) {
-		const struct turn *turn = &log->turns.at[i];
-		u64 ns = overlap_ns(turn, part.from_ns, part.to_ns);
+	for (size_t i = cpu ? cpu->irqs.len : 0; i-- && cpu->irqs.at[i].end_ns > part.from_ns;)
+		left_ns -= charge_irq(account, &cpu->irqs.at[i], part);
+	if (model_open_irq(blame->model, number, &open))
+		left_ns -= charge_irq(account, &open, part);
+	log_account_add(account, &owner, left_ns, 1);
+}
 
-		charge(into, thread,
-		       turn->owner.tag == TAG_UNRESOLVED && present ? *present : turn->owner, ns);
-		left_ns -= ns;
+static bool is_valid(const struct blame *blame, u64 ticket)
+{
+	return ticket >= blame->first_ticket && ticket - blame->first_ticket < blame->accounts.len;
+}
+
+/* With a `ticket`, which is renewed if need be, a part with many turns is put off. */
+static void charge_part(struct blame *blame, u16 number, struct window part,
+			const struct wait *wait, const struct log_account *account, u64 *ticket)
+{
+	struct cpu_log *log = number < blame->cpus.len ? &blame->cpus.at[number].log : NULL;
+	struct window logged =
+		log ? cpu_log_clip(log, part) : (struct window){ part.from_ns, part.from_ns };
+
+	if (logged.from_ns > part.from_ns) {
+		struct owner unknown = owner_of_kind(OWNER_UNKNOWN, 0);
+
+		log_account_add(account, &unknown, logged.from_ns - part.from_ns, 1);
 	}
-	if (!left_ns)
+	if (logged.to_ns < part.to_ns)
+		charge_present(blame, number, (struct window){ logged.to_ns, part.to_ns }, wait,
+			       account);
+	if (!log || logged.from_ns == logged.to_ns)
 		return;
 
-	u64 open_ns = present ? min_u64(left_ns, sub_or_zero(part.to_ns, log->until_ns)) : 0;
+	struct log_query query = cpu_log_find(log, logged);
 
-	if (open_ns)
-		charge(into, thread, log->nesting ? log->handlers[log->nesting - 1] : *present,
-		       open_ns);
-	charge(into, thread, owner_of_kind(OWNER_UNKNOWN, 0), left_ns - open_ns);
-}
-
-/* A wakeup that overtook the switch-out counts too: blame_wait drops what proves too much. */
-static u64 waiting_since(const struct blame *blame, const struct thread *thread)
-{
-	const struct thread_clock *clock = &thread->clock;
-
-	if (!thread->traced || thread->ended || clock->state == STATE_RUNNING)
-		return NEVER;
-	if (state_is_runnable(clock->state))
-		return window_clamp(&blame->model->window, clock->since_ns);
-	if (!step_has_wakeup(clock))
-		return NEVER;
-	return window_clamp(&blame->model->window, max_u64(clock->since_ns, clock->woken_ns));
-}
-
-static void settle(struct blame *blame, const struct thread *thread, u16 cpu, u64 until_ns,
-		   const struct owner *present)
-{
-	struct waiter *waiter = vec_slot(&blame->waiters, thread->index);
-	u64 since_ns = waiting_since(blame, thread);
-
-	if (waiter->settled_ns <= since_ns)
-		breakdown_free(&waiter->settled);
-	since_ns = max_u64(since_ns, waiter->settled_ns);
-	if (since_ns >= until_ns)
+	if (!ticket || query.last - query.first < FEW_TURNS) {
+		cpu_log_read(log, &query, account);
 		return;
-	read_log(log_of(blame, cpu), thread, (struct window){ since_ns, until_ns }, present,
-		 &waiter->settled);
-	waiter->settled_ns = until_ns;
+	}
+	if (!is_valid(blame, *ticket)) {
+		*ticket = blame->first_ticket + blame->accounts.len;
+		vec_push(&blame->accounts, *account);
+	}
+	query.account = (u32)(*ticket - blame->first_ticket);
+	vec_push(&log->queries, query);
 }
 
-static void drop_older_half(struct blame *blame, u16 cpu)
+static void charge_pieces(struct blame *blame, const struct wait *wait, struct window range,
+			  const struct log_account *account, u64 *ticket)
 {
-	struct cpu_log *log = &blame->logs.at[cpu];
-	size_t half = log->turns.len / 2, kept = 0;
+	for (u32 i = 0; i < wait->piece_count; i++) {
+		u64 end_ns = min_u64(wait->pieces[i].end_ns, range.to_ns);
 
-	vec_each(index, &blame->listed) {
-		const struct thread *thread = blame->model->threads.at[*index];
-
-		if (!thread || waiting_since(blame, thread) == NEVER) {
-			blame->waiters.at[*index].listed = false;
+		if (end_ns <= range.from_ns)
 			continue;
-		}
-		blame->listed.at[kept++] = *index;
-		if (thread->queue_cpu == cpu)
-			settle(blame, thread, cpu, log->turns.at[half].start_ns, NULL);
+		charge_part(blame, wait->pieces[i].cpu, (struct window){ range.from_ns, end_ns },
+			    wait, account, ticket);
+		range.from_ns = end_ns;
 	}
-	blame->listed.len = kept;
-	for (size_t i = 0; i < half; i++)
-		log->settled_unresolved |= log->turns.at[i].owner.tag == TAG_UNRESOLVED;
-	log->turns.len -= half;
-	memmove(log->turns.at, log->turns.at + half, log->turns.len * sizeof(struct turn));
-}
-
-static void log_until(struct blame *blame, u16 cpu, u64 until_ns, const struct owner *owner)
-{
-	struct cpu_log *log = &blame->logs.at[cpu];
-	u64 start_ns = max_u64(log->until_ns, blame->model->window.from_ns);
-
-	if (until_ns <= start_ns)
-		return;
-	if (log->turns.len >= LOG_LIMIT)
-		drop_older_half(blame, cpu);
-	vec_push(&log->turns, (struct turn){ start_ns, until_ns, *owner });
-	log->until_ns = until_ns;
-}
-
-static void resolve(struct waiter *waiter, const struct thread *thread, const struct owner *holder)
-{
-	struct breakdown resolved = { 0 };
-
-	vec_each(item, &waiter->settled)
-		charge(&resolved, thread, item->owner.tag == TAG_UNRESOLVED ? *holder : item->owner,
-		       item->time_ns);
-	breakdown_free(&waiter->settled);
-	waiter->settled = resolved;
-}
-
-static void resolve_waiters(struct blame *blame, u16 cpu, const struct owner *holder)
-{
-	vec_each(index, &blame->listed) {
-		const struct thread *thread = blame->model->threads.at[*index];
-
-		if (thread && thread->queue_cpu == cpu)
-			resolve(&blame->waiters.at[*index], thread, holder);
-	}
-}
-
-static void on_cpu_span(struct observer *observer, const struct cpu_span *span)
-{
-	struct blame *blame = container_of(observer, struct blame, observer);
-	struct cpu_log *log = vec_slot(&blame->logs, span->cpu);
-	bool certain = span->certainty == CPU_CERTAIN;
-	struct owner holder = certain || (blame->model->info->features & FEATURE_CPU_OWNERS)
-				      ? owner_of_task(span->tid, span->thread)
-				      : owner_of_kind(OWNER_UNKNOWN, 0);
-
-	if (certain && holder.kind == OWNER_IDLE)
-		holder.tag = TAG_CERTAINLY_IDLE;
-	for (size_t i = log->turns.len; i-- && log->turns.at[i].end_ns > span->start_ns;)
-		if (log->turns.at[i].owner.tag == TAG_UNRESOLVED)
-			log->turns.at[i].owner = holder;
-	if (log->settled_unresolved)
-		resolve_waiters(blame, span->cpu, &holder);
-	log->settled_unresolved = false;
-	/* No handler lasts across a switch, so one that seems to has lost its exit. */
-	log->nesting = 0;
-	log_until(blame, span->cpu, span->end_ns, &holder);
-}
-
-static void on_irq(struct blame *blame, const struct event *event)
-{
-	const struct model *model = blame->model;
-	struct cpu_log *log = vec_slot(&blame->logs, event->cpu);
-	u64 time_ns = window_clamp(&model->window, event->time_ns);
-	struct owner handler = owner_of_kind(event->flags & EVF_SOFT ? OWNER_SOFTIRQ : OWNER_IRQ,
-					     event->irq.number);
-	struct owner so_far = owner_of_kind(OWNER_UNKNOWN, 0);
-	const struct thread *victim =
-		event->cpu < model->cpus.len ? model->cpus.at[event->cpu].thread : NULL;
-
-	so_far.tag = TAG_UNRESOLVED;
-	if (log->nesting)
-		so_far = log->handlers[log->nesting - 1];
-	if (log->nesting && time_ns > log->until_ns && victim && victim->traced &&
-	    victim->clock.state == STATE_RUNNING && victim->cpu == event->cpu)
-		breakdown_add(&vec_slot(&blame->waiters, victim->index)->interrupts, &so_far,
-			      time_ns - max_u64(log->until_ns, model->window.from_ns),
-			      !!(event->flags & EVF_EXIT));
-	log_until(blame, event->cpu, time_ns, &so_far);
-	if (event->flags & EVF_EXIT)
-		log->nesting -= !!log->nesting;
-	else if (log->nesting < MAX_NESTING)
-		log->handlers[log->nesting++] = handler;
-}
-
-static void on_event(struct observer *observer, const struct event *event)
-{
-	struct blame *blame = container_of(observer, struct blame, observer);
-
-	if (event->kind == EV_IRQ && event->cpu < MAX_CPUS)
-		on_irq(blame, event);
-	if (event->kind != EV_WAKEUP && event->kind != EV_BEGIN && event->kind != EV_SWITCH)
-		return;
-
-	const struct thread *thread =
-		tid_is_thread(event->tid) ? model_find(blame->model, event->tid) : NULL;
-
-	if (!thread || waiter_of(blame, thread)->listed || waiting_since(blame, thread) == NEVER)
-		return;
-	vec_slot(&blame->waiters, thread->index)->listed = true;
-	vec_push(&blame->listed, thread->index);
-}
-
-/* The choice of a CPU at a wakeup is no move: all of that wait is for the chosen one. */
-static void on_migration(struct observer *observer, struct thread *thread,
-			 const struct event *event)
-{
-	struct blame *blame = container_of(observer, struct blame, observer);
-	u64 since_ns = waiting_since(blame, thread);
-	bool inferred = !(blame->model->info->features & FEATURE_MIGRATIONS);
-
-	if (since_ns == NEVER || event->migrate.cause == CAUSE_WAKEUP ||
-	    (inferred && thread->clock.state != STATE_PREEMPTED))
-		return;
-
-	struct owner holder = present_holder(blame, event->migrate.from_cpu, since_ns);
-
-	settle(blame, thread, event->migrate.from_cpu, event->time_ns, &holder);
-	resolve(&blame->waiters.at[thread->index], thread, &holder);
-	blame->waiters.at[thread->index].moved = true;
 }
 
 /*
- * Adds all of `settled` but `excess_ns`, which was throttled. The source gives no position for
- * that: it is taken first from idle time, which nothing else explains, then from the earliest.
+ * Adds `wanted_ns` of `early`. The rest turned out to be throttled, and the source gives no
+ * position for that: it is taken first from idle time, which nothing else explains, then from the
+ * earliest.
  */
-static void add_settled(const struct breakdown *settled, u64 excess_ns, const struct owner *present,
-			struct breakdown *into)
+static void charge_early(const struct breakdown *early, u64 wanted_ns,
+			 const struct log_account *account)
 {
-	u64 idle_ns = 0;
+	u64 excess_ns = early->total_ns - wanted_ns, idle_ns = 0;
 
-	vec_each(item, settled)
+	vec_each(item, early)
 		if (item->owner.kind == OWNER_IDLE)
 			idle_ns = min_u64(item->time_ns, excess_ns);
 	excess_ns -= idle_ns;
-	vec_each(item, settled) {
+	vec_each(item, early) {
 		bool idle = item->owner.kind == OWNER_IDLE;
 		u64 dropped_ns = idle ? idle_ns : min_u64(item->time_ns, excess_ns);
 
 		excess_ns -= idle ? 0 : dropped_ns;
-		if (item->time_ns > dropped_ns)
-			breakdown_add(into,
-				      item->owner.tag == TAG_UNRESOLVED ? present : &item->owner,
-				      item->time_ns - dropped_ns, item->count);
+		log_account_add(account, &item->owner, item->time_ns - dropped_ns, item->count);
 	}
 }
 
-void blame_wait(const struct blame *blame, const struct thread *thread, const struct wait *wait,
-		struct breakdown *into)
+static void charge_wait(struct blame *blame, const struct thread *thread, const struct wait *wait,
+			struct breakdown *into, u64 *ticket)
 {
-	const struct waiter *waiter = waiter_of(blame, thread);
-	struct window part = { wait->start_ns + wait->throttled_ns, wait->end_ns };
-	struct owner present = present_holder(blame, wait->cpu, wait->start_ns);
+	const struct waiter *waiter = find_waiter(blame, thread);
+	struct window queued = { wait->start_ns + wait->throttled_ns, wait->end_ns };
+	struct log_account account = { into, thread->tid };
 
 	if (wait->throttled_ns) {
-		struct owner quota = owner_of_kind(OWNER_QUOTA, thread->attrs.cgroup);
+		struct owner limit = owner_of_limit(&thread->attrs);
 
-		quota.attrs.cgroup = thread->attrs.cgroup;
-		breakdown_add(into, &quota, wait->throttled_ns, 1);
+		log_account_add(&account, &limit, wait->throttled_ns, 1);
 	}
-	if (waiter->settled_ns > part.from_ns) {
-		u64 wanted_ns = min_u64(waiter->settled_ns, part.to_ns) - part.from_ns;
+	if (waiter && waiter->early.len && waiter->early_part.from_ns == wait->start_ns) {
+		u64 wanted_ns = window_clamp(&queued, waiter->early_part.to_ns) - queued.from_ns;
 
-		add_settled(&waiter->settled, sub_or_zero(waiter->settled.total_ns, wanted_ns),
-			    &present, into);
-		charge(into, thread, owner_of_kind(OWNER_UNKNOWN, 0),
-		       sub_or_zero(wanted_ns, waiter->settled.total_ns));
-		part.from_ns += wanted_ns;
+		charge_early(&waiter->early, wanted_ns, &account);
+		queued.from_ns += wanted_ns;
 	}
-	read_log(log_of(blame, wait->cpu), thread, part, &present, into);
+	charge_pieces(blame, wait, queued, &account, ticket);
 }
 
-static void end_wait(struct blame *blame, struct thread *thread)
+void blame_wait(struct blame *blame, const struct thread *thread, const struct wait *wait,
+		struct breakdown *into)
 {
-	struct waiter *waiter = vec_slot(&blame->waiters, thread->index);
-	struct wait wait = waiter->wait;
-
-	wait.moved = waiter->moved;
-	if (wait.end_ns) {
-		blame_wait(blame, thread, &wait, &waiter->behind);
-		if (blame->waited)
-			blame->waited(blame->context, thread, &wait);
-	}
-	if (waiter->settled.at)
-		breakdown_free(&waiter->settled);
-	waiter->settled_ns = waiter->wait.end_ns = 0;
-	waiter->moved = false;
+	charge_wait(blame, thread, wait, into, NULL);
 }
 
-static void on_span(struct observer *observer, struct thread *thread,
-		    const struct thread_span *span)
+u64 blame_wait_later(struct blame *blame, const struct thread *thread, const struct wait *wait,
+		     struct breakdown *into)
 {
-	struct blame *blame = container_of(observer, struct blame, observer);
-	struct wait *wait = &vec_slot(&blame->waiters, thread->index)->wait;
-	bool throttled = span->state == STATE_THROTTLED;
+	u64 ticket = 0;
 
-	if (wait->end_ns && (throttled || !state_is_runnable(span->state)))
-		end_wait(blame, thread);
-	if (!state_is_runnable(span->state))
+	charge_wait(blame, thread, wait, into, &ticket);
+	return ticket;
+}
+
+void blame_cancel(struct blame *blame, u64 ticket)
+{
+	if (is_valid(blame, ticket))
+		blame->accounts.at[ticket - blame->first_ticket].into = NULL;
+}
+
+void blame_settle(struct blame *blame)
+{
+	if (!blame->accounts.len)
 		return;
-	if (!wait->end_ns)
-		*wait = (struct wait){ .start_ns = span->start_ns,
-				       .throttled_ns =
-					       throttled ? span->end_ns - span->start_ns : 0,
-				       .waker = span->waker };
-	wait->end_ns = span->end_ns;
-	wait->cpu = span->cpu;
-	wait->state = span->state;
-	wait->open = span->cut;
-	if (!throttled || span->cut)
-		end_wait(blame, thread);
+	vec_each(cpu, &blame->cpus)
+		cpu_log_answer(&cpu->log, blame->model, blame->accounts.at);
+	blame->first_ticket += blame->accounts.len;
+	blame->accounts.len = 0;
 }
 
-static void on_arrival(struct observer *observer, struct thread *thread,
-		       const struct arrival *arrival)
+/* Has an open wait copy its part of the turns up to `until_ns`. */
+static void copy_early_part(struct blame *blame, const struct thread *thread,
+			    const struct wait *wait, u64 until_ns)
 {
-	end_wait(container_of(observer, struct blame, observer), thread);
+	struct waiter *waiter = waiter_of(blame, thread);
+	u64 ticket = 0;
+
+	if (waiter->early_part.from_ns != wait->start_ns || !waiter->early.len) {
+		breakdown_free(&waiter->early);
+		waiter->early_part = (struct window){ wait->start_ns, wait->start_ns };
+	}
+	/* Who holds its present CPU may be known only later, and then that turn is not dropped. */
+	if (wait->cpu < blame->cpus.len)
+		until_ns = min_u64(until_ns,
+				   max_u64(cpu_log_until_ns(&blame->cpus.at[wait->cpu].log),
+					   wait->piece_count > 1
+						   ? wait->pieces[wait->piece_count - 2].end_ns
+						   : 0));
+	if (until_ns <= waiter->early_part.to_ns)
+		return;
+	charge_pieces(blame, wait, (struct window){ waiter->early_part.to_ns, until_ns },
+		      &(struct log_account){ &waiter->early, thread->tid }, &ticket);
+	waiter->early_part.to_ns = until_ns;
+}
+
+/* Logs `owner` for `span`, around the interrupts that are held. */
+static void log_span(struct blame *blame, struct blamed_cpu *cpu, struct window span,
+		     const struct owner *owner, bool idle)
+{
+	vec_each(irq, &cpu->irqs) {
+		struct owner handler = owner_of_irq(irq);
+
+		cpu_log_add(&cpu->log, (struct window){ span.from_ns, irq->start_ns }, owner, idle);
+		cpu_log_add(&cpu->log, (struct window){ span.from_ns, irq->end_ns }, &handler,
+			    false);
+	}
+	cpu->irqs.len = 0;
+	blame->added += cpu_log_add(&cpu->log, span, owner, idle);
+}
+
+/* A task can keep a CPU for ever, so the interrupts that it takes cannot all be held. */
+static void release_irqs(struct blame *blame, u16 number)
+{
+	struct blamed_cpu *cpu = &blame->cpus.at[number];
+	const struct cpu *state = &blame->model->cpus.at[number];
+	struct owner owner = present_owner(blame->model, number, NEVER);
+	size_t old = 0;
+
+	if (state->traced || (cpu->has_waiters && cpu->irqs.len > MAX_HELD_IRQS)) {
+		log_span(blame, cpu,
+			 (struct window){ window_clamp(&blame->model->window, state->since_ns),
+					  cpu->irqs.at[cpu->irqs.len - 1].end_ns },
+			 &owner, owner.kind == OWNER_IDLE);
+		return;
+	}
+	while (!cpu->has_waiters && old < cpu->irqs.len &&
+	       cpu->irqs.at[old].end_ns < blame->dropped_ns)
+		old++;
+	cpu->irqs.len -= old;
+	memmove(cpu->irqs.at, cpu->irqs.at + old, cpu->irqs.len * sizeof(struct irq));
+}
+
+static void drop_old_turns(struct blame *blame)
+{
+	const struct model *model = blame->model;
+	struct wait wait;
+
+	model_each_thread(thread, model) {
+		if (!model_open_wait(model, thread, &wait) || wait.start_ns >= blame->dropped_ns)
+			continue;
+		if (wait.cpu < blame->cpus.len)
+			blame->cpus.at[wait.cpu].has_waiters = true;
+		copy_early_part(blame, thread, &wait, blame->dropped_ns);
+	}
+	blame_settle(blame);
+	vec_each(cpu, &blame->cpus) {
+		cpu_log_drop_until(&cpu->log, blame->dropped_ns);
+		if (cpu->irqs.len)
+			release_irqs(blame, (u16)(cpu - blame->cpus.at));
+		cpu->has_waiters = false;
+	}
+	blame->added = 0;
+	blame->dropped_ns = model->now_ns;
+}
+
+/* Dropping visits every thread and CPU, so the more there are, the less often it is done. */
+static void drop_if_due(struct blame *blame)
+{
+	const struct model *model = blame->model;
+
+	if (blame->added > LEAST_TURNS_KEPT + 2 * model->threads.len + 8 * model->cpus.len)
+		drop_old_turns(blame);
+}
+
+static void on_cpu_span(struct observer *observer, const struct cpu_span *span)
+{
+	struct blame *blame = blame_of(observer);
+	bool certain = span->certainty == CPU_CERTAIN;
+	struct owner owner = certain || (blame->model->info->features & FEATURE_CPU_OWNERS)
+				     ? cpu_owner(span->tid, span->thread)
+				     : owner_of_kind(OWNER_UNKNOWN, 0);
+
+	log_span(blame, vec_slot(&blame->cpus, span->cpu),
+		 (struct window){ span->start_ns, span->end_ns }, &owner,
+		 certain && owner.kind == OWNER_IDLE);
+	drop_if_due(blame);
+}
+
+static void on_irq(struct observer *observer, const struct irq *irq)
+{
+	struct blame *blame = blame_of(observer);
+	struct blamed_cpu *cpu = vec_slot(&blame->cpus, irq->cpu);
+	struct owner handler = owner_of_irq(irq);
+
+	if (irq->end_ns == irq->start_ns)
+		return;
+	drop_if_due(blame);
+	if (blame->totals && irq->thread)
+		breakdown_add(&waiter_of(blame, irq->thread)->interrupts, &handler,
+			      irq->end_ns - irq->start_ns, irq->last);
+	vec_push(&cpu->irqs, *irq);
+	blame->added += 2;
+}
+
+static void on_wait(struct observer *observer, struct thread *thread, const struct wait *wait)
+{
+	struct waiter *waiter = waiter_of(blame_of(observer), thread);
+
+	charge_wait(blame_of(observer), thread, wait, &waiter->behind, &waiter->ticket);
 }
 
 static void waiter_free(struct waiter *waiter)
 {
+	if (!waiter)
+		return;
 	breakdown_free(&waiter->behind);
 	breakdown_free(&waiter->interrupts);
-	breakdown_free(&waiter->settled);
-	*waiter = (struct waiter){ .listed = waiter->listed };
+	breakdown_free(&waiter->early);
+	free(waiter);
 }
 
 static void on_forget(struct observer *observer, struct thread *thread)
 {
-	waiter_free(
-		vec_slot(&container_of(observer, struct blame, observer)->waiters, thread->index));
+	struct blame *blame = blame_of(observer);
+	struct waiter *waiter = find_waiter(blame, thread);
+
+	if (!waiter)
+		return;
+	blame_cancel(blame, waiter->ticket);
+	blame->waiters.at[thread->index] = NULL;
+	waiter_free(waiter);
 }
 
-struct blame *blame_new(struct model *model)
+struct blame *blame_new(struct model *model, bool totals)
 {
 	struct blame *blame = NEW(struct blame);
 
-	blame->model = model;
-	blame->observer = (struct observer){ .span = on_span,
-					     .arrival = on_arrival,
-					     .cpu_span = on_cpu_span,
-					     .migration = on_migration,
-					     .event = on_event,
-					     .forget = on_forget };
+	*blame = (struct blame){ .observer = { .wait = totals ? on_wait : NULL,
+					       .irq = on_irq,
+					       .cpu_span = on_cpu_span,
+					       .forget = on_forget },
+				 .model = model,
+				 .totals = totals,
+				 .first_ticket = 1 };
 	model_observe(model, &blame->observer);
 	return blame;
 }
@@ -436,70 +405,45 @@ void blame_free(struct blame *blame)
 {
 	if (!blame)
 		return;
-	vec_each(log, &blame->logs)
-		vec_free(&log->turns);
+	vec_each(cpu, &blame->cpus) {
+		cpu_log_free(&cpu->log);
+		vec_free(&cpu->irqs);
+	}
 	vec_each(waiter, &blame->waiters)
-		waiter_free(waiter);
-	vec_free(&blame->logs);
+		waiter_free(*waiter);
+	vec_free(&blame->cpus);
 	vec_free(&blame->waiters);
-	vec_free(&blame->listed);
+	vec_free(&blame->accounts);
 	free(blame);
+}
+
+static const struct waiter *waiter_or_none(const struct blame *blame, const struct thread *thread)
+{
+	static const struct waiter none;
+
+	return find_waiter(blame, thread) ?: &none;
 }
 
 const struct breakdown *blame_waited_behind(const struct blame *blame, const struct thread *thread)
 {
-	return &waiter_of(blame, thread)->behind;
+	return &waiter_or_none(blame, thread)->behind;
 }
 
 const struct breakdown *blame_interrupted_by(const struct blame *blame, const struct thread *thread)
 {
-	return &waiter_of(blame, thread)->interrupts;
-}
-
-void blame_on_wait(struct blame *blame, wait_callback *waited, void *context)
-{
-	blame->waited = waited;
-	blame->context = context;
-}
-
-bool blame_open_wait(const struct blame *blame, const struct thread *thread, struct wait *wait)
-{
-	const struct model *model = blame->model;
-	u8 state = thread->clock.state;
-
-	/* It may turn out to hold the CPU, after a switch that went unseen. */
-	if (thread->queue_cpu < model->cpus.len &&
-	    model->cpus.at[thread->queue_cpu].thread == thread)
-		return false;
-	if (waiting_since(blame, thread) == NEVER ||
-	    (!state_is_runnable(state) && !step_is_woken(&thread->clock)))
-		return false;
-	*wait = (struct wait){ .start_ns = waiting_since(blame, thread),
-			       .end_ns = window_clamp(&model->window, model->now_ns),
-			       .cpu = thread->queue_cpu,
-			       .state = state_is_runnable(state) ? state : STATE_WAKEUP,
-			       .moved = waiter_of(blame, thread)->moved,
-			       .open = true };
-	if (wait->state == STATE_WAKEUP)
-		wait->waker = thread->waker;
-	return wait->end_ns > wait->start_ns;
+	return &waiter_or_none(blame, thread)->interrupts;
 }
 
 u64 blame_idle_during(const struct blame *blame, u16 cpu, const struct wait *wait)
 {
-	const struct model *model = blame->model;
-	const struct cpu_log *log = log_of(blame, cpu);
-	bool idle_now = cpu < model->cpus.len && model->cpus.at[cpu].traced &&
-			model->cpus.at[cpu].tid == TID_IDLE;
-	u64 from_ns = wait->start_ns + wait->throttled_ns, idle_ns = 0;
+	const struct cpu *state = &blame->model->cpus.at[cpu];
+	const struct cpu_log *log = cpu < blame->cpus.len ? &blame->cpus.at[cpu].log : NULL;
+	struct window queued = { wait->start_ns + wait->throttled_ns, wait->end_ns };
+	u64 idle_ns = log ? cpu_log_idle_ns(log, queued) : 0;
 
-	for (size_t i = log_seek(log, from_ns); i < log->turns.len; i++) {
-		u8 tag = log->turns.at[i].owner.tag;
-
-		if (tag == TAG_CERTAINLY_IDLE || (tag == TAG_UNRESOLVED && idle_now))
-			idle_ns += overlap_ns(&log->turns.at[i], from_ns, wait->end_ns);
-	}
-	if (idle_now)
-		idle_ns += sub_or_zero(wait->end_ns, max_u64(log->until_ns, from_ns));
+	if (state->traced && state->tid == TID_IDLE)
+		idle_ns += queued.to_ns -
+			   window_clamp(&queued,
+					max_u64(state->since_ns, log ? cpu_log_until_ns(log) : 0));
 	return idle_ns;
 }

@@ -4,100 +4,16 @@
 
 enum {
 	UNINDEXED = 8,
-	SLOTS = 256,
-	KEPT_WHOLE = BREAKDOWN_LIMIT / 2,
-	KEPT_NAMES = BREAKDOWN_LIMIT / 8,
+	SLOTS = 128,
 };
-
-#define GOLDEN 0x9e3779b97f4a7c15ULL
-
-struct owner owner_of_kind(enum owner_kind kind, u64 id)
-{
-	return (struct owner){ .kind = kind,
-			       .id = id,
-			       .tid = TID_NONE,
-			       .attrs = { .prio = PRIO_NONE, .policy = POLICY_NONE } };
-}
-
-struct owner owner_of_thread(const struct thread *thread)
-{
-	struct owner owner = { .kind = OWNER_THREAD,
-			       .id = (u64)thread->index << 32 | thread->tid,
-			       .tid = thread->tid,
-			       .pid = thread->pid,
-			       .attrs = thread->attrs,
-			       .selected = thread->selected };
-
-	memcpy(owner.comm, thread->comm, COMM_SIZE);
-	return owner;
-}
-
-struct owner owner_of_task(u32 tid, const struct thread *thread)
-{
-	if (thread)
-		return owner_of_thread(thread);
-	if (!tid_is_thread(tid))
-		return owner_of_kind(tid == TID_IDLE	  ? OWNER_IDLE
-				     : tid == TID_FOREIGN ? OWNER_FOREIGN
-							  : OWNER_UNKNOWN,
-				     0);
-
-	struct owner nameless = owner_of_kind(OWNER_THREAD, NEVER << 32 | tid);
-
-	nameless.tid = tid;
-	return nameless;
-}
-
-struct owner owner_of_waker(const struct model *model, const struct waker *waker)
-{
-	switch (waker->kind) {
-	case WAKER_THREAD:
-		/* The idle task wakes nobody of its own accord. */
-		return owner_of_task(waker->tid == TID_IDLE ? TID_NONE : waker->tid,
-				     tid_is_thread(waker->tid) ? model_find(model, waker->tid)
-							       : NULL);
-	case WAKER_TIMER:
-		return owner_of_kind(OWNER_TIMER, 0);
-	case WAKER_HARDIRQ:
-		return owner_of_kind(OWNER_IRQ, waker->irq);
-	case WAKER_SOFTIRQ:
-		return owner_of_kind(OWNER_SOFTIRQ, waker->irq);
-	default:
-		return owner_of_kind(OWNER_UNKNOWN, 0);
-	}
-}
-
-struct thread *owner_thread(const struct model *model, const struct owner *owner)
-{
-	size_t index = owner->id >> 32;
-	struct thread *thread = owner->kind == OWNER_THREAD && index < model->threads.len
-					? model->threads.at[index]
-					: NULL;
-
-	return thread && thread->tid == owner->tid ? thread : NULL;
-}
-
-static u64 hash_name(const char *comm)
-{
-	u64 words[2];
-
-	memcpy(words, comm, COMM_SIZE);
-	words[0] *= GOLDEN;
-	return (words[0] ^ words[0] >> 29 ^ words[1]) * GOLDEN;
-}
-
-static bool is_same(const struct owner *a, const struct owner *b)
-{
-	return a->id == b->id && a->kind == b->kind && a->tag == b->tag;
-}
 
 /* The slot that holds the owner's position plus one, or the empty one where it belongs. */
 static u8 *slot_of(const struct breakdown *breakdown, const struct owner *owner)
 {
-	size_t at = (owner->id + owner->kind + ((u64)owner->tag << 24)) * GOLDEN >> 56;
+	size_t at = owner_hash(owner) >> 57;
 
 	while (breakdown->slots[at] &&
-	       !is_same(&breakdown->at[breakdown->slots[at] - 1].owner, owner))
+	       !owner_is_same(&breakdown->at[breakdown->slots[at] - 1].owner, owner))
 		at = (at + 1) % SLOTS;
 	return &breakdown->slots[at];
 }
@@ -121,7 +37,7 @@ static struct breakdown_item *find(const struct breakdown *breakdown, const stru
 		return position ? &breakdown->at[position - 1] : NULL;
 	}
 	vec_each(item, breakdown)
-		if (is_same(&item->owner, owner))
+		if (owner_is_same(&item->owner, owner))
 			return item;
 	return NULL;
 }
@@ -142,24 +58,9 @@ static struct breakdown_item *append(struct breakdown *breakdown, const struct o
 	return &breakdown->at[breakdown->len - 1];
 }
 
-void owner_widen(struct owner *owner, const struct owner *other)
-{
-	owner->selected &= other->selected;
-	if (owner->attrs.cpu_mask != other->attrs.cpu_mask)
-		owner->attrs.cpus_allowed = 0;
-	if (owner->pid != other->pid)
-		owner->pid = 0;
-	if (owner->attrs.cgroup != other->attrs.cgroup)
-		owner->attrs.cgroup = 0;
-	if (owner->attrs.prio != other->attrs.prio || owner->attrs.policy != other->attrs.policy) {
-		owner->attrs.prio = PRIO_NONE;
-		owner->attrs.policy = POLICY_NONE;
-	}
-}
-
 static void add_to(struct breakdown_item *item, const struct owner *owner, u64 time_ns, u64 count)
 {
-	if (item->owner.kind == OWNER_NAME)
+	if (item->owner.kind >= OWNER_NAME && item->owner.kind <= OWNER_CGROUP)
 		owner_widen(&item->owner, owner);
 	else
 		item->owner = *owner;
@@ -167,38 +68,42 @@ static void add_to(struct breakdown_item *item, const struct owner *owner, u64 t
 	item->count += count;
 }
 
-static struct owner namesakes_of(const struct owner *owner)
+/* Where an owner that gets no item of its own goes. New names are taken until there are `room`
+ * items. */
+static void add_to_group(struct breakdown *breakdown, const struct breakdown_item *small,
+			 size_t room)
 {
-	struct owner name = *owner;
+	struct owner group = owner_is_named(&small->owner)
+				     ? owner_group(NULL, &small->owner, OWNER_NAME)
+				     : small->owner;
+	struct breakdown_item *item = find(breakdown, &group);
 
-	if (owner->kind == OWNER_THREAD) {
-		name.kind = OWNER_NAME;
-		name.id = hash_name(owner->comm) + owner->selected;
-		name.tid = TID_NONE;
+	if (!item && breakdown->len >= room) {
+		group = owner_of_kind(OWNER_OTHERS, 0);
+		group.tag = breakdown->len < BREAKDOWN_LIMIT * 7 / 8 ? small->owner.tag : 0;
+		item = find(breakdown, &group);
+		breakdown->nameless_ns += small->time_ns;
 	}
-	return name;
+	add_to(item ? item : append(breakdown, &group), &group, small->time_ns, small->count);
 }
 
-static void merge_smallest(struct breakdown *breakdown)
+void breakdown_shorten(struct breakdown *breakdown, size_t whole)
 {
 	size_t count = breakdown->len;
 
 	breakdown_sort(breakdown);
-	breakdown->len = KEPT_WHOLE;
-	breakdown->floor_ns = breakdown->at[KEPT_WHOLE - 1].time_ns;
+	if (count <= whole + 1)
+		return;
+	breakdown->len = whole;
+	breakdown->floor_ns = breakdown->at[whole - 1].time_ns;
 	reindex(breakdown);
-	for (size_t i = KEPT_WHOLE; i < count; i++) {
+	for (size_t i = whole; i < count; i++) {
 		struct breakdown_item small = breakdown->at[i];
-		struct owner owner = namesakes_of(&small.owner);
-		struct breakdown_item *item = find(breakdown, &owner);
 
-		if (!item && breakdown->len >= KEPT_WHOLE + KEPT_NAMES) {
-			owner = owner_of_kind(OWNER_OTHERS, 0);
-			owner.tag = small.owner.tag;
-			item = find(breakdown, &owner);
-		}
-		add_to(item ? item : append(breakdown, &owner), &owner, small.time_ns, small.count);
+		add_to_group(breakdown, &small, whole + whole / 4);
 	}
+	breakdown->nameless_ns = 0;
+	breakdown_sort(breakdown);
 }
 
 void breakdown_add(struct breakdown *breakdown, const struct owner *owner, u64 time_ns, u64 count)
@@ -206,16 +111,17 @@ void breakdown_add(struct breakdown *breakdown, const struct owner *owner, u64 t
 	struct breakdown_item *item = find(breakdown, owner);
 
 	breakdown->total_ns += time_ns;
-	if (!item && time_ns < breakdown->floor_ns) {
-		struct owner name = namesakes_of(owner);
-
-		item = find(breakdown, &name);
-	}
-	if (!item && breakdown->len >= BREAKDOWN_LIMIT) {
-		merge_smallest(breakdown);
+	if (!item && breakdown->len >= BREAKDOWN_LIMIT - 1) {
+		breakdown_shorten(breakdown, BREAKDOWN_LIMIT / 2);
 		item = find(breakdown, owner);
 	}
-	add_to(item ? item : append(breakdown, owner), owner, time_ns, count);
+	/* Small newcomers get no item, until they have come to matter together. */
+	if (!item && time_ns <= breakdown->floor_ns && owner_is_named(owner) &&
+	    breakdown->nameless_ns < breakdown->total_ns / 4)
+		add_to_group(breakdown, &(struct breakdown_item){ *owner, time_ns, count },
+			     BREAKDOWN_LIMIT * 3 / 4);
+	else
+		add_to(item ? item : append(breakdown, owner), owner, time_ns, count);
 }
 
 void breakdown_merge(struct breakdown *breakdown, const struct breakdown *from)
@@ -250,73 +156,23 @@ void breakdown_free(struct breakdown *breakdown)
 	*breakdown = (struct breakdown){ 0 };
 }
 
+void breakdown_merge_untagged(struct breakdown *breakdown, const struct breakdown *from)
+{
+	vec_each(item, from) {
+		struct owner owner = item->owner;
+
+		owner.tag = 0;
+		breakdown_add(breakdown, &owner, item->time_ns, item->count);
+	}
+}
+
 struct breakdown breakdown_untagged(const struct breakdown *breakdown)
 {
 	struct breakdown copy = { 0 };
 
-	vec_each(item, breakdown) {
-		struct owner owner = item->owner;
-
-		owner.tag = 0;
-		breakdown_add(&copy, &owner, item->time_ns, item->count);
-	}
+	breakdown_merge_untagged(&copy, breakdown);
 	breakdown_sort(&copy);
 	return copy;
-}
-
-static size_t number_length(const char *text)
-{
-	return strspn(text, "0123456789*");
-}
-
-void name_stem(char stem[COMM_SIZE], const char *comm)
-{
-	memset(stem, 0, COMM_SIZE);
-	for (size_t length = 0; *comm && length < COMM_SIZE - 1; length++) {
-		size_t digits = number_length(comm);
-
-		stem[length] = digits ? '*' : *comm;
-		comm += digits ? digits : 1;
-	}
-}
-
-bool names_are_alike(const char *a, const char *b)
-{
-	char first[COMM_SIZE], second[COMM_SIZE];
-
-	name_stem(first, a);
-	name_stem(second, b);
-	return !strcmp(first, second);
-}
-
-void name_widen(char name[COMM_SIZE], const char *other)
-{
-	char wide[COMM_SIZE] = "", *to = wide;
-
-	for (const char *from = name; *from && *other;) {
-		size_t ours = max_u64(number_length(from), 1);
-		size_t theirs = max_u64(number_length(other), 1);
-		bool same = ours == theirs && !memcmp(from, other, ours);
-
-		to = mempcpy(to, same ? from : "*", same ? ours : 1);
-		from += ours;
-		other += theirs;
-	}
-	memcpy(name, wide, COMM_SIZE);
-}
-
-/* Threads of another priority, and outsiders, stay apart: that may be the whole explanation. */
-static u64 hash_stem(const struct owner *owner)
-{
-	char stem[COMM_SIZE];
-
-	name_stem(stem, owner->comm);
-	return hash_name(stem) + (u64)owner->attrs.prio * 2 + owner->selected;
-}
-
-static bool is_named(const struct owner *owner)
-{
-	return owner->kind == OWNER_THREAD || owner->kind == OWNER_NAME;
 }
 
 struct breakdown breakdown_by_stem(const struct breakdown *breakdown)
@@ -324,24 +180,20 @@ struct breakdown breakdown_by_stem(const struct breakdown *breakdown)
 	struct breakdown stems = { .total_ns = breakdown->total_ns };
 
 	vec_each(item, breakdown) {
-		struct owner key = item->owner;
-
-		if (is_named(&key)) {
-			key.kind = OWNER_NAME;
-			key.id = hash_stem(&key);
-		}
-
+		struct owner key = owner_is_named(&item->owner)
+					   ? owner_group(NULL, &item->owner, OWNER_NAME)
+					   : item->owner;
 		struct breakdown_item *stem = find(&stems, &key);
 		bool counted = item->owner.kind == OWNER_THREAD && (!stem || stem->count);
 
+		key.tid = item->owner.tid;
 		stem = stem ? stem : append(&stems, &key);
 		owner_widen(&stem->owner, &key);
-		name_widen(stem->owner.comm, key.comm);
 		stem->time_ns += item->time_ns;
-		stem->count = !is_named(&key) ? item->count : counted ? stem->count + 1 : 0;
+		stem->count = !owner_is_named(&key) ? item->count : counted ? stem->count + 1 : 0;
 	}
 	vec_each(stem, &stems)
-		if (is_named(&stem->owner) && stem->count == 1)
+		if (owner_is_named(&stem->owner) && stem->count == 1)
 			stem->owner.kind = OWNER_THREAD;
 	breakdown_sort(&stems);
 	return stems;

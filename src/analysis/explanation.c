@@ -4,13 +4,12 @@
 
 #include "base/text.h"
 
-/* Following every thread's path costs up to threads times spans. This is about a second. */
-#define PATH_BUDGET 40000000
+/* Following every thread's path costs up to threads times spans, so it stops at about the spans. */
+enum { LEAST_PATH_STEPS = 300000 };
 
 struct builder {
 	struct explanation *explanation;
-	const struct witnesses *witnesses;
-	struct stalls *stalls;
+	const struct evidence *evidence;
 	const struct explanation_request *request;
 	struct map positions; /* of subjects, plus one, by key */
 	size_t steps;
@@ -104,7 +103,7 @@ static u64 weight_of(const struct summary_row *row, const struct breakdown *wake
 		     const struct worst *worst)
 {
 	const struct totals *totals = &row->totals;
-	u64 held_ns = 0, longest_ns = worst->blocks.len ? stall_length_ns(worst->blocks.at) : 0;
+	u64 held_ns = 0, longest_ns = worst->blocks.len ? stall_length_ns(worst->blocks.at[0]) : 0;
 	s16 prio = row->thread->attrs.prio;
 
 	vec_each(waker, wakers)
@@ -122,12 +121,12 @@ static u64 weight_of(const struct summary_row *row, const struct breakdown *wake
 
 static void add_member(struct builder *builder, const struct summary_row *row)
 {
-	const struct witnesses *witnesses = builder->witnesses;
+	const struct evidence *evidence = builder->evidence;
 	const struct thread *thread = row->thread;
 	struct subject *subject = subject_for(builder, thread);
-	struct worst *worst = stalls_of(builder->stalls, thread);
+	const struct worst *worst = stalls_of(builder->evidence->stalls, thread);
 	struct owner who = owner_of_thread(thread);
-	u64 begin_ns = window_clamp(&witnesses->model->window, thread->begin_ns);
+	u64 begin_ns = window_clamp(&evidence->model->window, thread->begin_ns);
 	AUTO_BREAKDOWN struct breakdown wakers = { 0 };
 
 	if (subject->members.len) {
@@ -140,16 +139,19 @@ static void add_member(struct builder *builder, const struct summary_row *row)
 	subject->life.to_ns = max_u64(subject->life.to_ns, begin_ns + row->wall_ns);
 	for (size_t state = 0; state < STATE_COUNT; state++)
 		subject->totals.state_ns[state] += row->totals.state_ns[state];
-	add_blame(subject, blame_waited_behind(witnesses->blame, thread),
+	add_blame(subject, blame_waited_behind(evidence->blame, thread),
 		  totals_runnable_ns(&row->totals));
-	add_reasons(subject, row, causes_blocked_on(witnesses->causes, thread));
-	causes_add_wakers(witnesses->causes, thread, &wakers);
+	AUTO_VEC blocked_on_vec reasons = { 0 };
+
+	blocks_add_reasons(evidence->blocks, thread, &reasons);
+	add_reasons(subject, row, &reasons);
+	blocks_add_wakers(evidence->blocks, thread, &wakers);
 	breakdown_merge(&subject->wakers, &wakers);
-	breakdown_merge(&subject->interrupts, blame_interrupted_by(witnesses->blame, thread));
+	breakdown_merge(&subject->interrupts, blame_interrupted_by(evidence->blame, thread));
 	vec_each(stall, &worst->waits)
-		vec_push(&subject->waits, stall);
+		vec_push(&subject->waits, *stall);
 	vec_each(stall, &worst->blocks)
-		vec_push(&subject->blocks, stall);
+		vec_push(&subject->blocks, *stall);
 	subject->weight_ns += weight_of(row, &wakers, worst);
 }
 
@@ -162,7 +164,7 @@ static int by_falling_length(const void *left, const void *right)
 	return COMPARE(a->start_ns, b->start_ns);
 }
 
-static void keep_worst(stall_refs *stalls, size_t count)
+static void keep_worst(stall_vec *stalls, size_t count)
 {
 	vec_sort(stalls, by_falling_length);
 	stalls->len = min_u64(stalls->len, count);
@@ -174,7 +176,7 @@ static void finish_subject(const struct builder *builder, struct subject *subjec
 
 	subject->name = by == BY_AUTO || by == BY_THREAD
 				? xstrdup(text_comm(subject->who.comm).s)
-				: group_name_of(builder->witnesses->model,
+				: group_name_of(builder->evidence->model,
 						subject->members.at[0]->thread, by);
 	if (by == BY_THREAD)
 		subject->row = subject->members.at[0];
@@ -196,21 +198,20 @@ static int by_falling_weight(const void *left, const void *right)
 
 static void follow_subject(struct builder *builder, struct subject *subject)
 {
-	const struct witnesses *witnesses = builder->witnesses;
+	const struct evidence *evidence = builder->evidence;
 
 	vec_each(member, &subject->members) {
-		if (builder->steps > PATH_BUDGET) {
-			model_note(witnesses->model,
-				   "There are too many wakeups to follow those of "
-				   "every thread; choose one with --path TID.");
+		subject->path.steps_left = &builder->steps;
+		if (!paths_follow(evidence->paths, (*member)->thread, evidence->model->window,
+				  &subject->path)) {
+			model_note(evidence->model, "There are too many wakeups to follow those of "
+						    "every thread; choose one with --path TID.");
 			path_free(&subject->path);
 			return;
 		}
-		builder->steps += paths_follow(witnesses->paths, (*member)->thread,
-					       witnesses->model->window, &subject->path);
 	}
 	vec_each(stall, &subject->blocks)
-		builder->steps += stall_follow(witnesses, *stall);
+		stall_follow(evidence, *stall, &builder->steps);
 	subject->followed = true;
 }
 
@@ -231,21 +232,21 @@ static void follow(struct builder *builder)
 {
 	struct explanation *explanation = builder->explanation;
 	const struct explanation_request *request = builder->request;
-	const struct witnesses *witnesses = builder->witnesses;
-	struct model *model = witnesses->model;
-	u64 horizon_ns = paths_horizon_ns(witnesses->paths);
+	const struct evidence *evidence = builder->evidence;
+	struct model *model = evidence->model;
+	u64 horizon_ns = paths_horizon_ns(evidence->paths);
 
 	explanation->root_chosen = request->root;
 	explanation->root = request->root ? request->root : choose_root(explanation);
 	if (!explanation->root)
 		return;
 
-	const stall_vec *blocks = &stalls_of(builder->stalls, explanation->root)->blocks;
+	const stall_vec *blocks = &stalls_of(builder->evidence->stalls, explanation->root)->blocks;
 
-	paths_follow(witnesses->paths, explanation->root, model->window, &explanation->path);
+	paths_follow(evidence->paths, explanation->root, model->window, &explanation->path);
 	if (blocks->len) {
-		stall_follow(witnesses, blocks->at);
-		explanation->longest = blocks->at;
+		stall_follow(evidence, blocks->at[0], NULL);
+		explanation->longest = blocks->at[0];
 	}
 	for (size_t i = 0; i < explanation->subjects.len; i++)
 		if (!request->followed || i < request->followed)
@@ -282,14 +283,16 @@ static void note_gaps(struct model *model)
 		model_note(model, "This source does not say what threads were blocked on.");
 }
 
-struct explanation *explanation_new(const struct witnesses *witnesses, struct stalls *stalls,
-				    const struct summary *threads,
+struct explanation *explanation_new(struct evidence *evidence, const struct summary *threads,
 				    const struct explanation_request *request)
 {
 	struct explanation *explanation = NEW(struct explanation);
-	struct builder builder = { explanation, witnesses, stalls, request };
+	struct builder builder = { explanation, evidence, request,
+				   .steps = LEAST_PATH_STEPS +
+					    paths_span_count(evidence->paths) / 2 };
 
-	explanation->model = witnesses->model;
+	evidence_settle(evidence);
+	explanation->model = evidence->model;
 	explanation->threads = threads;
 	vec_each(row, &threads->rows)
 		add_member(&builder, row);
@@ -302,9 +305,9 @@ struct explanation *explanation_new(const struct witnesses *witnesses, struct st
 	vec_each(subject, &explanation->subjects)
 		finish_subject(&builder, subject);
 	vec_sort(&explanation->subjects, by_falling_weight);
-	if (witnesses->model->info->features & FEATURE_WAKERS)
+	if (evidence->model->info->features & FEATURE_WAKERS)
 		follow(&builder);
-	note_gaps(witnesses->model);
+	note_gaps(evidence->model);
 	return explanation;
 }
 

@@ -4,8 +4,6 @@
 #include "analysis/stalls.h"
 #include "analysis/summary.h"
 
-typedef VEC(struct stall *) stall_refs;
-
 /* A thread, or several. Lists are largest first. */
 struct subject {
 	char *name;	  /* clean text */
@@ -21,8 +19,8 @@ struct subject {
 	bool estimated;		 /* `reasons` comes from samples, and has no counts */
 	struct breakdown wakers; /* tagged with the reason */
 	struct breakdown interrupts;
-	stall_refs waits;
-	stall_refs blocks;
+	stall_vec waits;
+	stall_vec blocks;
 	bool followed; /* `path` is filled in, as are those of `blocks` */
 	struct path path;
 };
@@ -47,8 +45,7 @@ struct explanation {
 };
 
 /* `threads` is of a finished model. Adds notes to the model on what the source cannot give. */
-struct explanation *explanation_new(const struct witnesses *witnesses, struct stalls *stalls,
-				    const struct summary *threads,
+struct explanation *explanation_new(struct evidence *evidence, const struct summary *threads,
 				    const struct explanation_request *request);
 void explanation_free(struct explanation *explanation);
 

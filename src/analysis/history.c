@@ -97,12 +97,13 @@ static void on_slice(struct observer *self, struct thread *thread, const struct 
 		.cpu = slice->cpu,
 		.thread = thread,
 		.state = slice->state,
-		.reason = thread->reason,
-		.stack = thread->stack,
-		.slice = { .run_ns = slice->run_ns, .next_tid = slice->event->sw.next_tid },
+		.reason = slice->reason,
+		.stack = slice->stack,
+		.object = slice->object,
+		.slice = { .run_ns = slice->run_ns, .next_tid = slice->next_tid },
 	};
 
-	measure_gap(&entry.slice, thread->gap_ns, past->arrived, history->model->info->features);
+	measure_gap(&entry.slice, slice->gap_ns, past->arrived, history->model->info->features);
 	if (!min_delay_ns ||
 	    (entry.slice.delay_ns != UNKNOWN_NS && entry.slice.delay_ns >= min_delay_ns)) {
 		vec_each(held, &past->held)
@@ -128,7 +129,7 @@ static void on_wakeup(struct observer *self, struct thread *thread, const struct
 static void offer_move(struct history *history, struct entry entry)
 {
 	entry.kind = ENTRY_MOVE;
-	entry.stack = entry.thread->stack;
+	entry.stack = model_present(entry.thread).stack;
 	entry.move.distance =
 		distance_between(history->model->info, entry.move.from_cpu, entry.move.to_cpu);
 	offer(history, &entry);
@@ -138,10 +139,9 @@ static void on_migration(struct observer *self, struct thread *thread, const str
 {
 	struct history *history = history_of(self);
 	struct past *past = vec_slot(&history->pasts, thread->index);
-	enum state state = thread->clock.state;
+	struct present present = model_present(thread);
+	enum state state = present.maybe_woken ? STATE_WAKEUP : present.state;
 
-	if ((state_is_blocked(state) || state == STATE_UNKNOWN) && step_has_wakeup(&thread->clock))
-		state = STATE_WAKEUP;
 	past->moved = true;
 	past->last_move = (struct move_entry){ event->migrate.by_tid, event->migrate.from_cpu,
 					       event->migrate.to_cpu, event->migrate.cause };
@@ -174,6 +174,14 @@ static void on_arrival(struct observer *self, struct thread *thread, const struc
 						    .move = move });
 }
 
+static void on_forget(struct observer *self, struct thread *thread)
+{
+	struct past *past = vec_slot(&history_of(self)->pasts, thread->index);
+
+	vec_free(&past->held);
+	*past = (struct past){ 0 };
+}
+
 struct history *history_new(struct model *model, const struct history_request *request)
 {
 	struct history *history = NEW(struct history);
@@ -183,6 +191,7 @@ struct history *history_new(struct model *model, const struct history_request *r
 		.arrival = on_arrival,
 		.wakeup = on_wakeup,
 		.migration = on_migration,
+		.forget = on_forget,
 	};
 	history->model = model;
 	history->request = *request;

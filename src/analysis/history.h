@@ -40,6 +40,7 @@ struct entry {
 	enum state state; /* that a slice ends in, or that the thread is moved in */
 	u8 reason;
 	u32 stack;
+	u64 object; /* that a slice ends by blocking on */
 	union {
 		struct slice_entry slice;
 		struct {

@@ -44,7 +44,7 @@ static int most_run_first(const void *left, const void *right)
 	const struct thread_counts *a = left, *b = right;
 
 	return a->run_ns != b->run_ns ? COMPARE(b->run_ns, a->run_ns)
-				      : COMPARE(a->thread->index, b->thread->index);
+				      : COMPARE(a->thread->tid, b->thread->tid);
 }
 
 static int most_moves_first(const void *left, const void *right)
@@ -54,20 +54,49 @@ static int most_moves_first(const void *left, const void *right)
 	return a->moves != b->moves ? COMPARE(b->moves, a->moves) : most_run_first(a, b);
 }
 
-void history_totals_finish(struct history_totals *totals, enum entry_kind kind)
+static bool is_listed(const struct history_totals *totals, const struct thread_counts *counts)
+{
+	return totals->kind == ENTRY_SLICE ? counts->slices : counts->moves;
+}
+
+void history_totals_retire(struct history_totals *totals, const struct thread *thread)
+{
+	struct thread_counts *slot = vec_slot(&totals->threads, thread->index), counts = *slot;
+
+	*slot = (struct thread_counts){ 0 };
+	if (!is_listed(totals, &counts))
+		return;
+	counts.thread = counts.copy = NEW(struct thread);
+	*counts.copy = *thread;
+	vec_push(&totals->retired, counts);
+	if (!totals->top || totals->retired.len / 2 < totals->top)
+		return;
+	vec_sort(&totals->retired, totals->kind == ENTRY_SLICE ? most_run_first : most_moves_first);
+	for (; totals->retired.len > totals->top; totals->dropped++)
+		free(totals->retired.at[--totals->retired.len].copy);
+}
+
+void history_totals_finish(struct history_totals *totals)
 {
 	size_t kept = 0;
 
 	vec_each(counts, &totals->threads)
-		if (kind == ENTRY_SLICE ? counts->slices : counts->moves)
+		if (is_listed(totals, counts))
 			totals->threads.at[kept++] = *counts;
 	totals->threads.len = kept;
-	vec_sort(&totals->threads, kind == ENTRY_SLICE ? most_run_first : most_moves_first);
+	vec_each(counts, &totals->retired)
+		vec_push(&totals->threads, *counts);
+	totals->retired.len = 0;
+	vec_sort(&totals->threads, totals->kind == ENTRY_SLICE ? most_run_first : most_moves_first);
 }
 
 void history_totals_free(struct history_totals *totals)
 {
+	history_totals_finish(totals);
+	vec_each(counts, &totals->threads)
+		free(counts->copy);
 	vec_free(&totals->threads);
+	vec_free(&totals->retired);
 	map_free(&totals->routes);
 }
 

@@ -7,6 +7,7 @@ enum { CAUSE_COUNT = CAUSE_NUMA + 1 };
 
 struct thread_counts {
 	const struct thread *thread;
+	struct thread *copy; /* what `thread` points at, once the model has forgotten it */
 	u64 slices;
 	u64 timed_slices; /* those whose run time is known, which the next five describe */
 	u64 run_ns;
@@ -24,16 +25,22 @@ struct route {
 	u64 moves;
 };
 
-/* A zeroed one is empty. */
+/* Set the first two fields, and zero the rest. */
 struct history_totals {
+	enum entry_kind kind; /* threads with no such entry are left out */
+	size_t top;	      /* how many threads will be shown; 0 for all */
+	u64 dropped;	      /* threads that ended, and cannot be among those */
+	VEC(struct thread_counts) retired;
 	VEC(struct thread_counts) threads; /* by thread index, until history_totals_finish */
 	struct map routes;		   /* struct route */
 	u64 moves_by_distance[DISTANCE_COUNT];
 };
 
 void history_totals_add(struct history_totals *totals, const struct entry *entry);
-/* Keeps the threads that have entries of `kind`: most run time, or most moves, first. */
-void history_totals_finish(struct history_totals *totals, enum entry_kind kind);
+/* Call it before the model forgets a thread. */
+void history_totals_retire(struct history_totals *totals, const struct thread *thread);
+/* Puts the threads with most run time, or most moves, first. */
+void history_totals_finish(struct history_totals *totals);
 void history_totals_free(struct history_totals *totals);
 
 /* The standard deviation of a thread's run times; UNKNOWN_NS for fewer than two. */

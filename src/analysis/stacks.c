@@ -65,7 +65,7 @@ static void on_span(struct observer *self, struct thread *thread, const struct t
 		time->runnable_ns += ns;
 	} else {
 		time->blocked_ns += ns;
-		time->reason_ns[span->reason < REASON_COUNT ? span->reason : REASON_UNKNOWN] += ns;
+		time->reason_ns[span->block->reason] += ns;
 	}
 }
 

@@ -5,28 +5,15 @@
 /* Below this, that another CPU was idle says nothing: waking it takes about as long. */
 #define IDLE_MATTERS_NS (200 * NS_PER_US)
 
+/* On a larger machine, each search for an idle CPU goes on from where the last one ended. */
+enum { CPUS_SEARCHED = 16 };
+
 struct stalls {
-	const struct witnesses *witnesses;
+	struct observer observer;
+	struct evidence *evidence;
 	VEC(struct worst) threads; /* by index */
 	size_t count;
 };
-
-struct witnesses witnesses_new(struct model *model, size_t history_bytes)
-{
-	struct witnesses witnesses = { .model = model };
-
-	witnesses.blame = blame_new(model);
-	witnesses.causes = causes_new(model);
-	witnesses.paths = paths_new(model, witnesses.causes, history_bytes);
-	return witnesses;
-}
-
-void witnesses_free(struct witnesses *witnesses)
-{
-	blame_free(witnesses->blame);
-	causes_free(witnesses->causes);
-	paths_free(witnesses->paths);
-}
 
 enum affinity affinity_for(const struct attrs *attrs, u16 cpu)
 {
@@ -39,153 +26,205 @@ enum affinity affinity_for(const struct attrs *attrs, u16 cpu)
 }
 
 /* The idlest other CPU, preferring one that the thread could have used. */
-static void find_idle_cpu(const struct witnesses *witnesses, const struct wait *wait,
-			  struct stall *stall)
+static void find_idle_cpu(struct evidence *evidence, const struct wait *wait, struct stall *stall)
 {
+	size_t cpus = evidence->model->cpus.len;
+	size_t first = cpus > CPUS_SEARCHED ? evidence->idle_cpu : 0;
 	u64 queued_ns = wait->end_ns - wait->start_ns - wait->throttled_ns, best = 0;
 
-	if (queued_ns < IDLE_MATTERS_NS || wait->throttled_ns > queued_ns)
+	if (queued_ns < IDLE_MATTERS_NS || wait->throttled_ns > queued_ns || wait->cpu >= cpus)
 		return;
 	/* Then the idle CPU may be the very one that it waited for. */
-	vec_each(item, &stall->behind)
-		if (item->owner.kind == OWNER_IDLE && item->time_ns >= queued_ns / 5)
-			return;
-	for (size_t cpu = 0; cpu < witnesses->model->cpus.len; cpu++) {
-		u64 idle_ns = blame_idle_during(witnesses->blame, (u16)cpu, wait);
-		bool excluded = affinity_for(&stall->thread.attrs, (u16)cpu) == AFFINITY_EXCLUDES;
+	if (blame_idle_during(evidence->blame, wait->cpu, wait) >= queued_ns / 5)
+		return;
+	for (size_t i = 0; i < min_u64(cpus, CPUS_SEARCHED) && best < 2 * queued_ns; i++) {
+		u16 cpu = (u16)((first + i) % cpus);
+		u64 idle_ns = blame_idle_during(evidence->blame, cpu, wait);
+		bool excluded = affinity_for(&stall->thread.attrs, cpu) == AFFINITY_EXCLUDES;
 		u64 merit = idle_ns + (excluded ? 0 : queued_ns);
 
 		if (cpu == wait->cpu || idle_ns < queued_ns / 4 || merit <= best)
 			continue;
 		best = merit;
-		stall->idle_cpu = (u16)cpu;
+		stall->idle_cpu = cpu;
 		stall->idle_ns = idle_ns;
 	}
+	evidence->idle_cpu = best ? stall->idle_cpu : (u16)((first + CPUS_SEARCHED) % cpus);
 }
 
-struct stall stall_of_wait(const struct witnesses *witnesses, const struct thread *thread,
-			   const struct wait *wait)
+struct stall *stall_of_burst(const struct thread *thread, struct window burst, bool open)
 {
-	struct stall stall = { .thread = owner_of_thread(thread),
-			       .waker = owner_of_waker(witnesses->model, &wait->waker),
-			       .start_ns = wait->start_ns,
-			       .end_ns = wait->end_ns,
-			       .state = wait->state,
-			       .open = wait->open,
-			       .cpu = wait->cpu,
-			       .moved = wait->moved,
-			       .idle_cpu = CPU_NONE };
+	struct stall *stall = NEW(struct stall);
 
-	blame_wait(witnesses->blame, thread, wait, &stall.behind);
-	breakdown_sort(&stall.behind);
-	find_idle_cpu(witnesses, wait, &stall);
+	stall->thread = owner_of_thread(thread);
+	stall->waker = stall->holder = owner_of_kind(OWNER_UNKNOWN, 0);
+	stall->start_ns = burst.from_ns;
+	stall->end_ns = burst.to_ns;
+	stall->state = STATE_RUNNING;
+	stall->open = open;
+	stall->cpu = stall->idle_cpu = CPU_NONE;
 	return stall;
 }
 
-struct stall stall_of_block(const struct thread *thread, const struct block *block)
+struct stall *stall_of_wait(struct evidence *evidence, const struct thread *thread,
+			    const struct wait *wait, bool later)
 {
-	return (struct stall){ .thread = owner_of_thread(thread),
-			       .waker = block->waker,
-			       .start_ns = block->start_ns,
-			       .end_ns = block->end_ns,
-			       .state = block->state,
-			       .open = block->open,
-			       .cpu = CPU_NONE,
-			       .idle_cpu = CPU_NONE,
-			       .reason = block->reason };
+	struct stall *stall =
+		stall_of_burst(thread, (struct window){ wait->start_ns, wait->end_ns }, wait->open);
+
+	stall->waker = owner_of_waker(evidence->model, &wait->waker);
+	stall->stack = wait->stack;
+	stall->state = wait->state;
+	stall->cpu = wait->cpu;
+	stall->moved = wait->piece_count > 1;
+	if (later)
+		stall->ticket = blame_wait_later(evidence->blame, thread, wait, &stall->behind);
+	else
+		blame_wait(evidence->blame, thread, wait, &stall->behind);
+	find_idle_cpu(evidence, wait, stall);
+	return stall;
 }
 
-size_t stall_follow(const struct witnesses *witnesses, struct stall *stall)
+struct stall *stall_of_block(const struct evidence *evidence, const struct thread *thread,
+			     const struct block *block)
 {
-	const struct thread *thread = witnesses->model->threads.at[stall->thread.id >> 32];
+	struct block_shape shape = block_shape_of(evidence->model, thread, block);
+	struct stall *stall = stall_of_burst(
+		thread, (struct window){ block->first_try_ns, block->end_ns }, block->open);
+	AUTO_BREAKDOWN struct breakdown holders = { 0 };
+
+	stall->waker = owner_of_waker(evidence->model, &block->waker);
+	stall->stack = block->stack;
+	stall->state = block->state;
+	stall->reason = block->reason;
+	stall->kind = block_kind_of(evidence->model, thread,
+				    &blocks_of(evidence->blocks, thread)->habits, &shape);
+	stall->object = shape.object;
+	stall->waker_stack = block->waker_stack;
+	if (object_is_lock(block->object))
+		locks_add_holders(evidence->locks, block, &holders);
+	breakdown_sort(&holders);
+	if (holders.len)
+		stall->holder = holders.at[0].owner;
+	return stall;
+}
+
+void stall_follow(const struct evidence *evidence, struct stall *stall, size_t *steps_left)
+{
+	const struct thread *thread = owner_thread(evidence->model, &stall->thread);
 
 	path_free(&stall->path);
-	return paths_follow(witnesses->paths, thread,
-			    (struct window){ stall->start_ns, stall->end_ns }, &stall->path);
+	stall->path.steps_left = steps_left;
+	if (thread &&
+	    !paths_follow(evidence->paths, thread,
+			  (struct window){ stall->start_ns, stall->end_ns }, &stall->path))
+		path_free(&stall->path);
 }
 
-void stall_free(struct stall *stall)
+void stall_free(struct evidence *evidence, struct stall *stall)
 {
+	if (!stall)
+		return;
+	blame_cancel(evidence->blame, stall->ticket);
 	breakdown_free(&stall->behind);
 	path_free(&stall->path);
+	free(stall);
 }
 
-struct worst *stalls_of(struct stalls *stalls, const struct thread *thread)
+const struct worst *stalls_of(const struct stalls *stalls, const struct thread *thread)
 {
-	return vec_slot(&stalls->threads, thread->index);
+	static const struct worst none;
+
+	return thread->index < stalls->threads.len ? &stalls->threads.at[thread->index] : &none;
 }
 
-/* The place for a stall of this length, made free; NULL if it is not among the worst. */
-static struct stall *make_room(stall_vec *worst, size_t count, u64 length_ns)
+static bool is_among(const struct stalls *stalls, const stall_vec *worst, u64 length_ns)
 {
-	size_t place = worst->len;
-
-	while (place && stall_length_ns(&worst->at[place - 1]) < length_ns)
-		place--;
-	if (place == count)
-		return NULL;
-	if (worst->len == count)
-		stall_free(&worst->at[--worst->len]);
-	else
-		worst->at = xreallocarray(worst->at, ++worst->cap, sizeof(*worst->at));
-	memmove(worst->at + place + 1, worst->at + place,
-		(worst->len - place) * sizeof(*worst->at));
-	worst->len++;
-	return &worst->at[place];
+	return length_ns && (worst->len < stalls->count ||
+			     length_ns > stall_length_ns(worst->at[worst->len - 1]));
 }
 
-static void on_wait(void *context, struct thread *thread, const struct wait *wait)
+static void insert(struct stalls *stalls, stall_vec *worst, struct stall *stall)
 {
-	struct stalls *stalls = context;
-	struct stall *stall = make_room(&stalls_of(stalls, thread)->waits, stalls->count,
-					wait->end_ns - wait->start_ns);
-
-	if (stall)
-		*stall = stall_of_wait(stalls->witnesses, thread, wait);
+	if (worst->len == stalls->count)
+		stall_free(stalls->evidence, worst->at[--worst->len]);
+	vec_push(worst, stall);
+	for (size_t i = worst->len - 1;
+	     i && stall_length_ns(worst->at[i - 1]) < stall_length_ns(stall); i--) {
+		worst->at[i] = worst->at[i - 1];
+		worst->at[i - 1] = stall;
+	}
 }
 
-static void on_block(void *context, struct thread *thread, const struct block *block)
+static void on_wait(struct observer *observer, struct thread *thread, const struct wait *wait)
 {
-	struct stalls *stalls = context;
-	bool forced = block->state == STATE_IOWAIT || block->state == STATE_UNINTERRUPTIBLE;
+	struct stalls *stalls = container_of(observer, struct stalls, observer);
+	stall_vec *worst = &vec_slot(&stalls->threads, thread->index)->waits;
 
-	if (!forced && (block->open || block->waker.kind == OWNER_TIMER ||
-			block->reason == REASON_TIMED_SLEEP || block->reason == REASON_KERNEL_WORK))
+	if (is_among(stalls, worst, wait->end_ns - wait->start_ns))
+		insert(stalls, worst, stall_of_wait(stalls->evidence, thread, wait, true));
+}
+
+static void on_block(struct observer *observer, struct thread *thread, const struct block *block)
+{
+	struct stalls *stalls = container_of(observer, struct stalls, observer);
+	const struct blocks *blocks = stalls->evidence->blocks;
+	stall_vec *worst = &vec_slot(&stalls->threads, thread->index)->blocks;
+
+	if (!is_among(stalls, worst, block->end_ns - block->first_try_ns) ||
+	    (block->reason == REASON_FUTEX && block->waker.kind == WAKER_TIMER))
 		return;
 
-	struct stall *stall = make_room(&stalls_of(stalls, thread)->blocks, stalls->count,
-					block->end_ns - block->start_ns);
+	const struct thread_blocks *own = blocks_of(blocks, thread);
+	enum block_kind kind = blocks_kind(blocks, thread, &own->totals.at[own->last_total]);
 
-	if (stall)
-		*stall = stall_of_block(thread, block);
+	if (block_holds_up(kind) || (kind == BLOCK_UNSURE && !block->open))
+		insert(stalls, worst, stall_of_block(stalls->evidence, thread, block));
 }
 
-struct stalls *stalls_new(const struct witnesses *witnesses, size_t count)
+static void worst_free(struct evidence *evidence, struct worst *worst)
+{
+	vec_each(stall, &worst->waits)
+		stall_free(evidence, *stall);
+	vec_each(stall, &worst->blocks)
+		stall_free(evidence, *stall);
+	vec_free(&worst->waits);
+	vec_free(&worst->blocks);
+}
+
+static void on_forget(struct observer *observer, struct thread *thread)
+{
+	struct stalls *stalls = container_of(observer, struct stalls, observer);
+
+	worst_free(stalls->evidence, vec_slot(&stalls->threads, thread->index));
+}
+
+struct stalls *stalls_new(struct evidence *evidence, size_t count)
 {
 	struct stalls *stalls = NEW(struct stalls);
 
-	stalls->witnesses = witnesses;
-	stalls->count = count;
-	blame_on_wait(witnesses->blame, on_wait, stalls);
-	causes_on_block(witnesses->causes, on_block, stalls);
+	*stalls = (struct stalls){
+		.observer = { .wait = on_wait, .block = on_block, .forget = on_forget },
+		.evidence = evidence,
+		.count = count
+	};
+	model_observe(evidence->model, &stalls->observer);
 	return stalls;
 }
 
-static void stall_vec_free(stall_vec *stalls)
+void stalls_sort(struct stalls *stalls)
 {
-	vec_each(stall, stalls)
-		stall_free(stall);
-	vec_free(stalls);
+	vec_each(worst, &stalls->threads)
+		vec_each(stall, &worst->waits)
+			breakdown_sort(&(*stall)->behind);
 }
 
 void stalls_free(struct stalls *stalls)
 {
 	if (!stalls)
 		return;
-	vec_each(worst, &stalls->threads) {
-		stall_vec_free(&worst->waits);
-		stall_vec_free(&worst->blocks);
-	}
+	vec_each(worst, &stalls->threads)
+		worst_free(stalls->evidence, worst);
 	vec_free(&stalls->threads);
 	free(stalls);
 }

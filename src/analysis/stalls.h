@@ -1,30 +1,20 @@
-/* Single long waits, each with all that is needed to tell it. */
+/* Single long waits, blocks and bursts of work, each with all that is needed to tell it. */
 #pragma once
 
-#include "analysis/blame.h"
-#include "analysis/critical_path.h"
-
-/* The analyses that explain a wait, observing one model. */
-struct witnesses {
-	struct model *model;
-	struct blame *blame;
-	struct causes *causes;
-	struct paths *paths;
-};
-
-struct witnesses witnesses_new(struct model *model, size_t history_bytes);
-void witnesses_free(struct witnesses *witnesses);
+#include "analysis/evidence.h"
 
 struct stall {
 	struct owner thread; /* as it was then */
 	struct owner waker;  /* who ended the block, or began the wait; OWNER_UNKNOWN if nobody */
 	u64 start_ns;
 	u64 end_ns;
-	u8 state;
+	u32 stack;
+	u8 state;  /* STATE_RUNNING for a burst */
 	bool open; /* it had not ended */
 
 	/* A wait for a CPU. */
-	struct breakdown behind; /* sorted; adds up to the stall */
+	struct breakdown behind; /* adds up to the stall */
+	u64 ticket;		 /* for blame_cancel */
 	u16 cpu;
 	bool moved;
 	u16 idle_cpu; /* another CPU that was idle for much of it, or CPU_NONE */
@@ -32,7 +22,11 @@ struct stall {
 
 	/* A block. */
 	u8 reason;
-	struct path path; /* empty until stall_follow */
+	u8 kind; /* enum block_kind */
+	u64 object;
+	u32 waker_stack;
+	struct owner holder; /* who had the lock for most of it; OWNER_UNKNOWN if not known */
+	struct path path;    /* empty until stall_follow */
 };
 
 static inline u64 stall_length_ns(const struct stall *stall)
@@ -40,25 +34,30 @@ static inline u64 stall_length_ns(const struct stall *stall)
 	return stall->end_ns - stall->start_ns;
 }
 
-struct stall stall_of_wait(const struct witnesses *witnesses, const struct thread *thread,
-			   const struct wait *wait);
-struct stall stall_of_block(const struct thread *thread, const struct block *block);
-/* Fills in a block's critical path. Returns how many spans that took. */
-size_t stall_follow(const struct witnesses *witnesses, struct stall *stall);
-void stall_free(struct stall *stall);
+/* With `later`, `behind` is complete only after blame_settle. It is never sorted. */
+struct stall *stall_of_wait(struct evidence *evidence, const struct thread *thread,
+			    const struct wait *wait, bool later);
+struct stall *stall_of_block(const struct evidence *evidence, const struct thread *thread,
+			     const struct block *block);
+struct stall *stall_of_burst(const struct thread *thread, struct window burst, bool open);
+/* Fills in the critical path of a block or a burst. `steps_left` is as in struct path. */
+void stall_follow(const struct evidence *evidence, struct stall *stall, size_t *steps_left);
+void stall_free(struct evidence *evidence, struct stall *stall);
 
 enum affinity { AFFINITY_UNKNOWN, AFFINITY_ALLOWS, AFFINITY_EXCLUDES };
 enum affinity affinity_for(const struct attrs *attrs, u16 cpu);
 
-typedef VEC(struct stall) stall_vec;
+typedef VEC(struct stall *) stall_vec;
 
-/* Longest first. Blocks that a timer ended, or nothing did, are no stalls. */
+/* Longest first. Blocks that were idle, or that a timer or nothing ended, are no stalls. */
 struct worst {
 	stall_vec waits;
 	stall_vec blocks;
 };
 
-/* Keeps the `count` worst of each kind for every thread. `witnesses` outlives it. */
-struct stalls *stalls_new(const struct witnesses *witnesses, size_t count);
+/* Keeps the `count` worst of each kind for every thread. */
+struct stalls *stalls_new(struct evidence *evidence, size_t count);
+/* Sorts who each wait was behind. */
+void stalls_sort(struct stalls *stalls);
 void stalls_free(struct stalls *stalls);
-struct worst *stalls_of(struct stalls *stalls, const struct thread *thread);
+const struct worst *stalls_of(const struct stalls *stalls, const struct thread *thread);

@@ -20,7 +20,8 @@ static enum cpu_certainty certainty_of(const struct model *model, const struct c
 		return thread && thread->traced ? CPU_UNKNOWN : CPU_UNTRACED;
 	/* The thread's own time was not seen to be running, so the CPU's cannot be. */
 	if (thread && thread->traced &&
-	    (thread->clock.state != STATE_RUNNING || thread->cpu != cpu - model->cpus.at))
+	    (const_private_of(thread)->clock.state != STATE_RUNNING ||
+	     thread->cpu != cpu - model->cpus.at))
 		return CPU_UNKNOWN;
 	/* A live source watched every CPU from the start, so the first to leave was there all
 	 * along. */
@@ -53,6 +54,7 @@ void cpus_lose(struct model *model, u16 number, u64 time_ns, u64 until_ns)
 {
 	struct cpu *cpu = &model->cpus.at[number];
 
+	irqs_lose(model, number);
 	cpus_vacate(model, number, time_ns, cpu->traced ? cpu->tid : TID_NONE,
 		    cpu->traced ? cpu->thread : NULL);
 	cpus_occupy(model, number, TID_NONE, NULL);

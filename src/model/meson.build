@@ -1,8 +1,10 @@
 needs = [stream]
 sources = files(
   'cpus.c',
+  'irqs.c',
   'model.c',
   'names.c',
+  'records.c',
   'samples.c',
   'states.c',
   'texts.c',

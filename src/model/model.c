@@ -84,7 +84,7 @@ static void apply_cpu_times(struct model *model, const struct event *event)
 	cpu->steal_ns = event->cpu_times.steal_ns;
 }
 
-static const struct handler {
+static const struct event_handler {
 	void (*apply)(struct model *model, const struct event *event);
 	bool timed; /* it happened at its time, and so moves the window */
 } handlers[EV_KIND_COUNT] = {
@@ -97,7 +97,8 @@ static const struct handler {
 	[EV_EXEC] = { states_exec, true },
 	[EV_LOST] = { states_lost, true },
 	[EV_REPAIR] = { states_repair, true },
-	[EV_IRQ] = { NULL, true },
+	[EV_IRQ] = { irqs_apply, true },
+	[EV_OBJECT] = { states_object },
 	[EV_OCCUPANT] = { apply_occupant, true },
 	[EV_NAME] = { apply_name },
 	[EV_ATTRS] = { apply_attrs },
@@ -109,6 +110,9 @@ static const struct handler {
 	[EV_CPU_TIMES] = { apply_cpu_times },
 };
 
+#define MADE_INTO_RECORDS \
+	(BIT(EV_SWITCH) | BIT(EV_WAKEUP) | BIT(EV_MIGRATE) | BIT(EV_IRQ) | BIT(EV_OBJECT))
+
 static struct error *put(struct sink *sink, const struct event *events, size_t count)
 {
 	struct model *model = container_of(sink, struct model, sink);
@@ -117,7 +121,7 @@ static struct error *put(struct sink *sink, const struct event *events, size_t c
 		if (event->kind >= EV_KIND_COUNT)
 			continue;
 
-		const struct handler *handler = &handlers[event->kind];
+		const struct event_handler *handler = &handlers[event->kind];
 
 		if (!model->started && (handler->timed || model->info->start_ns))
 			start(model, event->time_ns);
@@ -128,8 +132,11 @@ static struct error *put(struct sink *sink, const struct event *events, size_t c
 		}
 		if (handler->apply)
 			handler->apply(model, event);
-		NOTIFY(model, event, event);
+		if (!(BIT(event->kind) & MADE_INTO_RECORDS))
+			NOTIFY(model, event, event);
 	}
+	if (model->private->ended.len > model->private->forget_at)
+		threads_forget_oldest(model);
 	return NULL;
 }
 
@@ -156,6 +163,8 @@ void model_free(struct model *model)
 	texts_free(model);
 	vec_free(&model->cpus);
 	vec_free(&model->private->observers);
+	vec_free(&model->private->handlers);
+	vec_free(&model->private->pieces);
 	free(model->private);
 	free(model);
 }

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "core/selection.h"
 #include "core/step.h"
+#include "model/records.h"
 #include "stream/source.h"
 
 /* Sampled time, by kind of blocking and by reason. Only the proportions are meaningful. */
@@ -14,20 +15,14 @@ struct estimates {
 
 /* One life of one thread: a reused tid is another. Its address is stable until it is forgotten. */
 struct thread {
-	struct thread_clock clock; /* its state, and since when */
 	u32 tid;
 	u32 index;     /* dense, for an analysis's own arrays; reused after model_forget */
 	bool traced;   /* all its switches are seen; otherwise it is a named bystander */
 	bool selected; /* traced, and passes the filter: reports show these. A rename can set it */
 	bool ended;
-	u8 reason;	      /* of the present or last block */
 	u16 cpu;	      /* where it runs or last ran, or CPU_NONE */
-	u16 queue_cpu;	      /* the run queue that it is on or last was on, or CPU_NONE */
-	u16 woken_on;	      /* the CPU that performed its last wakeup, until that has placed it */
-	u32 stack;	      /* where it last left a CPU */
-	struct waker waker;   /* of its last wakeup */
 	struct totals totals; /* closed intervals inside the window; see model_thread_totals */
-	u64 gap_ns[STATE_COUNT]; /* since its last slice; kept only while there are observers */
+	u64 irq_ns;	      /* the running time that the irq records took */
 
 	u32 pid; /* 0 if unknown */
 	u32 inner_tid;
@@ -47,77 +42,18 @@ struct thread {
 	u32 followers;		     /* threads whose leader this is, itself not counted */
 };
 
-/* A closed interval of one state, clipped to the window. A thread's spans tile its wall time. */
-struct thread_span {
-	u64 start_ns;
-	u64 end_ns;
-	enum state state;
-	u16 cpu;   /* where it ran, or where the wait ended; for a block, where it last ran */
-	u8 reason; /* blocked spans */
-	u32 stack; /* blocked and runnable spans */
-	/* Who ended this block, or began this wakeup wait. The kind is WAKER_UNKNOWN if nobody. */
-	struct waker waker;
-	bool cut; /* ended by the end of the window or of tracing, not by the scheduler */
-};
-
-/* A thread gets a CPU. The spans of the gap before it have been delivered. */
-struct arrival {
-	u64 time_ns;
-	u16 cpu;
-	u16 previous_cpu; /* or CPU_NONE */
-	u64 delay_ns;	  /* the whole wait for this CPU inside the window, or UNKNOWN_NS */
-};
-
-/* A thread leaves a CPU. Its `gap_ns` still holds the time before this slice. */
-struct slice {
-	u64 time_ns;
-	u64 run_ns; /* inside the window; UNKNOWN_NS if its arrival was not seen */
-	u16 cpu;
-	enum state state; /* that it leaves in */
-	const struct event *event;
-	struct thread *next; /* NULL for idle or none: see event->sw.next_tid */
-};
-
-/* Who held a CPU, clipped to the window. A CPU's spans tile the window. */
-struct cpu_span {
-	u64 start_ns;
-	u64 end_ns;
-	u16 cpu;
-	u32 tid;	       /* may be TID_IDLE, TID_FOREIGN or TID_NONE */
-	struct thread *thread; /* NULL for those three */
-	enum cpu_certainty {
-		CPU_CERTAIN, /* `tid` held the CPU throughout */
-		/*
-		 * Switches between untraced tasks were not sent, and `tid` is only the last holder.
-		 * With FEATURE_CPU_OWNERS it held the CPU whenever a traced thread waited there in
-		 * this span.
-		 */
-		CPU_UNTRACED,
-		CPU_UNKNOWN, /* lost or missing events, or before the first */
-	} certainty;
-};
-
-/*
- * Embed it and set the callbacks needed. They fire for all traced threads, selected or not, and
- * only inside the window. Spans come when they close, so a blocked span comes at the next arrival.
- * For one switch the order is: cpu_span, the leaver's span and slice, the arriver's spans, arrival.
- */
-struct observer {
-	void (*span)(struct observer *self, struct thread *thread, const struct thread_span *span);
-	void (*arrival)(struct observer *self, struct thread *thread,
-			const struct arrival *arrival);
-	void (*slice)(struct observer *self, struct thread *thread, const struct slice *slice);
-	void (*cpu_span)(struct observer *self, const struct cpu_span *span);
-	/* Every wakeup event, also of a thread that is not blocked (see its clock). Sent before the
-	 * thread's `queue_cpu` and `waker` change; as is a migration, whose cause is filled in. */
-	void (*wakeup)(struct observer *self, struct thread *thread, const struct event *event);
-	void (*migration)(struct observer *self, struct thread *thread, const struct event *event);
-	/* Every event of any kind, after it was applied; also outside the window. */
-	void (*event)(struct observer *self, const struct event *event);
-	/* The thread's last span has been delivered. Not sent for threads alive at the end. */
-	void (*ended)(struct observer *self, struct thread *thread);
-	/* The thread is about to be freed and its index reused. */
-	void (*forget)(struct observer *self, struct thread *thread);
+/* What a thread is doing now. */
+struct present {
+	u64 since_ns; /* not clipped to the window */
+	u64 object;   /* these four describe where it last left a CPU */
+	u32 holder_tid;
+	u32 stack;
+	u8 reason;
+	struct waker waker; /* who began the wait, in STATE_WAKEUP */
+	u16 cpu;	    /* where it runs, or the run queue that it is or last was on */
+	u8 state;	    /* STATE_WAKEUP once it has been woken; STATE_DEAD once it has ended */
+	/* It looks blocked, but a wakeup that overtook its switch-out may have ended that. */
+	bool maybe_woken;
 };
 
 struct cpu {
@@ -190,6 +126,19 @@ struct thread *model_find(const struct model *model, u32 tid);
 bool model_descends(const struct model *model, const struct thread *thread);
 /* Totals up to now, the open interval included. */
 struct totals model_thread_totals(const struct model *model, const struct thread *thread);
+struct present model_present(const struct thread *thread);
+/*
+ * Whether the thread is waiting for a CPU now, is blocked now, or the CPU is in a handler now, and
+ * the record so far. How much of a wait is throttled is not yet known. Its pieces last until the
+ * next call or event.
+ */
+bool model_open_wait(const struct model *model, const struct thread *thread, struct wait *wait);
+bool model_open_block(const struct model *model, const struct thread *thread, struct block *block);
+bool model_open_irq(const struct model *model, u16 cpu, struct irq *irq);
+
+/* From now on keeps only the last thousand or two ended threads, for views that print as they go.
+ */
+void model_forget_ended(struct model *model);
 /*
  * Frees a thread that has ended or is a bystander, for views that run for days. Returns false if it
  * must stay for now, because other threads of its process or a CPU still refer to it.

@@ -3,7 +3,53 @@
 
 #include "model/model.h"
 
-enum { TID_CACHE_SIZE = 4096 };
+enum { TID_CACHE_SIZE = 4096, ENDED_KEPT = 1024 };
+
+/* A thread as the model allocates it. */
+struct thread_private {
+	struct thread_clock clock;
+	u8 reason;	    /* of the present or last block */
+	u16 queue_cpu;	    /* the run queue that it is on or last was on, or CPU_NONE */
+	u16 woken_on;	    /* the CPU that performed its last wakeup, until that has placed it */
+	u32 stack;	    /* where it last left a CPU */
+	struct waker waker; /* of its last wakeup, as are the next two */
+	u32 waker_stack;
+	u64 ready;
+	struct thread thread;
+
+	/* The rest matters only to observers. */
+	u64 object; /* from its last EV_OBJECT, as is `holder_tid` */
+	u32 holder_tid;
+	u32 softirq;		 /* the vector, plus 1, that it was switched out in */
+	u64 gap_ns[STATE_COUNT]; /* since its last slice */
+	u64 slice_irq_ns;
+	VEC(struct wait_piece) queues_left; /* during its present wait */
+	u64 timeouts_since_ns; /* the start of its present row of timeouts on one futex, or 0 */
+	u64 retried_object;    /* if `retries`: a row of timeouts on this ended in a wakeup */
+	bool retries;
+};
+
+static inline struct thread_private *private_of(struct thread *thread)
+{
+	return container_of(thread, struct thread_private, thread);
+}
+
+static inline const struct thread_private *const_private_of(const struct thread *thread)
+{
+	return container_of(thread, const struct thread_private, thread);
+}
+
+static inline struct thread_clock *clock_of(struct thread *thread)
+{
+	return &private_of(thread)->clock;
+}
+
+/* The handlers that a CPU is in: each a number plus 1, or 0. */
+struct handlers {
+	u64 since_ns;
+	u32 hard;
+	u32 soft;
+};
 
 struct model_private {
 	u32 features;
@@ -14,6 +60,11 @@ struct model_private {
 	struct map cgroups;		      /* struct cgroup */
 	struct map texts;		      /* char *, by struct text_key */
 	u32_vec free_indexes;
+	VEC(struct handlers) handlers; /* by CPU */
+	VEC(struct wait_piece) pieces; /* of the wait that is being described */
+	VEC(struct thread *) ended;    /* oldest first; kept only after model_forget_ended */
+	size_t forget_at;	       /* how long that list may grow */
+	bool forgets_ended;
 	u64 lost_until_ns; /* some CPU's events are missing until then */
 	u64 next_tick_ns;
 	u64 tick_every_ns;
@@ -46,6 +97,9 @@ void threads_inherit(struct model *model, struct thread *thread, u32 parent_tid)
 void threads_identify(struct model *model, struct thread *thread, const struct identity *identity);
 void threads_take_tid(struct model *model, struct thread *thread, u32 tid);
 void threads_reselect(struct model *model, struct thread *thread);
+/* Marks the thread as ended, and tells the observers. */
+void threads_end(struct model *model, struct thread *thread, u64 time_ns);
+void threads_forget_oldest(struct model *model);
 void threads_free(struct model *model);
 
 static inline struct thread *threads_find(const struct model *model, u32 tid)
@@ -116,7 +170,28 @@ void states_end(struct model *model, const struct event *event);
 void states_exec(struct model *model, const struct event *event);
 void states_lost(struct model *model, const struct event *event);
 void states_repair(struct model *model, const struct event *event);
+void states_object(struct model *model, const struct event *event);
 void states_close_all(struct model *model);
+
+/* records.c: what observers get of a thread's time. */
+enum ending {
+	ENDING_WOKEN = BIT(0),	/* the thread's last waker ended the block and began the wait */
+	ENDING_CUT = BIT(1),	/* tracing ended it, not the scheduler */
+	ENDING_WAITED = BIT(2), /* it ends in a wait, even if that has no length */
+};
+
+/* The reason that an event gave, or the one that `state` implies. */
+u8 records_reason(u8 state, u8 reason);
+/* `interval` has been clipped to the window, and ends on `cpu`. */
+void records_deliver(struct model *model, struct thread *thread, const struct interval *interval,
+		     u16 cpu, u32 ending);
+
+/* irqs.c: the handlers on each CPU. */
+void irqs_apply(struct model *model, const struct event *event);
+void irqs_switch(struct model *model, const struct event *event, struct thread *prev,
+		 struct thread *next);
+void irqs_lose(struct model *model, u16 cpu);
+void irqs_close_all(struct model *model);
 
 /* samples.c: the events that carry counters. */
 void samples_totals(struct model *model, const struct event *event);

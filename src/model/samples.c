@@ -33,17 +33,14 @@ void samples_totals(struct model *model, const struct event *event)
 	thread->attrs = sample->attrs;
 	thread->totals = sample->totals;
 	thread->kernel_cpu_ns = sample->kernel_cpu_ns;
-	thread->cpu = thread->queue_cpu = event->cpu;
-	thread->clock.state = sample->state;
+	thread->cpu = private_of(thread)->queue_cpu = event->cpu;
+	clock_of(thread)->state = sample->state;
 	if (sample->delays && !thread->delays)
 		thread->delays = NEW(struct coarse_hist);
 	if (sample->delays)
 		*thread->delays = *sample->delays;
-	if (sample->state == STATE_DEAD) {
-		thread->ended = true;
-		thread->end_ns = event->time_ns;
-		NOTIFY(model, ended, thread);
-	}
+	if (sample->state == STATE_DEAD)
+		threads_end(model, thread, event->time_ns);
 }
 
 void samples_counters(struct model *model, const struct event *event)

@@ -6,75 +6,37 @@
 /* A wakeup chooses its CPU well within this. */
 #define PLACEMENT_NS (200 * NS_PER_US)
 
-static const struct waker nobody = { .tid = TID_NONE, .irq = IRQ_NONE };
-
-static void deliver_span(struct model *model, struct thread *thread, struct thread_span *span)
-{
-	if (span->state != STATE_RUNNING)
-		thread->gap_ns[span->state] += span->end_ns - span->start_ns;
-	if (state_is_blocked(span->state))
-		span->reason = thread->reason;
-	if (span->state != STATE_RUNNING && span->state != STATE_UNKNOWN)
-		span->stack = thread->stack;
-	NOTIFY(model, span, thread, span);
-}
-
-/* `cpu` is where the interval ends. With `woken`, the thread's waker ended its block. */
-static void deliver_spans(struct model *model, struct thread *thread, struct interval in, u16 cpu,
-			  bool woken, bool cut)
-{
-	const u64 edges[] = { in.start_ns, in.ready_ns, in.queued_ns, in.ran_ns, in.end_ns };
-	const u8 states[] = { in.first, STATE_THROTTLED, in.wait, STATE_RUNNING };
-
-	cut |= in.end_ns == model->window.to_ns;
-	for (size_t i = 0; i < ARRAY_SIZE(states); i++)
-		if (edges[i + 1] > edges[i])
-			deliver_span(model, thread,
-				     &(struct thread_span){
-					     .start_ns = edges[i],
-					     .end_ns = edges[i + 1],
-					     .state = states[i],
-					     .cpu = i ? cpu : thread->cpu,
-					     .waker = woken && states[i] != STATE_RUNNING
-							      ? thread->waker
-							      : nobody,
-					     .cut = cut && edges[i + 1] == in.end_ns,
-				     });
-}
-
 /* Books an interval that neither a switch nor the end of tracing closed. */
 static void book(struct model *model, struct thread *thread, struct interval interval, u16 cpu)
 {
 	step_book(&thread->totals, &interval, &model->window);
 	if (model_is_watched(model))
-		deliver_spans(model, thread, interval, cpu, false, false);
+		records_deliver(model, thread, &interval, cpu, 0);
 }
 
 /* Closes the open interval as it stands at `time_ns`. What follows is unknown. */
 static void cut_off(struct model *model, struct thread *thread, u64 time_ns, u64 throttled_ns)
 {
-	bool woken = step_is_woken(&thread->clock) && !state_is_runnable(thread->clock.state);
-	struct interval interval = step_book_open(&thread->totals, &thread->clock, time_ns,
+	struct present present = model_present(thread);
+	struct interval interval = step_book_open(&thread->totals, clock_of(thread), time_ns,
 						  throttled_ns, &model->window);
 
 	if (model_is_watched(model))
-		deliver_spans(model, thread, interval, thread->queue_cpu, woken, true);
+		records_deliver(model, thread, &interval, present.cpu,
+				ENDING_CUT | (present.state == STATE_WAKEUP ? ENDING_WOKEN : 0));
 }
 
 static void end_life(struct model *model, struct thread *thread, u64 time_ns)
 {
-	thread->ended = true;
-	thread->end_ns = max_u64(time_ns, thread->clock.since_ns);
-	thread->clock.state = STATE_DEAD;
-	if (thread->traced)
-		NOTIFY(model, ended, thread);
+	threads_end(model, thread, max_u64(time_ns, clock_of(thread)->since_ns));
 }
 
 /* Ends a thread whose final switch was not seen. */
 static void end_unseen(struct model *model, struct thread *thread, u64 time_ns)
 {
 	if (thread->traced && (model->private->features & FEATURE_SWITCHES))
-		book(model, thread, step_forget(&thread->clock, time_ns, STATE_UNKNOWN), CPU_NONE);
+		book(model, thread, step_forget(clock_of(thread), time_ns, STATE_UNKNOWN),
+		     CPU_NONE);
 	end_life(model, thread, time_ns);
 }
 
@@ -91,47 +53,80 @@ CORE_INLINE u8 trusted_state(const struct model *model, u8 state, u64 time_ns)
 	return state;
 }
 
-static void leave(struct model *model, struct thread *thread, const struct event *event,
-		  struct thread *next)
+static void deliver_slice(struct model *model, struct thread *thread, const struct event *event,
+			  u8 state, u64 run_ns)
+{
+	struct thread_private *own = private_of(thread);
+	struct slice slice = {
+		.time_ns = event->time_ns,
+		.run_ns = run_ns,
+		.irq_ns = own->slice_irq_ns,
+		.gap_ns = own->gap_ns,
+		.cpu = event->cpu,
+		.state = state < STATE_COUNT || state == STATE_DEAD ? state : STATE_UNKNOWN,
+		.reason = records_reason(state, own->reason),
+		.stack = own->stack,
+		.object = state_is_blocked(state) ? own->object : 0,
+		.next_tid = event->sw.next_tid,
+	};
+
+	if (window_holds(&model->window, event->time_ns))
+		NOTIFY(model, slice, thread, &slice);
+	if (!state_is_runnable(state) && !(event->flags & EVF_SAME_FUTEX))
+		own->timeouts_since_ns = 0;
+	memset(own->gap_ns, 0, sizeof(own->gap_ns));
+	own->slice_irq_ns = 0;
+}
+
+static void leave(struct model *model, struct thread *thread, const struct event *event)
 {
 	u64 time_ns = event->time_ns;
 	u8 state = event->sw.state == STATE_RUNNING ? STATE_PREEMPTED : event->sw.state;
-	bool ran = thread->clock.state == STATE_RUNNING;
+	bool ran = clock_of(thread)->state == STATE_RUNNING;
 
-	model->anomalies.clamped += time_ns < thread->clock.since_ns;
+	model->anomalies.clamped += time_ns < clock_of(thread)->since_ns;
 
 	struct interval interval =
-		step_switch_out(&thread->clock, time_ns, trusted_state(model, state, time_ns));
+		step_switch_out(clock_of(thread), time_ns, trusted_state(model, state, time_ns));
 
 	step_book(&thread->totals, &interval, &model->window);
 	step_count_switch(&thread->totals, &interval, state, time_ns, &model->window);
-	thread->cpu = thread->queue_cpu = event->cpu;
-	thread->reason = event->sw.reason < REASON_COUNT ? event->sw.reason : REASON_UNKNOWN;
-	thread->stack = event->sw.stack;
+	thread->cpu = private_of(thread)->queue_cpu = event->cpu;
+	private_of(thread)->reason =
+		event->sw.reason < REASON_COUNT ? event->sw.reason : REASON_UNKNOWN;
+	private_of(thread)->stack = event->sw.stack;
 	if (model_is_watched(model)) {
-		struct slice slice = {
-			.time_ns = time_ns,
-			.run_ns = ran ? interval.end_ns - interval.ran_ns : UNKNOWN_NS,
-			.cpu = event->cpu,
-			.state = state < STATE_COUNT || state == STATE_DEAD ? state : STATE_UNKNOWN,
-			.event = event,
-			.next = next,
-		};
-
-		deliver_spans(model, thread, interval, event->cpu, false, false);
-		if (window_holds(&model->window, time_ns))
-			NOTIFY(model, slice, thread, &slice);
-		memset(thread->gap_ns, 0, sizeof(thread->gap_ns));
+		records_deliver(model, thread, &interval, event->cpu, 0);
+		deliver_slice(model, thread, event, state,
+			      ran ? interval.end_ns - interval.ran_ns : UNKNOWN_NS);
 	}
+}
+
+/*
+ * Choosing a CPU at a wakeup is no change of queue: all of that wait is for the chosen one. Without
+ * migration events, that is taken to be so for every move after a wakeup.
+ */
+static bool leaves_queue(const struct model *model, const struct thread *thread,
+			 const struct event *event)
+{
+	struct present present = model_present(thread);
+
+	if (!(model->private->features & FEATURE_MIGRATIONS))
+		return present.state == STATE_PREEMPTED;
+	return event->migrate.cause != CAUSE_WAKEUP &&
+	       (state_is_runnable(present.state) || present.maybe_woken);
 }
 
 static void move(struct model *model, struct thread *thread, const struct event *event)
 {
+	if (model_is_watched(model) && leaves_queue(model, thread, event))
+		vec_push(&private_of(thread)->queues_left,
+			 (struct wait_piece){ event->time_ns, event->migrate.from_cpu });
 	if (window_holds(&model->window, event->time_ns)) {
 		thread->totals.migrations++;
 		NOTIFY(model, migration, thread, event);
 	}
-	thread->queue_cpu = event->migrate.to_cpu;
+	private_of(thread)->queue_cpu = event->migrate.to_cpu;
 }
 
 /* Without migration events, a change of CPU stands in for one. */
@@ -148,43 +143,43 @@ static void infer_move(struct model *model, struct thread *thread, const struct 
 		move(model, thread, &moved);
 }
 
-CORE_INLINE void take_cpu(struct model *model, struct thread *thread, u64 time_ns, u16 cpu,
-			  bool knows_delay)
+CORE_INLINE void take_cpu(struct model *model, struct thread *thread, u64 time_ns, u16 cpu)
 {
-	const u64 *gap_ns = thread->gap_ns;
-	struct arrival arrival = { time_ns, cpu, thread->cpu, UNKNOWN_NS };
+	struct arrival arrival = { time_ns, cpu, thread->cpu };
 
-	thread->cpu = thread->queue_cpu = cpu;
-	if (!model_is_watched(model) || !window_holds(&model->window, time_ns))
-		return;
-	if (knows_delay)
-		arrival.delay_ns = gap_ns[STATE_WAKEUP] + gap_ns[STATE_PREEMPTED] +
-				   gap_ns[STATE_THROTTLED] + gap_ns[STATE_RUNNABLE];
-	NOTIFY(model, arrival, thread, &arrival);
+	thread->cpu = private_of(thread)->queue_cpu = cpu;
+	if (model_is_watched(model) && window_holds(&model->window, time_ns))
+		NOTIFY(model, arrival, thread, &arrival);
 }
 
 static void arrive(struct model *model, struct thread *thread, const struct event *event)
 {
 	u32 features = model->private->features;
-	u8 was = thread->clock.state;
+	u8 was = clock_of(thread)->state;
 	bool woken = state_is_blocked(was)
-			     ? step_has_wakeup(&thread->clock)
-			     : !state_is_runnable(was) && step_is_woken(&thread->clock);
+			     ? step_has_wakeup(clock_of(thread))
+			     : !state_is_runnable(was) && step_is_woken(clock_of(thread));
 
-	model->anomalies.clamped += event->time_ns < thread->clock.since_ns;
+	model->anomalies.clamped += event->time_ns < clock_of(thread)->since_ns;
 	model->anomalies.missing_wakeups +=
 		state_is_blocked(was) && !woken && (features & FEATURE_WAKEUPS);
 	if (thread->cpu != event->cpu && !(features & FEATURE_MIGRATIONS))
 		infer_move(model, thread, event);
 
-	struct interval interval = step_switch_in(
-		&thread->clock, event->time_ns, event->sw.throttled_ns, features & FEATURE_WAKEUPS);
+	struct interval interval =
+		step_switch_in(clock_of(thread), event->time_ns, event->sw.throttled_ns,
+			       features & FEATURE_WAKEUPS);
 
 	step_book(&thread->totals, &interval, &model->window);
-	if (model_is_watched(model))
-		deliver_spans(model, thread, interval, event->cpu, woken || was == STATE_WAKEUP,
-			      false);
-	take_cpu(model, thread, event->time_ns, event->cpu, woken || state_is_runnable(was));
+	if (model_is_watched(model)) {
+		bool waited = (woken || state_is_runnable(was)) &&
+			      window_holds(&model->window, event->time_ns);
+
+		records_deliver(model, thread, &interval, event->cpu,
+				(woken || was == STATE_WAKEUP ? ENDING_WOKEN : 0) |
+					(waited ? ENDING_WAITED : 0));
+	}
+	take_cpu(model, thread, event->time_ns, event->cpu);
 }
 
 /* The thread that the CPU was last given to left it unseen, at a time that nobody knows. */
@@ -193,9 +188,9 @@ static void mend_hole(struct model *model, struct thread *thread, const struct e
 	if (model->private->features & FEATURE_REPAIRS)
 		return;
 	model->anomalies.holes += window_holds(&model->window, event->time_ns);
-	if (thread && thread->traced && thread->clock.state == STATE_RUNNING &&
+	if (thread && thread->traced && clock_of(thread)->state == STATE_RUNNING &&
 	    thread->cpu == event->cpu)
-		book(model, thread, step_forget(&thread->clock, event->time_ns, STATE_UNKNOWN),
+		book(model, thread, step_forget(clock_of(thread), event->time_ns, STATE_UNKNOWN),
 		     event->cpu);
 }
 
@@ -203,7 +198,7 @@ static void mend_hole(struct model *model, struct thread *thread, const struct e
 CORE_INLINE void release_other_cpu(struct model *model, struct thread *thread, u16 number,
 				   u64 time_ns)
 {
-	if (!thread || thread->clock.state != STATE_RUNNING || thread->cpu == number ||
+	if (!thread || clock_of(thread)->state != STATE_RUNNING || thread->cpu == number ||
 	    thread->cpu >= model->cpus.len || model->cpus.at[thread->cpu].thread != thread ||
 	    (model->private->features & FEATURE_REPAIRS))
 		return;
@@ -219,6 +214,8 @@ void states_switch(struct model *model, const struct event *event)
 	struct cpu *cpu = cpus_get(model, event->cpu);
 
 	if (cpu) {
+		if (model->private->handlers.len)
+			irqs_switch(model, event, prev, next);
 		release_other_cpu(model, prev, event->cpu, event->time_ns);
 		release_other_cpu(model, next, event->cpu, event->time_ns);
 		if (cpus_vacate(model, event->cpu, event->time_ns, event->tid, prev))
@@ -230,7 +227,7 @@ void states_switch(struct model *model, const struct event *event)
 		if (event->sw.prio != PRIO_NONE)
 			prev->attrs.prio = event->sw.prio;
 		if (prev->traced)
-			leave(model, prev, event, next);
+			leave(model, prev, event);
 		if (event->sw.state == STATE_DEAD)
 			end_life(model, prev, event->time_ns);
 	}
@@ -249,7 +246,7 @@ void states_wakeup(struct model *model, const struct event *event)
 	if (!thread || !thread->traced || event->time_ns < model->private->lost_until_ns)
 		return;
 
-	struct thread_clock *clock = &thread->clock;
+	struct thread_clock *clock = clock_of(thread);
 
 	/* A blocked thread is woken only once, so this one has run unseen since the last time. */
 	if (state_is_blocked(clock->state) && clock->woken_ns > clock->since_ns &&
@@ -258,10 +255,12 @@ void states_wakeup(struct model *model, const struct event *event)
 	if (window_holds(&model->window, event->time_ns))
 		NOTIFY(model, wakeup, thread, event);
 	step_wakeup(clock, event->time_ns);
-	thread->waker = event->wakeup.waker;
-	thread->woken_on = event->cpu;
+	private_of(thread)->waker = event->wakeup.waker;
+	private_of(thread)->waker_stack = event->wakeup.stack;
+	private_of(thread)->ready = event->wakeup.object;
+	private_of(thread)->woken_on = event->cpu;
 	if (event->wakeup.target_cpu < MAX_CPUS && clock->state != STATE_RUNNING)
-		thread->queue_cpu = event->wakeup.target_cpu;
+		private_of(thread)->queue_cpu = event->wakeup.target_cpu;
 }
 
 void states_migrate(struct model *model, const struct event *event)
@@ -274,11 +273,11 @@ void states_migrate(struct model *model, const struct event *event)
 		return;
 	/* Placement follows its wakeup at once, and on the same CPU; later moves have other causes.
 	 */
-	if (moved.migrate.cause == CAUSE_UNKNOWN && !state_is_runnable(thread->clock.state) &&
-	    step_is_woken(&thread->clock) && thread->woken_on == event->cpu &&
-	    event->time_ns - thread->clock.woken_ns < PLACEMENT_NS)
+	if (moved.migrate.cause == CAUSE_UNKNOWN && !state_is_runnable(clock_of(thread)->state) &&
+	    step_is_woken(clock_of(thread)) && private_of(thread)->woken_on == event->cpu &&
+	    event->time_ns - clock_of(thread)->woken_ns < PLACEMENT_NS)
 		moved.migrate.cause = CAUSE_WAKEUP;
-	thread->woken_on = CPU_NONE;
+	private_of(thread)->woken_on = CPU_NONE;
 	move(model, thread, &moved);
 }
 
@@ -293,7 +292,8 @@ static struct thread *give_birth(struct model *model, const struct event *event)
 
 	threads_inherit(model, thread, event->begin.parent_tid);
 	if (tid_is_thread(event->begin.parent_tid))
-		thread->waker = (struct waker){ event->begin.parent_tid, IRQ_NONE, WAKER_THREAD };
+		private_of(thread)->waker =
+			(struct waker){ event->begin.parent_tid, IRQ_NONE, WAKER_THREAD };
 	return thread;
 }
 
@@ -313,13 +313,14 @@ void states_begin(struct model *model, const struct event *event)
 		threads_trace(model, thread, event->time_ns, STATE_UNKNOWN);
 	else if (!thread->traced)
 		threads_discover(model, thread);
-	if (thread->clock.state != STATE_UNKNOWN || step_is_woken(&thread->clock) ||
+	if (clock_of(thread)->state != STATE_UNKNOWN || step_is_woken(clock_of(thread)) ||
 	    state == STATE_DEAD || state == STATE_UNKNOWN)
 		return;
-	book(model, thread, step_forget(&thread->clock, event->time_ns, state), CPU_NONE);
-	thread->reason = event->begin.reason < REASON_COUNT ? event->begin.reason : REASON_UNKNOWN;
-	thread->stack = event->begin.stack;
-	thread->queue_cpu = event->cpu;
+	book(model, thread, step_forget(clock_of(thread), event->time_ns, state), CPU_NONE);
+	private_of(thread)->reason =
+		event->begin.reason < REASON_COUNT ? event->begin.reason : REASON_UNKNOWN;
+	private_of(thread)->stack = event->begin.stack;
+	private_of(thread)->queue_cpu = event->cpu;
 	if (!born)
 		thread->cpu = event->cpu;
 	if (state == STATE_RUNNING && cpus_get(model, event->cpu) &&
@@ -389,9 +390,10 @@ void states_lost(struct model *model, const struct event *event)
 	model_each_thread(thread, model) {
 		if (!thread->traced || thread->ended)
 			continue;
-		if (thread->clock.state == STATE_UNKNOWN)
-			thread->clock.woken_ns = 0;
-		else if (thread->clock.state != STATE_RUNNING || everywhere ||
+		private_of(thread)->softirq = 0;
+		if (clock_of(thread)->state == STATE_UNKNOWN)
+			clock_of(thread)->woken_ns = 0;
+		else if (clock_of(thread)->state != STATE_RUNNING || everywhere ||
 			 thread->cpu == event->cpu)
 			cut_off(model, thread, from_ns, 0);
 	}
@@ -403,10 +405,10 @@ void states_repair(struct model *model, const struct event *event)
 	struct repair repair = event->repair;
 
 	/* After a loss the counters cover less than the open interval. */
-	if (!thread || thread->clock.state == STATE_UNKNOWN || repair.state >= STATE_COUNT)
+	if (!thread || clock_of(thread)->state == STATE_UNKNOWN || repair.state >= STATE_COUNT)
 		return;
 
-	struct interval interval = step_repair(&thread->clock, event->time_ns, &repair);
+	struct interval interval = step_repair(clock_of(thread), event->time_ns, &repair);
 
 	if (repair.state == STATE_RUNNING && cpus_get(model, event->cpu)) {
 		cpus_vacate(model, event->cpu, interval.ran_ns, thread->tid, thread);
@@ -418,11 +420,24 @@ void states_repair(struct model *model, const struct event *event)
 	}
 	book(model, thread, interval, event->cpu);
 	if (repair.state == STATE_RUNNING)
-		take_cpu(model, thread, interval.ran_ns, event->cpu, true);
+		take_cpu(model, thread, interval.ran_ns, event->cpu);
+}
+
+/* It comes before the thread's first event if the thread was found blocked. */
+void states_object(struct model *model, const struct event *event)
+{
+	struct thread *thread = threads_mentioned(model, event->tid, true);
+
+	if (!thread)
+		return;
+	private_of(thread)->object =
+		object_kind(event->object.id) < OBJECT_KIND_COUNT ? event->object.id : 0;
+	private_of(thread)->holder_tid = event->object.holder_tid;
 }
 
 void states_close_all(struct model *model)
 {
+	irqs_close_all(model);
 	for (size_t number = 0; number < model->cpus.len; number++) {
 		struct cpu *cpu = &model->cpus.at[number];
 
@@ -437,7 +452,7 @@ void states_close_all(struct model *model)
 struct totals model_thread_totals(const struct model *model, const struct thread *thread)
 {
 	struct totals totals = thread->totals;
-	struct thread_clock clock = thread->clock;
+	struct thread_clock clock = const_private_of(thread)->clock;
 
 	if (thread->traced && !thread->ended && !thread->serial)
 		step_book_open(&totals, &clock, model->now_ns, 0, &model->window);

@@ -36,15 +36,17 @@ static void list(struct model *model, struct thread *thread)
 struct thread *threads_add(struct model *model, u32 tid)
 {
 	u32_vec *free_indexes = &model->private->free_indexes;
-	struct thread *thread = NEW(struct thread);
+	struct thread_private *own = NEW(struct thread_private);
+	struct thread *thread = &own->thread;
 
+	own->queue_cpu = CPU_NONE;
+	own->waker = (struct waker){ .tid = TID_NONE, .irq = IRQ_NONE };
+	own->holder_tid = TID_NONE;
 	*thread = (struct thread){
 		.tid = tid,
 		.index = free_indexes->len ? free_indexes->at[--free_indexes->len]
 					   : (u32)model->threads.len,
 		.cpu = CPU_NONE,
-		.queue_cpu = CPU_NONE,
-		.waker = { .tid = TID_NONE, .irq = IRQ_NONE },
 		.attrs = { .prio = PRIO_NONE, .policy = POLICY_NONE },
 		.parent_tid = TID_NONE,
 		.kernel_cpu_ns = UNKNOWN_NS,
@@ -107,7 +109,7 @@ void threads_trace(struct model *model, struct thread *thread, u64 begin_ns, enu
 {
 	thread->traced = true;
 	thread->begin_ns = begin_ns;
-	step_begin(&thread->clock, begin_ns, state);
+	step_begin(clock_of(thread), begin_ns, state);
 	threads_reselect(model, thread);
 }
 
@@ -198,11 +200,23 @@ void threads_take_tid(struct model *model, struct thread *thread, u32 tid)
 			set_leader(sibling, thread);
 }
 
+void threads_end(struct model *model, struct thread *thread, u64 time_ns)
+{
+	thread->ended = true;
+	thread->end_ns = time_ns;
+	clock_of(thread)->state = STATE_DEAD;
+	if (thread->traced)
+		NOTIFY(model, ended, thread);
+	if (model->private->forgets_ended)
+		vec_push(&model->private->ended, thread);
+}
+
 static void thread_free(struct thread *thread)
 {
 	free(thread->estimates);
 	free(thread->delays);
-	free(thread);
+	vec_free(&private_of(thread)->queues_left);
+	free(private_of(thread));
 }
 
 bool model_forget(struct model *model, struct thread *thread)
@@ -225,8 +239,27 @@ bool model_forget(struct model *model, struct thread *thread)
 	return true;
 }
 
+void model_forget_ended(struct model *model)
+{
+	model->private->forgets_ended = true;
+}
+
+/* One that must stay for now, such as the leader of a living process, is tried again later. */
+void threads_forget_oldest(struct model *model)
+{
+	struct model_private *own = model->private;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < own->ended.len; i++)
+		if (i + ENDED_KEPT >= own->ended.len || !model_forget(model, own->ended.at[i]))
+			own->ended.at[kept++] = own->ended.at[i];
+	own->ended.len = kept;
+	own->forget_at = kept + ENDED_KEPT;
+}
+
 void threads_free(struct model *model)
 {
+	vec_free(&model->private->ended);
 	model_each_thread(thread, model)
 		thread_free(thread);
 	vec_free(&model->threads);

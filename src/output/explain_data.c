@@ -299,7 +299,7 @@ void stall_add_json(struct json_object *object, const struct model *model,
 			       stall->idle_cpu == CPU_NONE ? NULL : idle_cpu_json(stall));
 }
 
-static struct json_object *stalls_json(const struct model *model, const stall_refs *stalls)
+static struct json_object *stalls_json(const struct model *model, const stall_vec *stalls)
 {
 	struct json_object *array =
 		model->info->features & FEATURE_SWITCHES ? json_object_new_array() : NULL;

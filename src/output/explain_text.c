@@ -224,7 +224,7 @@ static void print_stall(const struct output *out, const struct model *model,
 }
 
 static void print_stalls(const struct output *out, const struct explanation *explanation,
-			 const struct subject *subject, const stall_refs *stalls, size_t told)
+			 const struct subject *subject, const stall_vec *stalls, size_t told)
 {
 	const struct model *model = explanation->model;
 	const char *title = stalls == &subject->waits ? "Worst wait for a CPU" : "Longest block";

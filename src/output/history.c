@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "analysis/stacks.h"
+#include "output/held_rows.h"
 #include "output/history_columns.h"
+#include "output/objects.h"
 
 enum { MAX_MARKS = 128, MARKS_IF_UNKNOWN = 16, ENTRY_KINDS = ENTRY_MOVE + 1 };
 
@@ -21,6 +23,8 @@ struct history_printer {
 	struct map stack_lines; /* const char *, by stack id */
 	struct map strings;
 	struct output table_out;
+	struct held_rows held;
+	u64_vec unsettled; /* by thread index: the number of its held row plus 1, or 0 */
 };
 
 static void add(struct table *table, enum history_column first, enum history_column last)
@@ -49,6 +53,8 @@ static struct table data_table(const struct history_layout *layout, u32 kinds)
 		add(&table, HISTORY_FROM_CPU, HISTORY_BY_COMM);
 	if (layout->stacks && kinds != BIT(ENTRY_WAKEUP))
 		add_one(&table, HISTORY_STACK);
+	if (kinds & BIT(ENTRY_SLICE))
+		add_one(&table, HISTORY_OBJECT);
 	return table;
 }
 
@@ -86,6 +92,8 @@ static struct table timeline_table(const struct history_printer *printer, enum e
 	else
 		add_one(&table, HISTORY_TEXT_BLOCKED);
 	add(&table, HISTORY_TEXT_PREEMPTED, layout->next ? HISTORY_TEXT_NEXT : HISTORY_TEXT_STATE);
+	if (layout->objects)
+		add_one(&table, HISTORY_TEXT_OBJECT);
 	return table;
 }
 
@@ -142,6 +150,7 @@ struct history_printer *history_printer_new(const struct output *out, const stru
 	bool moves_alone = layout->kinds == BIT(ENTRY_MOVE);
 
 	*printer = (struct history_printer){ out, model, *layout };
+	printer->held.out = out->file;
 	printer->time_column = history_columns[HISTORY_TIME];
 	printer->time_column.width = moment_width(layout->time_base);
 	prepare_marker(printer);
@@ -198,8 +207,25 @@ static void print_stack(const struct output *out, const char *line)
 	fputs(output_style(out, STYLE_PLAIN), out->file);
 }
 
-void history_print(struct history_printer *printer, const struct entry *entry)
+/* The caller frees it. Text has one column for the reason and the object. */
+static char *describe_object(const struct history_printer *printer, const struct entry *entry)
 {
+	strbuf text = { 0 };
+
+	if (entry->kind != ENTRY_SLICE || !state_is_blocked(entry->state))
+		return NULL;
+	if (printer->out->format != FORMAT_TEXT)
+		return object_name(printer->model, entry->object);
+	if (printer->layout.objects && entry->reason)
+		say_waited_for(&text, printer->model,
+			       &(struct waited_for){ entry->object, .reason = entry->reason });
+	return text.at;
+}
+
+static void print_entry(struct history_printer *printer, FILE *file, const struct entry *entry)
+{
+	struct output table_out = printer->table_out, out = *printer->out;
+	AUTO_FREE char *object = describe_object(printer, entry);
 	const struct history_layout *layout = &printer->layout;
 	struct history_row row = { entry->thread, entry, printer->model, layout->time_base };
 	bool in_text = printer->out->format == FORMAT_TEXT;
@@ -213,17 +239,66 @@ void history_print(struct history_printer *printer, const struct entry *entry)
 	}
 	if (layout->stacks)
 		row.stack = stack_line(printer, entry->stack);
-	table_stream_row(&printer->tables[entry->kind], &printer->table_out, &row);
+	row.object = object ? object : in_text ? "" : NULL;
+	table_out.file = out.file = file;
+	table_stream_row(&printer->tables[entry->kind], &table_out, &row);
 	/* Among slices, a move's stack is the one just shown. */
 	if (in_text && row.stack &&
 	    (entry->kind == ENTRY_SLICE || layout->kinds == BIT(ENTRY_MOVE)))
-		print_stack(printer->out, row.stack);
+		print_stack(&out, row.stack);
+}
+
+static char *render(struct history_printer *printer, const struct entry *entry, bool settled)
+{
+	FILE *file = held_rows_file(&printer->held, settled);
+
+	print_entry(printer, file, entry);
+	return held_rows_take(&printer->held, file);
+}
+
+void history_settle(struct history_printer *printer, const struct thread *thread, u8 reason)
+{
+	u64 *number = vec_slot(&printer->unsettled, thread->index);
+
+	if (*number)
+		held_rows_settle(&printer->held, *number - 1, reason == REASON_TIMED_SLEEP);
+	*number = 0;
+}
+
+void history_print(struct history_printer *printer, const struct entry *entry)
+{
+	bool shows_reason = printer->out->format != FORMAT_TEXT || printer->layout.objects;
+	bool settled = !shows_reason || entry->kind != ENTRY_SLICE || entry->reason != REASON_FUTEX;
+	struct entry timed_out = *entry;
+
+	if (entry->kind == ENTRY_SLICE)
+		history_settle(printer, entry->thread, REASON_FUTEX);
+
+	char *text = render(printer, entry, settled);
+
+	if (!text)
+		return;
+	timed_out.reason = REASON_TIMED_SLEEP;
+	timed_out.object = 0;
+
+	u64 number = held_rows_add(&printer->held, entry->time_ns, text,
+				   settled ? NULL : render(printer, &timed_out, false));
+
+	if (!settled)
+		*vec_slot(&printer->unsettled, entry->thread->index) = number + 1;
+}
+
+void history_release(struct history_printer *printer, u64 until_ns)
+{
+	held_rows_release(&printer->held, until_ns);
 }
 
 void history_printer_free(struct history_printer *printer)
 {
 	if (!printer)
 		return;
+	held_rows_free(&printer->held);
+	vec_free(&printer->unsettled);
 	vec_free(&printer->marked_cpus);
 	vec_free(&printer->text);
 	map_free(&printer->stack_lines);

@@ -11,6 +11,7 @@ struct history_layout {
 	bool next; /* these three are extra columns of text; JSON and CSV lack only the marker */
 	bool prio;
 	bool marker;
+	bool objects; /* a column of text, which JSON and CSV always have */
 	u32_vec cpus; /* that the marker shows; empty for all. Borrowed */
 	bool stacks;
 	size_t max_frames; /* user frames of a stack in text; 0 for all */
@@ -20,4 +21,10 @@ struct history_layout {
 struct history_printer *history_printer_new(const struct output *out, const struct model *model,
 					    const struct history_layout *layout);
 void history_print(struct history_printer *printer, const struct entry *entry);
+/*
+ * The row of a slice that ends on a futex, and those after it, wait for the block's final reason.
+ * They go as they are once 8 MB are held, or when history_release is given their time.
+ */
+void history_settle(struct history_printer *printer, const struct thread *thread, u8 reason);
+void history_release(struct history_printer *printer, u64 until_ns);
 void history_printer_free(struct history_printer *printer);

@@ -55,8 +55,10 @@ static struct cell get_basic(const void *data, int column)
 								       : state_name(entry->state));
 	case HISTORY_SENTENCE:
 		return cell_text(row->sentence);
-	default:
+	case HISTORY_STACK:
 		return cell_text(row->stack);
+	default:
+		return cell_text(row->object);
 	}
 }
 
@@ -228,6 +230,8 @@ const struct column history_columns[HISTORY_COLUMN_COUNT] = {
 
 	COLUMN(HISTORY_SENTENCE, NULL, "", get_basic, .left = true, .width = 1),
 	COLUMN(HISTORY_STACK, "stack", NULL, get_basic),
+	COLUMN(HISTORY_OBJECT, "object", NULL, get_basic),
+	COLUMN(HISTORY_TEXT_OBJECT, NULL, "WAITS FOR", get_basic, .left = true, .width = 1),
 };
 
 static void describe_task(strbuf *text, const struct model *model, u32 tid)

@@ -13,6 +13,7 @@ struct history_row {
 	const char *marker; /* the per-CPU marker, the sentence and the stack, as clean text */
 	const char *sentence;
 	const char *stack;
+	const char *object;
 };
 
 /* A column gives null for an entry of another kind, so that CSV can hold them all. */
@@ -65,6 +66,8 @@ enum history_column {
 	/* Any. */
 	HISTORY_SENTENCE,
 	HISTORY_STACK,
+	HISTORY_OBJECT,
+	HISTORY_TEXT_OBJECT,
 	HISTORY_COLUMN_COUNT
 };
 

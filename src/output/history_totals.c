@@ -64,14 +64,17 @@ static const struct column move_columns[] = {
 };
 
 static void print_threads(const struct output *out, const struct history_totals *totals,
-			  const struct column *columns, size_t count, size_t top)
+			  const struct column *columns, size_t count)
 {
 	struct table table = { 0 };
 
 	table_add_all(&table, identity_columns, ARRAY_SIZE(identity_columns));
 	table_add_all(&table, columns, count);
 	if (out->format == FORMAT_TEXT) {
-		table_print_text(&table, out, ROWS_OF(&totals->threads), top);
+		struct rows rows = ROWS_OF(&totals->threads);
+
+		rows.count += totals->dropped;
+		table_print_text(&table, out, rows, totals->top);
 		return;
 	}
 	table_stream_header(&table, out);
@@ -79,12 +82,12 @@ static void print_threads(const struct output *out, const struct history_totals 
 		table_stream_row(&table, out, &totals->threads.at[i]);
 }
 
-void run_summary_print(const struct output *out, const struct history_totals *totals, size_t top)
+void run_summary_print(const struct output *out, const struct history_totals *totals)
 {
 	if (out->format == FORMAT_TEXT && !totals->threads.len)
 		fputs("No slices ended.\n", out->file);
 	else
-		print_threads(out, totals, run_columns, ARRAY_SIZE(run_columns), top);
+		print_threads(out, totals, run_columns, ARRAY_SIZE(run_columns));
 }
 
 static void print_distances(const struct output *out, const struct history_totals *totals)
@@ -100,13 +103,13 @@ static void print_distances(const struct output *out, const struct history_total
 }
 
 void move_summary_print(const struct output *out, const struct source_info *info,
-			const struct history_totals *totals, size_t top)
+			const struct history_totals *totals)
 {
 	if (out->format == FORMAT_TEXT && !totals->threads.len) {
 		fputs("No thread moved.\n", out->file);
 		return;
 	}
-	print_threads(out, totals, move_columns, ARRAY_SIZE(move_columns), top);
+	print_threads(out, totals, move_columns, ARRAY_SIZE(move_columns));
 	if (out->format != FORMAT_TEXT)
 		return;
 	routes_print(out, info, &totals->routes);

@@ -11,10 +11,20 @@
 const char *owner_kind_name(enum owner_kind kind)
 {
 	static const char *const names[] = {
-		[OWNER_UNKNOWN] = "unknown", [OWNER_THREAD] = "thread",	  [OWNER_NAME] = "threads",
-		[OWNER_OTHERS] = "others",   [OWNER_FOREIGN] = "foreign", [OWNER_IDLE] = "idle",
-		[OWNER_QUOTA] = "quota",     [OWNER_TIMER] = "timer",	  [OWNER_IRQ] = "hardirq",
+		[OWNER_UNKNOWN] = "unknown",
+		[OWNER_THREAD] = "thread",
+		[OWNER_NAME] = "threads",
+		[OWNER_OTHERS] = "others",
+		[OWNER_FOREIGN] = "foreign",
+		[OWNER_IDLE] = "idle",
+		[OWNER_QUOTA] = "quota",
+		[OWNER_TIMER] = "timer",
+		[OWNER_IRQ] = "hardirq",
 		[OWNER_SOFTIRQ] = "softirq",
+		[OWNER_PROCESS] = "process",
+		[OWNER_CGROUP] = "cgroup",
+		[OWNER_BUDGET] = "deadline budget",
+		[OWNER_RT_LIMIT] = "real-time limit",
 	};
 
 	return names[kind];
@@ -24,7 +34,7 @@ struct label owner_label(const struct model *model, const struct owner *owner)
 {
 	const char *irq = owner->kind == OWNER_IRQ ? model_text(model, TEXT_IRQ, owner->id) : NULL;
 
-	if (owner->kind == OWNER_THREAD || owner->kind == OWNER_NAME)
+	if (owner_is_named(owner) || owner->kind == OWNER_PROCESS)
 		return text_comm(owner->comm);
 	if (owner->kind == OWNER_SOFTIRQ && owner->id != IRQ_NONE)
 		return text_label("%s", softirq_name((u32)owner->id));
@@ -47,6 +57,13 @@ static void say_cgroup(strbuf *text, const struct model *model, u64 id)
 		strbuf_printf(text, "cgroup %s", path);
 	else
 		strbuf_printf(text, "a cgroup");
+}
+
+static void say_cgroup_threads(strbuf *text, const struct model *model, u64 id)
+{
+	strbuf_printf(text, "threads of ");
+	say_cgroup(text, model, id);
+	strbuf_printf(text, ", too many to name");
 }
 
 static void say_quota(strbuf *text, const struct model *model, u64 id)
@@ -81,6 +98,8 @@ void say_owner(strbuf *text, const struct model *model, const struct owner *owne
 		[OWNER_OTHERS] = "many other threads",
 		[OWNER_FOREIGN] = "tasks outside this pid namespace",
 		[OWNER_IDLE] = "an idle CPU waking up",
+		[OWNER_BUDGET] = "its own deadline budget",
+		[OWNER_RT_LIMIT] = "the kernel's limit on real-time threads",
 		[OWNER_TIMER] = "a timer",
 	};
 	struct label name = text_comm(owner->comm);
@@ -89,6 +108,11 @@ void say_owner(strbuf *text, const struct model *model, const struct owner *owne
 		strbuf_printf(text, "%s %u", name.s[0] ? name.s : "thread", owner->tid);
 	else if (owner->kind == OWNER_NAME)
 		strbuf_printf(text, "%s", name.s[0] ? name.s : "unnamed threads");
+	else if (owner->kind == OWNER_PROCESS)
+		strbuf_printf(text, "threads of %s %u, too many to name",
+			      name.s[0] ? name.s : "process", owner->pid);
+	else if (owner->kind == OWNER_CGROUP)
+		say_cgroup_threads(text, model, owner->attrs.cgroup);
 	else if (owner->kind == OWNER_QUOTA)
 		say_quota(text, model, owner->attrs.cgroup);
 	else if (owner->kind == OWNER_IRQ || owner->kind == OWNER_SOFTIRQ)
@@ -241,6 +265,10 @@ const char *reason_phrase(u8 reason)
 		[REASON_KERNEL_WORK] = "waiting for kernel work",
 		[REASON_STOPPED] = "stopped by a signal or a debugger",
 		[REASON_MEMORY] = "waiting to map or unmap memory",
+		[REASON_FROZEN] = "frozen with its cgroup",
+		[REASON_IO_URING] = "waiting for io_uring completions",
+		[REASON_RECLAIM] = "waiting for memory to be reclaimed",
+		[REASON_DIRTY_PAGES] = "waiting for dirty pages to be written",
 	};
 
 	return reason < REASON_COUNT && phrases[reason] ? phrases[reason] : "blocked";
@@ -251,7 +279,7 @@ const char *activity_phrase(u8 tag)
 	static const char *const phrases[STATE_COUNT] = {
 		[STATE_UNKNOWN] = "in an unknown state",
 		[STATE_RUNNING] = "running",
-		[STATE_THROTTLED] = "throttled by a CPU quota",
+		[STATE_THROTTLED] = "throttled",
 		[STATE_RUNNABLE] = "waiting for a CPU",
 		[STATE_SLEEP] = "asleep",
 		[STATE_UNINTERRUPTIBLE] = "in uninterruptible sleep",

@@ -2,7 +2,13 @@
 
 #include "output/document.h"
 
-struct run {
+enum { USUAL_ROWS = 20 };
+
+/* How long live rows wait for the final reason of a block. */
+#define HOLD_NS (2 * NS_PER_S)
+
+struct history_session {
+	struct observer observer;
 	struct session *session;
 	const struct history_job *job;
 	struct history_printer *printer; /* NULL if only the summary is wanted */
@@ -11,7 +17,7 @@ struct run {
 
 static void deliver(void *context, const struct entry *entry)
 {
-	struct run *run = context;
+	struct history_session *run = context;
 
 	if (run->job->summarize)
 		history_totals_add(&run->totals, entry);
@@ -19,9 +25,23 @@ static void deliver(void *context, const struct entry *entry)
 		history_print(run->printer, entry);
 }
 
+static void on_block(struct observer *observer, struct thread *thread, const struct block *block)
+{
+	struct history_session *run = container_of(observer, struct history_session, observer);
+
+	if (run->printer)
+		history_settle(run->printer, thread, block->reason);
+}
+
+static void on_forget(struct observer *observer, struct thread *thread)
+{
+	history_totals_retire(&container_of(observer, struct history_session, observer)->totals,
+			      thread);
+}
+
 static struct error *start(void *context)
 {
-	struct run *run = context;
+	struct history_session *run = context;
 	const struct history_config *config = run->job->config;
 	struct history_layout layout = run->job->layout;
 
@@ -38,24 +58,29 @@ static struct error *start(void *context)
 
 static struct error *flush(void *context)
 {
-	const struct run *run = context;
+	const struct history_session *run = context;
 
+	if (run->printer && !run->session->settings->input)
+		history_release(run->printer, sub_or_zero(run->session->model->now_ns, HOLD_NS));
 	return output_flush(&run->session->out);
 }
 
-static void conclude(struct run *run)
+static void conclude(struct history_session *run)
 {
 	struct session *session = run->session;
 	const struct history_job *job = run->job;
 	struct model *model = session->model;
 	bool in_text = session->out.format == FORMAT_TEXT;
 
+	if (run->printer)
+		history_release(run->printer, NEVER);
 	if (job->explain)
 		job->explain(model);
 	session_note_unmet(session);
 	session_note_absent_cpus(session, &job->config->cpus);
 	if (job->summarize && run->printer && in_text)
 		fputc('\n', session->out.file);
+	history_totals_finish(&run->totals);
 	if (job->summarize)
 		job->summarize(session, &run->totals);
 	if (in_text)
@@ -67,9 +92,9 @@ static void conclude(struct run *run)
 struct error *history_run(struct session *session, const struct history_job *job)
 {
 	const struct history_config *config = job->config;
-	struct run run = { session, job };
-	bool shows_reasons =
-		session->out.format != FORMAT_TEXT && (job->layout.kinds & BIT(ENTRY_SLICE));
+	struct history_session run = { { .block = on_block, .forget = on_forget }, session, job };
+	bool shows_reasons = (session->out.format != FORMAT_TEXT || job->layout.objects) &&
+			     (job->layout.kinds & BIT(ENTRY_SLICE));
 	struct session_plan plan = { .want = WANT_EVENTS | (config->stacks ? WANT_STACKS : 0) |
 					     (shows_reasons ? WANT_CAUSES : 0) };
 	struct history_request request = {
@@ -84,6 +109,11 @@ struct error *history_run(struct session *session, const struct history_job *job
 	TRY(session_open(session, &plan));
 	/* The rows show progress well enough, and a progress line would get among them. */
 	session->quiet = !config->summary_only && session->out.is_terminal;
+
+	run.totals.kind = job->layout.kinds & BIT(ENTRY_SLICE) ? ENTRY_SLICE : ENTRY_MOVE;
+	run.totals.top = session->out.format == FORMAT_TEXT ? session_top(session, USUAL_ROWS) : 0;
+	model_observe(session->model, &run.observer);
+	model_forget_ended(session->model);
 
 	struct history *history = history_new(session->model, &request);
 	struct error *error = session_run(

@@ -47,11 +47,10 @@ static struct error *write_texts(const struct model *then, const struct model *n
 
 static struct error *write_thread(const struct thread *thread, u64 time_ns, struct sink *sink)
 {
-	const struct thread_clock *clock = &thread->clock;
+	struct present present = model_present(thread);
 	struct event blank = { .time_ns = time_ns, .tid = thread->tid, .cpu = CPU_NONE };
 	struct event events[] = { blank, blank, blank, blank };
-	bool woken = step_is_woken(clock) && !state_is_runnable(clock->state) &&
-		     clock->state != STATE_RUNNING;
+	bool woken = present.waker.kind != WAKER_UNKNOWN;
 
 	events[0].kind = EV_NAME;
 	events[0].name = (struct identity){ .pid = thread->pid, .inner_tid = thread->inner_tid };
@@ -59,13 +58,13 @@ static struct error *write_thread(const struct thread *thread, u64 time_ns, stru
 	events[1].kind = EV_ATTRS;
 	events[1].attrs = thread->attrs;
 	events[2].kind = EV_BEGIN;
-	events[2].cpu = thread->queue_cpu;
+	events[2].cpu = present.cpu;
 	events[2].begin.parent_tid = TID_NONE;
-	events[2].begin.state = clock->state;
-	events[2].begin.reason = thread->reason;
+	events[2].begin.state = present.state;
+	events[2].begin.reason = present.reason;
 	events[3].kind = EV_WAKEUP;
-	events[3].wakeup.waker = thread->waker;
-	events[3].wakeup.target_cpu = thread->queue_cpu;
+	events[3].wakeup.waker = present.waker;
+	events[3].wakeup.target_cpu = present.cpu;
 	events[3].wakeup.prio = thread->attrs.prio;
 	return sink->put(sink, events, !thread->traced || thread->ended ? 2 : woken ? 4 : 3);
 }

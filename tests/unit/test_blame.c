@@ -7,7 +7,7 @@ enum { CPUS = 3, THREADS = 12, IRQ = THREADS + 1, TICKS = 60000, TICK_NS = 1000,
 struct machine {
 	struct source_info info;
 	struct model *model;
-	struct witnesses witnesses;
+	struct evidence *evidence;
 	u64 now_ns;
 	u32 holder[CPUS];
 	bool interrupted[CPUS];
@@ -35,7 +35,8 @@ static void machine_start(struct machine *machine, size_t history_bytes)
 							  FEATURE_WAKERS | FEATURE_ALL_TASKS |
 							  FEATURE_MIGRATIONS | FEATURE_IRQS };
 	machine->model = model_new(&machine->info, NULL);
-	machine->witnesses = witnesses_new(machine->model, history_bytes);
+	machine->evidence =
+		evidence_new(machine->model, (struct evidence_request){ history_bytes, 3 });
 	for (u32 tid = 1; tid <= THREADS; tid++) {
 		machine->state[tid] = STATE_SLEEP;
 		send(machine,
@@ -45,7 +46,7 @@ static void machine_start(struct machine *machine, size_t history_bytes)
 
 static void machine_free(struct machine *machine)
 {
-	witnesses_free(&machine->witnesses);
+	evidence_free(machine->evidence);
 	model_free(machine->model);
 }
 
@@ -125,6 +126,7 @@ static void run(struct machine *machine, u32 switch_odds)
 	for (u32 cpu = 0; cpu < CPUS; cpu++)
 		send(machine, (struct event){ .kind = EV_IRQ, .cpu = cpu, .flags = EVF_EXIT });
 	model_finish(machine->model);
+	evidence_settle(machine->evidence);
 }
 
 static void blame_is_what_each_tick_was(void **unused)
@@ -136,7 +138,7 @@ static void blame_is_what_each_tick_was(void **unused)
 		run(&machine, seed % 2 ? 1 : 3000);
 		model_each_thread(thread, machine.model) {
 			const struct breakdown *behind =
-				blame_waited_behind(machine.witnesses.blame, thread);
+				blame_waited_behind(machine.evidence->blame, thread);
 			u64 got_ns[IRQ + 1] = { 0 };
 
 			vec_each(item, behind) {
@@ -164,13 +166,13 @@ static void a_path_is_as_long_as_the_time_remembered(void **unused)
 		machine_start(&machine, seed % 2 ? 1 << 22 : 1 << 14);
 		run(&machine, 1);
 
-		u64 horizon_ns = paths_horizon_ns(machine.witnesses.paths);
+		u64 horizon_ns = paths_horizon_ns(machine.evidence->paths);
 
 		assert_int_equal(!horizon_ns, seed % 2);
 		model_each_thread(thread, machine.model) {
 			struct path path = { 0 };
 
-			paths_follow(machine.witnesses.paths, thread, machine.model->window, &path);
+			paths_follow(machine.evidence->paths, thread, machine.model->window, &path);
 			assert_int_equal(path.own.total_ns + path.others.total_ns,
 					 machine.now_ns - max_u64(horizon_ns, START_NS));
 			assert_true(thread->tid == 1 || path.others.total_ns);

@@ -46,8 +46,7 @@ static const struct thread *find_root(struct model *model, const struct config *
 	return NULL;
 }
 
-static void report(struct session *session, const struct config *config,
-		   const struct witnesses *witnesses, struct stalls *stalls)
+static void report(struct session *session, const struct config *config, struct evidence *evidence)
 {
 	const struct settings *settings = session->settings;
 	bool text = session->out.format == FORMAT_TEXT, stalls_asked = config->stalls != NEVER;
@@ -67,7 +66,7 @@ static void report(struct session *session, const struct config *config,
 					   "counted for the task that they interrupted.");
 
 	AUTO_SUMMARY struct summary *threads = summary_of_threads(session->model);
-	struct explanation *explanation = explanation_new(witnesses, stalls, threads, &request);
+	struct explanation *explanation = explanation_new(evidence, threads, &request);
 
 	if (text) {
 		explain_print_text(&session->out, explanation, &layout);
@@ -88,15 +87,15 @@ static struct error *run(struct session *session, const void *own)
 	TRY(session_open(session, &(struct session_plan){ .want = WANT_CAUSES |
 								  (config->irq ? WANT_IRQS : 0) }));
 
-	struct witnesses witnesses = witnesses_new(session->model, config->history_bytes);
-	struct stalls *stalls =
-		stalls_new(&witnesses, config->stalls == NEVER ? USUAL_STALLS : config->stalls);
+	struct evidence *evidence = evidence_new(
+		session->model, (struct evidence_request){
+					config->history_bytes,
+					config->stalls == NEVER ? USUAL_STALLS : config->stalls });
 	struct error *error = session_run(session, NULL);
 
 	if (!error)
-		report(session, config, &witnesses, stalls);
-	stalls_free(stalls);
-	witnesses_free(&witnesses);
+		report(session, config, evidence);
+	evidence_free(evidence);
 	return error;
 }
 

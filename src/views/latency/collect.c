@@ -1,14 +1,12 @@
 #include "views/latency/collect.h"
 
-struct samples {
+struct thread_lengths {
 	struct distribution lengths;
 	/* Kept per thread, since a rename or an exec can still change which threads are selected.
 	 */
 	stretch_vec longest;
 	u64 floor_ns; /* nothing this short can be among the longest */
 	u64 cut;
-	struct stretch open; /* its thread is NULL if there is none */
-	u64 longest_part_ns;
 };
 
 struct latency {
@@ -16,7 +14,7 @@ struct latency {
 	const struct model *model;
 	enum measure measure;
 	size_t keep;
-	VEC(struct samples) breakdowns; /* by thread index */
+	VEC(struct thread_lengths) threads; /* by thread index */
 };
 
 static int longer_first(const void *left, const void *right)
@@ -35,87 +33,66 @@ static void keep_longest(stretch_vec *stretches, size_t keep)
 	stretches->len = min_u64(stretches->len, keep);
 }
 
-static void close_stretch(const struct latency *latency, struct samples *samples)
+static void add(struct observer *self, struct stretch stretch)
 {
-	if (!samples->open.thread)
+	struct latency *latency = container_of(self, struct latency, observer);
+	const struct thread *thread = stretch.thread;
+	struct thread_lengths *samples = vec_slot(&latency->threads, thread->index);
+
+	stretch.cut |= stretch.start_ns == latency->model->window.from_ns ||
+		       (stretch.start_ns == thread->begin_ns && !thread->born);
+	distribution_add(&samples->lengths, stretch.length_ns);
+	samples->cut += stretch.cut && stretch.length_ns;
+	if (!latency->keep || stretch.length_ns <= samples->floor_ns)
 		return;
-	distribution_add(&samples->lengths, samples->open.length_ns);
-	samples->cut += samples->open.cut;
-	if (latency->keep && samples->open.length_ns > samples->floor_ns) {
-		vec_push(&samples->longest, samples->open);
-		if (samples->longest.len >= 2 * latency->keep) {
-			keep_longest(&samples->longest, latency->keep);
-			samples->floor_ns = samples->longest.at[latency->keep - 1].length_ns;
-		}
+	vec_push(&samples->longest, stretch);
+	if (samples->longest.len >= 2 * latency->keep) {
+		keep_longest(&samples->longest, latency->keep);
+		samples->floor_ns = samples->longest.at[latency->keep - 1].length_ns;
 	}
-	samples->open.thread = NULL;
 }
 
-static bool is_measured(enum measure measure, enum state state)
+static void on_wait(struct observer *self, struct thread *thread, const struct wait *wait)
 {
-	if (measure == MEASURE_WAIT)
-		return state_is_runnable(state);
-	return measure == MEASURE_SLICE ? state == STATE_RUNNING : state_is_blocked(state);
+	u64 length_ns = wait->end_ns - wait->start_ns;
+
+	add(self,
+	    (struct stretch){ thread, wait->start_ns, length_ns,
+			      wait->throttled_ns > length_ns / 2 ? STATE_THROTTLED : wait->state,
+			      wait->cpu, .cut = wait->open });
 }
 
-/* A stretch can come in several spans: throttled and then queued, or mended and then seen. */
+static void on_block(struct observer *self, struct thread *thread, const struct block *block)
+{
+	add(self, (struct stretch){ thread, block->start_ns, block->end_ns - block->start_ns,
+				    block->state, thread->cpu, block->reason, block->open });
+}
+
 static void on_span(struct observer *self, struct thread *thread, const struct thread_span *span)
 {
-	struct latency *latency = container_of(self, struct latency, observer);
-	struct samples *samples = vec_slot(&latency->breakdowns, thread->index);
-	u64 length_ns = span->end_ns - span->start_ns;
-
-	if (!is_measured(latency->measure, span->state)) {
-		close_stretch(latency, samples);
-		return;
-	}
-	if (!samples->open.thread) {
-		samples->open = (struct stretch){
-			.thread = thread,
-			.start_ns = span->start_ns,
-			.cut = span->start_ns == latency->model->window.from_ns ||
-			       (span->start_ns == thread->begin_ns && !thread->born),
-		};
-		samples->longest_part_ns = 0;
-	}
-	if (length_ns > samples->longest_part_ns) {
-		samples->longest_part_ns = length_ns;
-		samples->open.state = span->state;
-		samples->open.reason = span->reason;
-	}
-	samples->open.length_ns += length_ns;
-	samples->open.cpu = span->cpu;
-	samples->open.cut |= span->cut;
+	if (span->state == STATE_RUNNING)
+		add(self, (struct stretch){ thread, span->start_ns, span->end_ns - span->start_ns,
+					    STATE_RUNNING, span->cpu, .cut = span->cut });
 }
 
-/* A switch ends any stretch. One too short for the clock had no span, but counts all the same. */
-static void at_switch(struct observer *self, const struct thread *thread, enum measure ended,
-		      u64 length_ns)
-{
-	struct latency *latency = container_of(self, struct latency, observer);
-	struct samples *samples = vec_slot(&latency->breakdowns, thread->index);
-
-	if (!samples->open.thread && ended == latency->measure && !length_ns)
-		distribution_add(&samples->lengths, 0);
-	close_stretch(latency, samples);
-}
-
-static void on_arrival(struct observer *self, struct thread *thread, const struct arrival *arrival)
-{
-	at_switch(self, thread, MEASURE_WAIT, arrival->delay_ns);
-}
-
+/* A slice that is too short for the clock had no span, but counts all the same. */
 static void on_slice(struct observer *self, struct thread *thread, const struct slice *slice)
 {
-	at_switch(self, thread, MEASURE_SLICE, slice->run_ns);
+	if (!slice->run_ns)
+		add(self, (struct stretch){ thread, slice->time_ns, 0, STATE_RUNNING, slice->cpu });
 }
 
 struct latency *latency_new(struct model *model, enum measure measure, size_t longest)
 {
+	static const struct observer observers[] = {
+		[MEASURE_WAIT] = { .wait = on_wait },
+		[MEASURE_SLICE] = { .span = on_span, .slice = on_slice },
+		[MEASURE_BLOCKED] = { .block = on_block },
+	};
 	struct latency *latency = NEW(struct latency);
 
 	*latency = (struct latency){
-		.observer = { .span = on_span, .arrival = on_arrival, .slice = on_slice },
+		.observer = observers[measure],
 		.model = model,
 		.measure = measure,
 		.keep = min_u64(longest, ~0U / 2),
@@ -126,16 +103,16 @@ struct latency *latency_new(struct model *model, enum measure measure, size_t lo
 
 void latency_free(struct latency *latency)
 {
-	vec_each(samples, &latency->breakdowns) {
+	vec_each(samples, &latency->threads) {
 		distribution_free(&samples->lengths);
 		vec_free(&samples->longest);
 	}
-	vec_free(&latency->breakdowns);
+	vec_free(&latency->threads);
 	free(latency);
 }
 
 static void add_samples(struct latency_result *result, struct latency_row *row,
-			const struct samples *samples)
+			const struct thread_lengths *samples)
 {
 	distribution_merge(&row->lengths, &samples->lengths);
 	distribution_merge(&result->all, &samples->lengths);
@@ -160,9 +137,8 @@ struct latency_result latency_result_of(struct latency *latency, enum group_by b
 	vec_each(member, &threads->rows) {
 		struct group_key key = group_key_of(member->thread, result.summary->by);
 		const size_t *number = map_find_key(&row_numbers, &key, sizeof(key));
-		struct samples *samples = vec_slot(&latency->breakdowns, member->thread->index);
+		struct thread_lengths *samples = vec_slot(&latency->threads, member->thread->index);
 
-		close_stretch(latency, samples);
 		add_samples(&result, &result.rows.at[*number], samples);
 	}
 	keep_longest(&result.longest, latency->keep);

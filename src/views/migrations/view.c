@@ -1,8 +1,6 @@
 #include "output/history_totals.h"
 #include "session/history_run.h"
 
-enum { USUAL_ROWS = 20 };
-
 struct migrations_config {
 	struct history_config shared;
 	bool resumed;
@@ -10,9 +8,7 @@ struct migrations_config {
 
 static void summarize(struct session *session, struct history_totals *totals)
 {
-	history_totals_finish(totals, ENTRY_MOVE);
-	move_summary_print(&session->out, session->model->info, totals,
-			   session_top(session, USUAL_ROWS));
+	move_summary_print(&session->out, session->model->info, totals);
 }
 
 static void explain(struct model *model)

@@ -74,14 +74,13 @@ static void count_waiter(struct cutter *cutter, const struct thread *thread)
 		return;
 
 	struct member *member = member_of(cutter, thread);
-	u8 state = thread->clock.state;
-	bool woken = state != STATE_RUNNING && !thread->ended && step_has_wakeup(&thread->clock);
+	struct present present = model_present(thread);
 
 	if (member->waiting)
 		cutter->waiters[member->queue_cpu]--;
-	member->queue_cpu = thread->queue_cpu;
-	member->waiting =
-		member->kept && member->queue_cpu < MAX_CPUS && (woken || state_is_runnable(state));
+	member->queue_cpu = present.cpu;
+	member->waiting = member->kept && member->queue_cpu < MAX_CPUS &&
+			  (present.maybe_woken || state_is_runnable(present.state));
 	if (member->waiting)
 		cutter->waiters[member->queue_cpu]++;
 }
@@ -89,27 +88,28 @@ static void count_waiter(struct cutter *cutter, const struct thread *thread)
 /* Starts to trace a thread in the state that the model has it in. */
 static void join(struct cutter *cutter, const struct thread *thread, u64 time_ns)
 {
-	struct event begin = event_of(EV_BEGIN, time_ns, thread->tid, thread->queue_cpu);
+	struct present present = model_present(thread);
+	struct event begin = event_of(EV_BEGIN, time_ns, thread->tid, present.cpu);
 	bool born = thread->born && thread->begin_ns >= cutter->model->window.from_ns;
 
 	begin.flags = born ? EVF_BORN : 0;
 	begin.begin.parent_tid = born ? thread->parent_tid : TID_NONE;
-	begin.begin.state = thread->clock.state;
-	begin.begin.reason = thread->reason;
-	begin.begin.stack = thread->stack;
+	begin.begin.state = present.state;
+	begin.begin.reason = present.reason;
+	begin.begin.stack = present.stack;
 	member_of(cutter, thread)->kept = true;
 	member_of(cutter, thread)->named &= !born;
 	if (!born)
 		introduce(cutter, thread, time_ns);
 	emit(cutter, begin);
 	introduce(cutter, thread, time_ns);
-	if (thread->clock.state != STATE_RUNNING && step_is_woken(&thread->clock)) {
+	if (present.waker.kind != WAKER_UNKNOWN) {
 		struct event wakeup = event_of(EV_WAKEUP, time_ns, thread->tid, CPU_NONE);
 
-		wakeup.wakeup.waker = thread->waker;
-		wakeup.wakeup.target_cpu = thread->queue_cpu;
+		wakeup.wakeup.waker = present.waker;
+		wakeup.wakeup.target_cpu = present.cpu;
 		wakeup.wakeup.prio = thread->attrs.prio;
-		introduce(cutter, model_find(cutter->model, thread->waker.tid), time_ns);
+		introduce(cutter, model_find(cutter->model, present.waker.tid), time_ns);
 		emit(cutter, wakeup);
 	}
 	count_waiter(cutter, thread);

@@ -1,8 +1,6 @@
 #include "output/history_totals.h"
 #include "session/history_run.h"
 
-enum { USUAL_ROWS = 20 };
-
 struct timehist_config {
 	struct history_config shared;
 	bool wakeups;
@@ -10,6 +8,7 @@ struct timehist_config {
 	bool next;
 	bool prio;
 	bool marker;
+	bool objects;
 	bool with_summary;
 	bool state;
 	u64 min_delay_ns;
@@ -17,8 +16,7 @@ struct timehist_config {
 
 static void summarize(struct session *session, struct history_totals *totals)
 {
-	history_totals_finish(totals, ENTRY_SLICE);
-	run_summary_print(&session->out, totals, session_top(session, USUAL_ROWS));
+	run_summary_print(&session->out, totals);
 }
 
 static struct error *run_timehist(struct session *session, const void *options)
@@ -31,7 +29,8 @@ static struct error *run_timehist(struct session *session, const void *options)
 				     (config->migrations ? BIT(ENTRY_MOVE) : 0),
 			    .next = config->next,
 			    .prio = config->prio,
-			    .marker = config->marker },
+			    .marker = config->marker,
+			    .objects = config->objects },
 		.summarize = config->with_summary || config->shared.summary_only ? summarize : NULL,
 	};
 
@@ -53,6 +52,7 @@ static const struct option_spec options[] = {
 	FLAG("show-prio", 'P', prio,
 	     "show the kernel's priority: 120 is nice 0, under 100 real-time"),
 	FLAG("cpu-visual", 'V', marker, "mark each row in a column for its CPU"),
+	FLAG("waits-for", 'W', objects, "show the lock, file or socket that each slice ends on"),
 	FLAG("state", 0, state, "accepted for perf's sake; the state is always shown"),
 	{ "min-delay", 0, OPTION_OFFSET, offsetof(struct timehist_config, min_delay_ns), "TIME",
 	  "only slices that waited this long for their CPU" },

@@ -9,16 +9,17 @@ void detail_weigh(struct tracks *tracks)
 		tracks->weight += track_weight(track);
 }
 
-struct wait {
+struct long_wait {
 	struct track_span *span;
 	u64 length_ns;
 };
 
-typedef VEC(struct wait) wait_vec;
+typedef VEC(struct long_wait) wait_vec;
 
 static int longer_first(const void *a, const void *b)
 {
-	return COMPARE(((const struct wait *)b)->length_ns, ((const struct wait *)a)->length_ns);
+	return COMPARE(((const struct long_wait *)b)->length_ns,
+		       ((const struct long_wait *)a)->length_ns);
 }
 
 /* Cuts `waits` down to its `count` longest. Returns what a length must exceed to join them. */
@@ -46,7 +47,7 @@ static wait_vec longest_waits(const struct timeline *timeline, size_t count)
 		const struct track *track = &timeline->threads.tracks.at[index];
 
 		for (size_t i = 0; i < track->spans.len && is_selected(timeline, index); i++) {
-			struct wait wait = { &track->spans.at[i], track_span_ns(track, i) };
+			struct long_wait wait = { &track->spans.at[i], track_span_ns(track, i) };
 
 			if (state_is_runnable(wait.span->state) && wait.length_ns > least_ns)
 				vec_push(&waits, wait);

@@ -128,8 +128,9 @@ static void begin_wait(struct perfetto *perfetto, struct thread *thread,
 		       const struct progress *progress, const struct thread_span *span)
 {
 	struct pftrace_task task = task_of(thread);
-	bool by_thread = span->waker.kind == WAKER_THREAD && tid_is_thread(span->waker.tid);
-	struct pftrace_place place = { span->start_ns, by_thread ? span->waker.tid : TID_IDLE,
+	bool by_thread =
+		span->wait->waker.kind == WAKER_THREAD && tid_is_thread(span->wait->waker.tid);
+	struct pftrace_place place = { span->start_ns, by_thread ? span->wait->waker.tid : TID_IDLE,
 				       progress->woken_on };
 
 	if (!progress->started && thread->born && thread->begin_ns == span->start_ns) {
@@ -173,19 +174,13 @@ static void on_migration(struct observer *self, struct thread *thread, const str
 			  event->migrate.from_cpu, event->migrate.to_cpu);
 }
 
-static void on_event(struct observer *self, const struct event *event)
+static void on_irq(struct observer *self, const struct irq *irq)
 {
 	struct perfetto *perfetto = exporter_of(self);
-	const struct model *model = perfetto->model;
-
-	if (event->kind != EV_IRQ || !window_holds(&model->window, event->time_ns))
-		return;
-
-	const char *raw = model_text(model, TEXT_IRQ, event->irq.number);
+	const char *raw = model_text(perfetto->model, TEXT_IRQ, irq->number);
 	AUTO_FREE char *name = raw ? text_clean(raw) : NULL;
 
-	pftrace_irq(&perfetto->trace,
-		    (struct pftrace_place){ event->time_ns, TID_IDLE, event->cpu }, event, name);
+	pftrace_irq(&perfetto->trace, irq, name);
 }
 
 static void identify(struct perfetto *perfetto, const struct thread *thread, u64 time_ns)
@@ -221,7 +216,7 @@ struct perfetto *perfetto_new(struct model *model, FILE *file)
 						.cpu_span = on_cpu_span,
 						.wakeup = on_wakeup,
 						.migration = on_migration,
-						.event = on_event,
+						.irq = on_irq,
 						.ended = on_ended };
 	model_observe(model, &perfetto->observer);
 	return perfetto;

@@ -213,18 +213,23 @@ void pftrace_death(struct pftrace *trace, struct pftrace_place place,
 	close_nested(event);
 }
 
-void pftrace_irq(struct pftrace *trace, struct pftrace_place place, const struct event *event,
-		 const char *name)
+void pftrace_irq(struct pftrace *trace, const struct irq *irq, const char *name)
 {
-	enum event_field entry = event->flags & EVF_SOFT ? SOFTIRQ_ENTRY : IRQ_HANDLER_ENTRY;
-	enum event_field exit = event->flags & EVF_SOFT ? SOFTIRQ_EXIT : IRQ_HANDLER_EXIT;
-	enum event_field field = event->flags & EVF_EXIT ? exit : entry;
-	struct nested irq = begin_event(trace, place, field);
+	struct nested entry =
+		begin_event(trace, (struct pftrace_place){ irq->start_ns, TID_IDLE, irq->cpu },
+			    irq->soft ? SOFTIRQ_ENTRY : IRQ_HANDLER_ENTRY);
 
-	proto_number(irq.bytes, 1, event->irq.number);
-	if (field == IRQ_HANDLER_ENTRY && name)
-		proto_string(irq.bytes, 2, name);
-	close_nested(irq);
+	proto_number(entry.bytes, 1, irq->number);
+	if (!irq->soft && name)
+		proto_string(entry.bytes, 2, name);
+	close_nested(entry);
+
+	struct nested exit =
+		begin_event(trace, (struct pftrace_place){ irq->end_ns, TID_IDLE, irq->cpu },
+			    irq->soft ? SOFTIRQ_EXIT : IRQ_HANDLER_EXIT);
+
+	proto_number(exit.bytes, 1, irq->number);
+	close_nested(exit);
 }
 
 void pftrace_identity(struct pftrace *trace, u64 time_ns, const struct pftrace_task *task,

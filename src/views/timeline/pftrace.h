@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/text.h"
-#include "core/event.h"
+#include "model/records.h"
 
 /* Zero it and set `file`. */
 struct pftrace {
@@ -42,9 +42,8 @@ void pftrace_birth(struct pftrace *trace, struct pftrace_place place,
 		   const struct pftrace_task *task);
 void pftrace_death(struct pftrace *trace, struct pftrace_place place,
 		   const struct pftrace_task *task);
-/* `event` is an EV_IRQ. `name` may be NULL. */
-void pftrace_irq(struct pftrace *trace, struct pftrace_place place, const struct event *event,
-		 const char *name);
+/* `name` may be NULL. */
+void pftrace_irq(struct pftrace *trace, const struct irq *irq, const char *name);
 
 /* Names a thread and its process as of `time_ns`. */
 void pftrace_identity(struct pftrace *trace, u64 time_ns, const struct pftrace_task *task,

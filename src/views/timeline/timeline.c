@@ -2,24 +2,6 @@
 
 #include "views/timeline/detail.h"
 
-/* A waiting thread left the queue of `cpu`. */
-struct departure {
-	u64 time_ns;
-	u16 cpu;
-};
-
-struct timeline_thread {
-	VEC(struct departure) departures; /* since it last ran */
-	struct distribution delays;
-};
-
-/* What a CPU is in the middle of. A hardware interrupt can come during a softirq. */
-struct timeline_handlers {
-	u64 since_ns;
-	bool hard, soft;
-	u16 hard_number, soft_number;
-};
-
 static struct timeline *timeline_of(struct observer *observer)
 {
 	return container_of(observer, struct timeline, observer);
@@ -55,47 +37,26 @@ static u32 waker_who(const struct model *model, const struct waker *waker)
 static void on_span(struct observer *self, struct thread *thread, const struct thread_span *span)
 {
 	struct timeline *timeline = timeline_of(self);
-	struct timeline_thread *pending = vec_slot(&timeline->pending, thread->index);
+	const struct waker *waker = span->block	 ? &span->block->waker
+				    : span->wait ? &span->wait->waker
+						 : NULL;
 	struct track_span piece = {
 		.start_ns = span->start_ns,
-		.who = waker_who(timeline->model, &span->waker),
+		.who = waker ? waker_who(timeline->model, waker) : WHO_NONE,
 		.stack = span->stack,
+		.cpu = span->cpu,
 		.state = span->state,
-		.reason = span->reason,
-		.waker_kind = span->waker.kind,
+		.reason = span->block ? span->block->reason : REASON_UNKNOWN,
+		.waker_kind = waker ? waker->kind : WAKER_UNKNOWN,
 	};
 
-	/* A wait is split where the thread changed queues, so that each piece has one CPU. */
-	vec_each(departure, &pending->departures) {
-		if (!state_is_runnable(span->state) || departure->time_ns <= piece.start_ns)
-			continue;
-		piece.cpu = departure->cpu;
-		add(timeline, &timeline->threads, thread->index, piece,
-		    min_u64(departure->time_ns, span->end_ns));
-		piece.start_ns = min_u64(departure->time_ns, span->end_ns);
-	}
-	piece.cpu = span->cpu;
 	add(timeline, &timeline->threads, thread->index, piece, span->end_ns);
 }
 
-static void on_migration(struct observer *self, struct thread *thread, const struct event *event)
+static void on_wait(struct observer *self, struct thread *thread, const struct wait *wait)
 {
-	struct timeline_thread *pending = vec_slot(&timeline_of(self)->pending, thread->index);
-	enum migration_cause cause = event->migrate.cause;
-
-	/* A move that was only inferred from the next arrival has no time of its own. */
-	if (cause != CAUSE_WAKEUP && event->cpu != CPU_NONE)
-		vec_push(&pending->departures,
-			 (struct departure){ event->time_ns, event->migrate.from_cpu });
-}
-
-static void on_arrival(struct observer *self, struct thread *thread, const struct arrival *arrival)
-{
-	struct timeline_thread *pending = vec_slot(&timeline_of(self)->pending, thread->index);
-
-	pending->departures.len = 0;
-	if (arrival->delay_ns != UNKNOWN_NS)
-		distribution_add(&pending->delays, arrival->delay_ns);
+	distribution_add(vec_slot(&timeline_of(self)->thread_delays, thread->index),
+			 wait->end_ns - wait->start_ns);
 }
 
 static void on_cpu_span(struct observer *self, const struct cpu_span *span)
@@ -117,54 +78,32 @@ static void on_cpu_span(struct observer *self, const struct cpu_span *span)
 	add(timeline, &timeline->cpus, span->cpu, piece, span->end_ns);
 }
 
-/* Closes the span that the interrupt track of `cpu` is in. */
-static void close_handler(struct timeline *timeline, u16 cpu, u64 time_ns)
+/* The track of a CPU's handlers is idle between them. */
+static void add_no_handler(struct timeline *timeline, u16 cpu, u64 until_ns)
 {
-	const struct window *window = &timeline->model->window;
-	struct timeline_handlers *open = vec_slot(&timeline->handlers, cpu);
 	struct track_span span = {
-		.start_ns = window_clamp(window, open->since_ns),
-		.who = open->hard   ? open->hard_number
-		       : open->soft ? open->soft_number
-				    : WHO_NONE,
+		.start_ns = max_u64(tracks_at(&timeline->irqs, cpu)->end_ns,
+				    timeline->model->window.from_ns),
+		.who = WHO_NONE,
 		.cpu = cpu,
-		.state = open->hard   ? USE_HARDIRQ
-			 : open->soft ? USE_SOFTIRQ
-				      : USE_IDLE,
+		.state = USE_IDLE,
 	};
 
-	open->since_ns = time_ns;
-	if (window_clamp(window, time_ns) > span.start_ns)
-		add(timeline, &timeline->irqs, cpu, span, window_clamp(window, time_ns));
+	if (until_ns > span.start_ns)
+		add(timeline, &timeline->irqs, cpu, span, until_ns);
 }
 
-/* A handler whose end was not seen has no known length, and is left out. */
-static void drop_handlers(struct timeline *timeline, const struct event *event)
-{
-	for (size_t cpu = 0; cpu < timeline->handlers.len; cpu++)
-		if (event->cpu == cpu || event->cpu == CPU_NONE)
-			timeline->handlers.at[cpu].hard = timeline->handlers.at[cpu].soft = false;
-}
-
-static void on_event(struct observer *self, const struct event *event)
+static void on_irq(struct observer *self, const struct irq *irq)
 {
 	struct timeline *timeline = timeline_of(self);
+	struct track_span span = { .start_ns = irq->start_ns,
+				   .who = irq->number,
+				   .cpu = irq->cpu,
+				   .state = irq->soft ? USE_SOFTIRQ : USE_HARDIRQ };
 
-	if (event->kind == EV_LOST)
-		drop_handlers(timeline, event);
-	if (event->kind != EV_IRQ || event->cpu >= MAX_CPUS)
-		return;
-
-	struct timeline_handlers *open = vec_slot(&timeline->handlers, event->cpu);
-	bool soft = event->flags & EVF_SOFT, entry = !(event->flags & EVF_EXIT);
-
-	if (soft || entry)
-		open->hard = false;
-	if (soft && entry)
-		open->soft = false;
-	close_handler(timeline, event->cpu, event->time_ns);
-	*(soft ? &open->soft : &open->hard) = entry;
-	*(soft ? &open->soft_number : &open->hard_number) = event->irq.number;
+	add_no_handler(timeline, irq->cpu, irq->start_ns);
+	if (irq->end_ns > irq->start_ns)
+		add(timeline, &timeline->irqs, irq->cpu, span, irq->end_ns);
 }
 
 struct timeline *timeline_new(struct model *model, size_t max_weight)
@@ -173,11 +112,9 @@ struct timeline *timeline_new(struct model *model, size_t max_weight)
 
 	timeline->model = model;
 	timeline->max_weight = max_weight;
-	timeline->observer = (struct observer){ .span = on_span,
-						.arrival = on_arrival,
-						.cpu_span = on_cpu_span,
-						.migration = on_migration,
-						.event = on_event };
+	timeline->observer = (struct observer){
+		.wait = on_wait, .irq = on_irq, .span = on_span, .cpu_span = on_cpu_span
+	};
 	model_observe(model, &timeline->observer);
 	return timeline;
 }
@@ -186,14 +123,14 @@ void timeline_finish(struct timeline *timeline)
 {
 	const struct model *model = timeline->model;
 
-	for (size_t cpu = 0; cpu < timeline->handlers.len; cpu++)
-		close_handler(timeline, (u16)cpu, model->window.to_ns);
+	for (size_t cpu = 0; cpu < timeline->irqs.tracks.len; cpu++)
+		add_no_handler(timeline, (u16)cpu, model->window.to_ns);
 	if (model->info->features & FEATURE_CPU_OWNERS)
 		detail_reveal_cpu_owners(timeline);
 	model_each_thread(thread, model) {
 		if (thread->selected)
 			distribution_merge(&timeline->delays,
-					   &vec_slot(&timeline->pending, thread->index)->delays);
+					   vec_slot(&timeline->thread_delays, thread->index));
 		else
 			track_free(vec_slot(&timeline->threads.tracks, thread->index));
 	}
@@ -223,12 +160,9 @@ void timeline_free(struct timeline *timeline)
 	tracks_free(&timeline->threads);
 	tracks_free(&timeline->cpus);
 	tracks_free(&timeline->irqs);
-	vec_each(pending, &timeline->pending) {
-		vec_free(&pending->departures);
-		distribution_free(&pending->delays);
-	}
-	vec_free(&timeline->pending);
-	vec_free(&timeline->handlers);
+	vec_each(delays, &timeline->thread_delays)
+		distribution_free(delays);
+	vec_free(&timeline->thread_delays);
 	distribution_free(&timeline->delays);
 	free(timeline);
 }

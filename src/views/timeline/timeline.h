@@ -27,8 +27,7 @@ struct timeline {
 	struct distribution delays; /* once finished: the selected threads' waits for a CPU */
 	size_t max_weight;
 	struct observer observer;
-	VEC(struct timeline_thread) pending;
-	VEC(struct timeline_handlers) handlers;
+	VEC(struct distribution) thread_delays; /* by thread index */
 };
 
 /* Observes `model`. Each set of tracks is kept near or below `max_weight` spans. */

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "model/names.h"
+#include "output/objects.h"
 #include "output/phrases.h"
 #include "views/top/parts.h"
 
@@ -228,9 +229,12 @@ static void fill_panels(const struct detail *detail, struct panel panels[PANEL_C
 		say_cpu_owner(&text, thread_detail->model, cpu_owner, &waiter);
 		add_item(&panels[PANEL_CPU_OWNERS], text.at, cpu_owner->time_ns);
 	}
-	vec_each(block, &thread_detail->blocked_on)
-		add_item(&panels[PANEL_REASONS], xstrdup(reason_name(block->reason)),
-			 block->time_ns);
+	vec_each(entry, &thread_detail->waited_for) {
+		strbuf text = { 0 };
+
+		say_waited_for(&text, thread_detail->model, entry);
+		add_item(&panels[PANEL_REASONS], text.at, entry->time_ns);
+	}
 	vec_each(waker, &thread_detail->woken_by) {
 		strbuf text = { 0 };
 

@@ -54,7 +54,7 @@ struct error *thread_probe_read(struct thread_probe *probe, struct thread_detail
 	if (!probe->finished)
 		TRY(probe->source->snapshot(probe->source, &probe->model->sink));
 	thread_detail_free(thread_detail);
-	*thread_detail = thread_monitor_thread_detail(probe->thread_monitor);
+	*thread_detail = thread_monitor_read(probe->thread_monitor);
 	return NULL;
 }
 

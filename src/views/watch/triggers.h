@@ -3,14 +3,16 @@
 
 #include "analysis/stalls.h"
 
-enum trigger_blocks { BLOCKS_NONE, BLOCKS_UNINTERRUPTIBLE, BLOCKS_ALL };
+/* What to watch: BIT(kind) for each enum block_kind, and these. */
+enum { WATCH_CPU = BIT(16), WATCH_UNINTERRUPTIBLE = BIT(17) };
 
 struct trigger_rules {
 	u64 over_ns;
-	enum trigger_blocks blocks;
+	u32 kinds;
+	u64 burst_ns;	/* 0: bursts of work are not watched */
 	u64 per_minute; /* 0: no limit */
 	/* A stall that goes on for long comes twice: while it is open, and when it has ended. */
-	void (*tell)(void *context, const struct stall *stall);
+	void (*tell)(void *context, const struct stall *stall, bool late);
 	void *context;
 };
 
@@ -20,8 +22,8 @@ struct trigger_counts {
 	u64 longest_ns;
 };
 
-/* `witnesses` outlives it. */
-struct triggers *triggers_new(const struct witnesses *witnesses, const struct trigger_rules *rules);
+/* `evidence` outlives it. */
+struct triggers *triggers_new(struct evidence *evidence, const struct trigger_rules *rules);
 void triggers_free(struct triggers *triggers);
 
 /* Whether a stall is still going on that should be told by now. */
@@ -30,5 +32,8 @@ bool triggers_overdue(struct triggers *triggers);
 void triggers_tell_overdue(struct triggers *triggers, u64 by_ns);
 
 struct trigger_counts triggers_total(const struct triggers *triggers);
-/* Those that the rate limit held back since the last call. */
+/*
+ * Those that the rate limit held back since the last call. If one of them was the worst of all in
+ * that time, it is told now, as late, and is not among them.
+ */
 struct trigger_counts triggers_take_untold(struct triggers *triggers);

@@ -20,6 +20,8 @@ struct config {
 	u64 over_ns;
 	bool blocked;
 	bool uninterruptible;
+	string_vec kinds;
+	u64 burst_ns;
 	bool irq;
 	u64 per_minute;
 	struct snapshots_limits save;
@@ -33,9 +35,14 @@ struct config {
 static const struct option_spec options[] = {
 	{ "over", 0, OPTION_DURATION, AT(over_ns), "TIME",
 	  "tell each wait for a CPU that is longer (default 10ms)" },
-	{ "blocked", 0, OPTION_FLAG, AT(blocked), NULL, "also each block that is longer" },
+	{ "blocked", 0, OPTION_FLAG, AT(blocked), NULL,
+	  "also each block that is longer, unless the thread was idle" },
 	{ "uninterruptible", 0, OPTION_FLAG, AT(uninterruptible), NULL,
 	  "the same, but only uninterruptible sleep and I/O wait" },
+	{ "on", 0, OPTION_STRINGS, AT(kinds), "KIND",
+	  "instead, only cpu, lock, gil, safepoint, peer, disk, memory, stopped or idle waits" },
+	{ "burst", 0, OPTION_DURATION, AT(burst_ns), "TIME",
+	  "also each burst of work, from one idle wait to the next, that is longer" },
 	{ "irq", 0, OPTION_FLAG, AT(irq), NULL,
 	  "trace interrupt handlers too, and blame them for their time" },
 	{ "rate", 0, OPTION_COUNT, AT(per_minute), "N",
@@ -89,15 +96,16 @@ static void plan_save(struct watch *watch, const struct stall *stall)
 	if (!watch->snapshots || watch->pending.note || model->now_ns < watch->next_save_ns)
 		return;
 	say_owner(&who, model, &stall->thread);
-	watch->pending.note =
-		xasprintf("Saved by `schedwhy watch` when %s had %s for %s.", who.at,
-			  state_is_blocked(stall->state) ? "been blocked" : "waited for a CPU",
-			  text_time(stall_length_ns(stall)).s);
+	watch->pending.note = xasprintf("Saved by `schedwhy watch` when %s had %s for %s.", who.at,
+					state_is_blocked(stall->state)	? "been blocked"
+					: stall->state == STATE_RUNNING ? "been at work"
+									: "waited for a CPU",
+					text_time(stall_length_ns(stall)).s);
 	watch->pending.from_ns = sub_or_zero(stall->start_ns, watch->config->before_ns);
 	watch->pending.due_ns = model->now_ns + watch->config->after_ns;
 }
 
-static void tell(void *context, const struct stall *stall)
+static void tell(void *context, const struct stall *stall, bool late)
 {
 	struct watch *watch = context;
 
@@ -106,7 +114,8 @@ static void tell(void *context, const struct stall *stall)
 						? (s64)(clock_ns(CLOCK_REALTIME) - clock_now_ns())
 						: watch->log.model->info->realtime_offset_ns;
 	watch_log_stall(&watch->log, stall);
-	plan_save(watch, stall);
+	if (!late)
+		plan_save(watch, stall);
 }
 
 /* A full disk must not end the watch. */
@@ -297,18 +306,54 @@ static struct error *watch_until_end(struct watch *watch)
 	return NULL;
 }
 
+static struct error *choose_kinds(const struct config *config, u32 *kinds)
+{
+	static const struct {
+		const char *name;
+		u32 kinds;
+	} names[] = {
+		{ "cpu", WATCH_CPU },
+		{ "lock", BIT(BLOCK_LOCK) | BIT(BLOCK_LATCH) },
+		{ "gil", BIT(BLOCK_GIL) },
+		{ "safepoint", BIT(BLOCK_SAFEPOINT) },
+		{ "peer", BIT(BLOCK_PEER) },
+		{ "disk", BIT(BLOCK_DISK) },
+		{ "memory", BIT(BLOCK_MEMORY) },
+		{ "stopped", BIT(BLOCK_STOPPED) },
+		{ "idle", BIT(BLOCK_IDLE) },
+	};
+
+	*kinds = config->kinds.len ? 0 : WATCH_CPU;
+	if (config->blocked)
+		*kinds |= (WATCH_CPU - 1) & ~BIT(BLOCK_IDLE);
+	if (config->uninterruptible)
+		*kinds |= WATCH_UNINTERRUPTIBLE;
+	vec_each(name, &config->kinds) {
+		size_t i = 0;
+
+		while (i < ARRAY_SIZE(names) && strcmp(*name, names[i].name) != 0)
+			i++;
+		if (i == ARRAY_SIZE(names))
+			return error_usage(
+				"--on takes one of cpu, lock, gil, safepoint, peer, disk, "
+				"memory, stopped and idle, not '%s'; repeat it for several",
+				*name);
+		*kinds |= names[i].kinds;
+	}
+	return NULL;
+}
+
 static struct error *run(struct session *session, const void *own)
 {
 	const struct config *config = own;
 	struct watch watch = { .config = config, .session = session, .sink.put = put };
 	struct trigger_rules rules = { .over_ns = config->over_ns,
-				       .blocks = config->blocked	   ? BLOCKS_ALL
-						 : config->uninterruptible ? BLOCKS_UNINTERRUPTIBLE
-									   : BLOCKS_NONE,
+				       .burst_ns = config->burst_ns,
 				       .per_minute = config->per_minute,
 				       .tell = tell,
 				       .context = &watch };
 
+	TRY(choose_kinds(config, &rules.kinds));
 	if (config->save.memory_bytes < MIN_MEMORY_BYTES ||
 	    config->save.memory_bytes > MAX_MEMORY_BYTES)
 		return error_usage("--memory must be from 4K to 4G");
@@ -318,17 +363,18 @@ static struct error *run(struct session *session, const void *own)
 								  (config->irq ? WANT_IRQS : 0),
 							  .endless = !session->settings->input }));
 
-	struct witnesses witnesses = witnesses_new(session->model, HISTORY_BYTES);
+	struct evidence *evidence = evidence_new(
+		session->model, (struct evidence_request){ .history_bytes = HISTORY_BYTES });
 
 	watch.log = (struct watch_log){ .out = &session->out, .model = session->model };
-	watch.triggers = triggers_new(&witnesses, &rules);
+	watch.triggers = triggers_new(evidence, &rules);
 
 	struct error *error = watch_until_end(&watch);
 
 	session->tee = NULL;
 	snapshots_free(watch.snapshots);
 	triggers_free(watch.triggers);
-	witnesses_free(&witnesses);
+	evidence_free(evidence);
 	vec_free(&watch.found_gone);
 	free(watch.pending.note);
 	return error;

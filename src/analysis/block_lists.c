@@ -1,0 +1,114 @@
+/* A thread's block totals, regrouped into the lists that reports show. */
+#include "analysis/blocks.h"
+
+/* Past this many, a list no longer tells objects apart. */
+enum { MAX_LISTED_OBJECTS = 64 };
+
+void blocked_on_add(blocked_on_vec *reasons, const struct blocked_on *more)
+{
+	size_t at = 0;
+
+	if (!more->time_ns)
+		return;
+	while (at < reasons->len && reasons->at[at].reason != more->reason)
+		at++;
+
+	struct blocked_on *entry = vec_slot(reasons, at);
+
+	entry->reason = more->reason;
+	entry->time_ns += more->time_ns;
+	entry->count += more->count;
+	entry->timeouts += more->timeouts;
+}
+
+static int by_falling_time(const void *left, const void *right)
+{
+	const struct blocked_on *a = left, *b = right;
+
+	return COMPARE(b->time_ns, a->time_ns) ?: COMPARE(a->reason, b->reason);
+}
+
+void blocked_on_sort(blocked_on_vec *reasons)
+{
+	vec_sort(reasons, by_falling_time);
+}
+
+static u64 timeouts_of(const struct block_total *total)
+{
+	return total->shape.end == END_TIMER ? total->count : 0;
+}
+
+void blocks_add_reasons(const struct blocks *blocks, const struct thread *thread,
+			blocked_on_vec *into)
+{
+	vec_each(total, &blocks_of(blocks, thread)->totals)
+		blocked_on_add(into, &(struct blocked_on){ total->shape.reason, total->time_ns,
+							   total->count, timeouts_of(total) });
+}
+
+void blocks_add_wakers(const struct blocks *blocks, const struct thread *thread,
+		       struct breakdown *into)
+{
+	vec_each(total, &blocks_of(blocks, thread)->totals)
+		breakdown_merge(into, &total->wakers);
+}
+
+static struct waited_for *entry_for(waited_for_vec *list, const struct block_total *total, u8 kind)
+{
+	u64 object = total->shape.object;
+	bool from_client =
+		object_kind(object) == OBJECT_SOCKET && object_has(object, OBJECT_ACCEPTED);
+
+	vec_each(entry, list) {
+		bool full = entry - list->at >= MAX_LISTED_OBJECTS;
+
+		if (entry->kind == kind && entry->reason == total->shape.reason &&
+		    (entry->object == object ||
+		     ((from_client || full) && entry->object >> 48 == object >> 48)))
+			return entry;
+	}
+	vec_push(list, (struct waited_for){ object, .reason = total->shape.reason, .kind = kind });
+	return &list->at[list->len - 1];
+}
+
+void blocks_add_objects(const struct blocks *blocks, const struct thread *thread,
+			waited_for_vec *into)
+{
+	vec_each(total, &blocks_of(blocks, thread)->totals) {
+		struct waited_for *entry =
+			entry_for(into, total, blocks_kind(blocks, thread, total));
+		u64 longest_ns = total->longest.to_ns - total->longest.from_ns;
+
+		entry->several |= total->several || entry->object != total->shape.object;
+		entry->time_ns += total->time_ns;
+		entry->count += total->count;
+		entry->timeouts += timeouts_of(total);
+		if (longest_ns > entry->longest_ns) {
+			entry->longest_ns = longest_ns;
+			entry->stack = total->stack;
+			entry->waker_stack = total->waker_stack ?: entry->waker_stack;
+		}
+		breakdown_merge_untagged(&entry->owners, block_total_owners(total));
+	}
+}
+
+static int longer_first(const void *left, const void *right)
+{
+	const struct waited_for *a = left, *b = right;
+
+	return COMPARE(b->time_ns, a->time_ns) ?: COMPARE(a->object, b->object);
+}
+
+void waited_for_sort(waited_for_vec *list)
+{
+	vec_sort(list, longer_first);
+	vec_each(entry, list)
+		breakdown_sort(&entry->owners);
+}
+
+void waited_for_free(waited_for_vec *list)
+{
+	vec_each(entry, list)
+		breakdown_free(&entry->owners);
+	vec_free(list);
+}

@@ -1,0 +1,30 @@
+/* The analyses that explain a thread's waits and blocks, observing one model. */
+#pragma once
+
+#include "analysis/blame.h"
+#include "analysis/critical_path.h"
+
+struct evidence {
+	struct model *model;
+	struct blame *blame;
+	struct locks *locks;
+	struct blocks *blocks;
+	struct paths *paths;
+	struct stalls *stalls; /* NULL unless some were asked for */
+	u16 idle_cpu;	       /* where the search for an idle CPU starts */
+};
+
+struct evidence_request {
+	size_t history_bytes; /* for following wakeups back */
+	/* The worst waits and blocks to keep of each thread; with 0, blame keeps no totals either.
+	 */
+	size_t stalls;
+};
+
+#define USUAL_EVIDENCE ((struct evidence_request){ .history_bytes = 32 << 20, .stalls = 3 })
+
+/* Ask the source for WANT_CAUSES. The model must get no events after evidence_free. */
+struct evidence *evidence_new(struct model *model, struct evidence_request request);
+/* Call it before reading blame's totals or the stalls. */
+void evidence_settle(struct evidence *evidence);
+void evidence_free(struct evidence *evidence);

@@ -1,0 +1,144 @@
+#include "output/objects.h"
+
+#include <fnmatch.h>
+
+#include "analysis/stacks.h"
+#include "model/names.h"
+
+const char *object_kind_name(u64 object, u8 reason)
+{
+	static const char *const names[OBJECT_KIND_COUNT] = {
+		[OBJECT_FUTEX] = "futex",
+		[OBJECT_LOCK] = "lock",
+		[OBJECT_CONDITION] = "condition",
+		[OBJECT_KERNEL_LOCK] = "kernel lock",
+		[OBJECT_FILE] = "file",
+		[OBJECT_PIPE] = "pipe",
+		[OBJECT_SOCKET] = "socket",
+		[OBJECT_POLL] = "poll",
+		[OBJECT_EVENT] = "event descriptor",
+		[OBJECT_IPC] = "IPC",
+	};
+	u8 kind = object_kind(object);
+
+	if (object_has(object, OBJECT_JOIN))
+		return "thread";
+	return kind && kind < OBJECT_KIND_COUNT ? names[kind] : reason_name(reason);
+}
+
+static bool is_plumbing(const char *frame)
+{
+	static const char *const patterns[] = {
+		"*futex*",
+		"*lll_lock*",
+		"*lll_mutex*",
+		"*pthread_mutex*",
+		"*pthread_cond*",
+		"*pthread_rwlock*",
+		"*gthread_*",
+		"*sem_wait*",
+		"syscall*",
+		"__syscall*",
+		"__timedwait*",
+		"std::mutex::*",
+		"std::lock_guard*",
+		"std::unique_lock*",
+		"std::condition_variable*",
+		"std::sys::*",
+		"std::sync::*",
+		"libc.so*",
+		"[[]*",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
+		if (!fnmatch(patterns[i], frame, 0))
+			return true;
+	return false;
+}
+
+string_vec caller_frames(struct map *pool, const char *frames)
+{
+	struct stack_frames all = { 0 };
+	size_t first = 0;
+
+	if (frames)
+		stack_shape_frames(pool, frames,
+				   &(struct stack_shape){ .frames = FRAMES_USER, .brief = true },
+				   &all);
+	vec_free(&all.kernel);
+	while (first < all.user.len && is_plumbing(all.user.at[first]))
+		first++;
+	all.user.len -= first;
+	if (first)
+		memmove(all.user.at, all.user.at + first, all.user.len * sizeof(char *));
+	return all.user;
+}
+
+void say_frames(strbuf *text, const string_vec *frames, size_t most)
+{
+	for (size_t i = 0; i < min_u64(frames->len, most); i++)
+		strbuf_printf(text, "%s%s", i ? " <- " : "", frames->at[i]);
+}
+
+char *object_name(const struct model *model, u64 object)
+{
+	const char *raw = object ? model_text(model, TEXT_OBJECT, object) : NULL;
+
+	if (!raw || !starts_with(raw, "0x"))
+		return raw ? text_clean(raw) : NULL;
+
+	AUTO_MAP struct map pool = { 0 };
+	AUTO_VEC string_vec site =
+		caller_frames(&pool, model_text(model, TEXT_OBJECT_SITE, object));
+	AUTO_FREE char *address = text_clean(raw);
+
+	return site.len ? xasprintf("%s in %s", address, site.at[0]) : TAKE(address);
+}
+
+char *waited_for_name(const struct model *model, const struct waited_for *entry)
+{
+	AUTO_FREE char *name = object_name(model, entry->object);
+	const char *peer = name ? strstr(name, " -> ") : NULL;
+	int protocol = name ? (int)strcspn(name, " ") : 0;
+
+	if (!entry->several)
+		return TAKE(name);
+	if (object_kind(entry->object) != OBJECT_SOCKET || !peer)
+		return NULL;
+	/* Connections to one server share their far end, and those from clients their near one. */
+	if (object_has(entry->object, OBJECT_OPENED))
+		return xasprintf("%.*s%s", protocol, name, peer + strlen(" ->"));
+	return NULL;
+}
+
+void say_waited_for(strbuf *text, const struct model *model, const struct waited_for *entry)
+{
+	AUTO_FREE char *name = waited_for_name(model, entry);
+	u8 kind = object_kind(entry->object);
+
+	if (entry->kind == BLOCK_GIL)
+		strbuf_printf(text, "the GIL");
+	else if (entry->kind == BLOCK_SAFEPOINT)
+		strbuf_printf(text, "the end of a safepoint");
+	else if (entry->kind == BLOCK_LATCH && kind == OBJECT_POLL)
+		strbuf_printf(text, "a signal from another process");
+	else if (entry->kind == BLOCK_LOCK && !object_is_lock(entry->object) &&
+		 kind != OBJECT_FILE && entry->reason == REASON_FUTEX)
+		strbuf_printf(text, "a Java monitor");
+	else if (object_has(entry->object, OBJECT_JOIN))
+		strbuf_printf(text, "a thread to end");
+	else if (kind == OBJECT_SOCKET && (name || object_has(entry->object, OBJECT_ACCEPTED)))
+		strbuf_printf(text, "%s", name ? name : "clients' sockets");
+	else if (!name || kind == OBJECT_POLL)
+		strbuf_printf(text, "%s",
+			      object_is_lock(entry->object) || kind == OBJECT_CONDITION
+				      ? object_kind_name(entry->object, 0)
+			      : entry->reason ? reason_name(entry->reason)
+					      : "an unknown cause");
+	else if (kind == OBJECT_FILE || kind == OBJECT_PIPE || kind == OBJECT_EVENT)
+		strbuf_printf(text, "%s on %s", reason_name(entry->reason), name);
+	else
+		strbuf_printf(text, "%s %s",
+			      kind == OBJECT_LOCK ? "mutex" : object_kind_name(entry->object, 0),
+			      name);
+}
