@@ -4,6 +4,7 @@ workloads = [
   'causes',
   'confine',
   'lifetimes',
+  'objects',
   'pingpong',
   'procession',
   'scene',
@@ -23,6 +24,7 @@ foreach name : workloads
 endforeach
 
 executable('both_ways', 'tools/both_ways.c', dependencies: views)
+executable('dump_events', 'tools/dump_events.c', dependencies: stream)
 
 units = [
   'test_ahead',

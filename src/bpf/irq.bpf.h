@@ -2,7 +2,7 @@
 /* Tracks which interrupt each CPU is in, to name wakers, and sends its times if they are wanted. */
 #pragma once
 
-#include "bpf/causes.bpf.h"
+#include "bpf/waker.bpf.h"
 
 CORE_INLINE void irq_event(u32 number, u8 flags)
 {
@@ -23,8 +23,14 @@ CORE_INLINE int set_hardirq(u32 context)
 {
 	struct event_ring *ring = ring_of(bpf_get_smp_processor_id());
 
-	if (ring)
-		ring->hardirq = context;
+	if (!ring)
+		return 0;
+	ring->hardirq = context;
+	/* A device or another CPU may have just given the softirq work of its own. */
+	if (context && context != IN_TIMER) {
+		ring->sender_pid = 0;
+		ring->delivering = false;
+	}
 	return 0;
 }
 
@@ -34,6 +40,10 @@ CORE_INLINE void set_softirq(u32 context)
 
 	if (!ring)
 		return;
+	if (ring->softirq == NET_RX_SOFTIRQ + 1)
+		ring->sender_pid = 0;
+	ring->delivering = false;
+	ring->ready_socket = 0;
 	ring->softirq_pid = bpf_get_current_pid_tgid();
 	ring->softirq = context;
 }

@@ -50,13 +50,15 @@ enum {
 	TASK_FROZEN = 0x8000,
 	PF_IO_WORKER = 0x10,
 	PF_FORKNOEXEC = 0x40,
+	PF_FROZEN = 0x10000, /* before 6.1; later it is unused or marks a kernel thread */
 	PF_KTHREAD = 0x200000,
 	CLONE_THREAD = 0x10000,
 	TIMER_SOFTIRQ = 1,
+	NET_RX_SOFTIRQ = 3,
 	HRTIMER_SOFTIRQ = 8,
 };
 
-enum cgroup_subsys_id { cpu_cgrp_id };
+enum cgroup_subsys_id { cpu_cgrp_id, memory_cgrp_id };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
@@ -139,12 +141,38 @@ struct cpumask {
 	unsigned long bits[1];
 };
 
+struct rw_semaphore {
+	struct {
+	} owner;
+};
+
+struct hlist_node {
+};
+
+struct hlist_head {
+	struct hlist_node *first;
+};
+
 struct inode {
 	unsigned short i_mode;
+	unsigned long i_ino;
+	u32 i_generation;
+	struct super_block *i_sb;
+	struct address_space *i_mapping;
+	struct rw_semaphore i_rwsem;
+	struct hlist_head i_dentry;
+};
+
+struct path {
+	struct vfsmount *mnt;
+	struct dentry *dentry;
 };
 
 struct file {
 	struct inode *f_inode;
+	struct path f_path;
+	const struct file_operations *f_op;
+	void *private_data;
 };
 
 struct fdtable {
@@ -162,6 +190,12 @@ struct signal_struct {
 
 struct mm_struct {
 	unsigned long start_stack;
+	unsigned long start_code;
+	struct rw_semaphore mmap_lock;
+};
+
+struct nsproxy {
+	struct ipc_namespace *ipc_ns;
 };
 
 struct thread_struct {
@@ -189,6 +223,20 @@ struct task_struct {
 	int exit_state;
 	unsigned int in_execve : 1;
 	unsigned int in_iowait : 1;
+	unsigned int in_memstall : 1;
+	unsigned int in_thrashing : 1;
+	unsigned int frozen : 1;
+	struct {
+		void *fn;
+	} restart_block;
+	struct {
+		struct {
+			unsigned long sig[1];
+		} signal;
+	} pending;
+	int *clear_child_tid;
+	struct nsproxy *nsproxy;
+	int nr_dirtied;
 	int pid;
 	int tgid;
 	struct task_struct *real_parent;
@@ -216,8 +264,14 @@ struct task_struct___old {
 struct pt_regs {
 #ifdef __TARGET_ARCH_x86
 	unsigned long di;
+	unsigned long si;
+	unsigned long dx;
+	unsigned long r10;
+	unsigned long sp;
 	unsigned long orig_ax;
 #else
+	u64 regs[31];
+	u64 sp;
 	u64 orig_x0;
 	s32 syscallno;
 #endif

@@ -6,7 +6,8 @@
 #include "bpf/shared.h"
 
 const volatile struct bpf_setup setup = {};
-struct bpf_control control __attribute__((aligned(64)));
+/* Alone in its section, so that it has the same place in both builds. */
+struct bpf_control control SEC(".data") __attribute__((aligned(64)));
 
 /*
  * Whether events, or that part of them, are sent. The programs are also built with none of that
@@ -19,6 +20,7 @@ struct bpf_control control __attribute__((aligned(64)));
 #define SENDS(part) (setup.part)
 #define KEEPS_TOTALS (setup.totals)
 #endif
+#define FINDS_OBJECTS SENDS(objects)
 
 /* How long a queue had been throttled when a wait on it began. */
 struct throttle_mark {
@@ -28,6 +30,23 @@ struct throttle_mark {
 	u64 open_since_ns;
 	u64 carried_ns; /* from the queues that the wait has moved away from */
 };
+
+/* A thread's latest block. */
+struct block {
+	/* While these three stay the same, so does the rest. NO_CALL if that is not so. */
+	s64 call;
+	u64 argument;
+	u32 value; /* of a futex */
+	u8 reason;
+	u8 class;
+	bool may_be_lock; /* as in struct futex_use */
+	u64 object;
+	u64 epoll;	/* the instance, for CALL_EPOLL */
+	u64 woken_from; /* `object`, once a thread has ended a wait that may be for a lock */
+	u32 holder_tid;
+};
+
+#define NO_CALL (1LL << 32)
 
 /* A thread that is, or may become, selected. Only such threads have storage. */
 struct slot {
@@ -46,13 +65,11 @@ struct slot {
 	u64 run_delay_ns;
 	struct throttle_mark throttle;
 	u64 attrs_hash;
-	/* Its last switch-out: the system call and first argument, and the reason that they gave.
-	 */
-	struct block {
-		s64 call;
-		u64 argument;
-		u8 reason;
-	} block;
+	struct block block;
+	u64 sent_object; /* these two as in its last EV_OBJECT */
+	u32 sent_holder_tid;
+	u64 reclaim_since_ns; /* 0 outside reclaim */
+	u64 dirty_mark;
 	struct totals totals;
 	u64 uncounted_exec_ns; /* sum_exec_runtime at the start, plus slices outside the window */
 	u64 serial;

@@ -30,18 +30,22 @@ int on_switch(u64 *ctx)
 	if (next_slot)
 		throttled_ns = switch_in(next, next_slot, now_ns, ring, cpu);
 
+	u8 flags = SENDS(events) && prev_slot
+			   ? describe_leaving(prev, prev_slot, state, ran_ns, now_ns)
+			   : 0;
 	struct event *event = ring ? event_begin(ring, cpu, EV_SWITCH, now_ns) : NULL;
 
 	if (ring && event) {
 		event->tid = tid_for_event(prev, prev_slot, now_ns);
-		event->flags = (prev_slot ? 0 : EVF_UNTRACED) | (next_slot ? 0 : EVF_NEXT_UNTRACED);
+		event->flags =
+			(prev_slot ? flags : EVF_UNTRACED) | (next_slot ? 0 : EVF_NEXT_UNTRACED);
 		event->sw.throttled_ns = throttled_ns;
 		event->sw.next_tid = tid_for_event(next, next_slot, now_ns);
 		event->sw.prio = prev->prio;
 		event->sw.next_prio = next->prio;
 		event->sw.state = state;
-		if (prev_slot)
-			describe_leaving(event, prev, prev_slot, ran_ns);
+		if (FINDS_OBJECTS && prev_slot && state_is_blocked(state))
+			event->sw.reason = prev_slot->block.reason;
 		if (SENDS(stacks) && prev_slot && state != STATE_DEAD)
 			event->sw.stack = stack_site(ctx, prev, event);
 		event_commit(ring);
@@ -272,7 +276,10 @@ int scan(struct bpf_iter__task *ctx)
 	take_reading(&scanned, task, slot, now_ns, clock_ns);
 	scanned.fresh = slot->joined_in_scan == control.scan;
 	scanned.description.state = slot->begin_state;
-	scanned.description.reason = present_reason(task, state);
+	if (FINDS_OBJECTS)
+		scanned.description.reason = present_reason(task, slot, state);
+	if (FINDS_OBJECTS && scanned.fresh && state_is_blocked(state))
+		block_found(task, slot, state);
 	if (SENDS(stacks) && scanned.fresh && state != STATE_RUNNING)
 		scanned.description.stack = stack_site_of_sleeper(task, now_ns);
 	if (has_repairs() && !scanned.fresh && scanned.clock.since_ns < now_ns &&

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "bpf/block.bpf.h"
 #include "bpf/causes.bpf.h"
 
 enum { MAX_CGROUP_DEPTH = 32 };
@@ -168,6 +169,8 @@ COLD void start_tracing(struct task_struct *task, struct slot *slot, u32 state, 
 	if (has_repairs())
 		slot->run_delay_ns = task_run_delay_ns(task, clock_ns);
 	throttle_start(&slot->throttle, task, now_ns);
+	if (FINDS_OBJECTS)
+		block_forget(task, slot);
 	if (state_is_runnable(state))
 		waiter_add(&slot->preempted_on, task_cpu(task));
 	barrier();
@@ -180,14 +183,6 @@ CORE_INLINE void stop_tracing(struct slot *slot, u64 now_ns)
 	slot->end_ns = now_ns;
 	waiter_remove(&slot->preempted_on);
 	waiter_remove(&slot->woken_on);
-}
-
-CORE_INLINE u8 present_reason(struct task_struct *task, u8 state)
-{
-	struct block block = { 0 };
-
-	return SENDS(causes) && state_is_blocked(state) ? block_reason(task, state, &block, false)
-							: REASON_UNKNOWN;
 }
 
 /* Totals need no description until they are read, except for the name of a new cgroup. */
@@ -214,7 +209,9 @@ COLD void announce(struct task_struct *task, struct slot *slot, u32 kind, u32 ot
 		bpf_probe_read_kernel_str(description->identity.comm, COMM_SIZE, name);
 	description->other_tid = other_tid;
 	description->state = slot->begin_state;
-	description->reason = present_reason(task, slot->begin_state);
+	description->reason = FINDS_OBJECTS && kind == NOTICE_JOINED
+				      ? present_reason(task, slot, slot->begin_state)
+				      : REASON_UNKNOWN;
 	description_commit(description);
 }
 

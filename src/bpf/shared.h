@@ -2,6 +2,7 @@
 /* What the BPF programs and their loader agree on. */
 #pragma once
 
+#include "bpf/objects_shared.h"
 #include "core/selection.h"
 #include "core/step.h"
 
@@ -9,11 +10,17 @@ enum { MAX_CGROUPS = 16, MAX_SYSCALLS = 512 };
 /* Room for the last readings of 25,000 threads, which starve the reader if they end at once. */
 enum { NOTICE_BYTES = 8 << 20 };
 
+struct call_meaning {
+	u8 reason; /* as syscall_reason gives it */
+	u8 class;  /* enum call_class */
+};
+
 /* Fixed before loading, so the verifier removes the code for whatever is off. */
 struct bpf_setup {
 	bool totals;
 	bool events;
 	bool causes;
+	bool objects; /* and reasons; with causes or stacks */
 	bool irqs;
 	bool stacks;
 	bool waker_stacks;
@@ -23,8 +30,11 @@ struct bpf_setup {
 	bool all; /* no thread is left out */
 	bool cpu_cgroup_v1;
 	u32 cpus;
-	u32 ring_events;     /* a power of two */
-	s64 clock_offset_ns; /* of the loader's time namespace */
+	u32 page_bytes;
+	char symbol_format[4]; /* "%ps": a constant of its own would move this struct in one build
+				*/
+	u32 ring_events;       /* a power of two */
+	s64 clock_offset_ns;   /* of the loader's time namespace */
 	struct selection selection;
 	struct wanted_cgroup {
 		u64 id;
@@ -32,7 +42,7 @@ struct bpf_setup {
 	} cgroups[MAX_CGROUPS];
 	struct glob globs[MAX_GLOBS];
 	struct glob only_globs[MAX_GLOBS];
-	u8 syscall_reasons[MAX_SYSCALLS];
+	struct call_meaning calls[MAX_SYSCALLS];
 };
 
 /* Shared while the programs run. The first part is read on every switch and seldom written. */
@@ -43,7 +53,10 @@ struct bpf_control {
 	u32 own_tgid;
 	u32 scan;     /* counts the scans of all tasks */
 	u32 features; /* what this kernel's structures allow: KERNEL_* */
-	u64 padding[3];
+	/* A bit for each kind of object, set by the loader as their number grows. */
+	u32 crowded_kinds;
+	u32 unnamed_kinds;
+	u64 padding[2];
 	u64 serial;	  /* of the last thread selected, so also how many were */
 	u64 lost_threads; /* no storage could be had for them */
 	u64 lost_notices;
@@ -51,6 +64,8 @@ struct bpf_control {
 };
 
 enum { KERNEL_THROTTLING = BIT(0), KERNEL_EXACT_THROTTLING = BIT(1), KERNEL_REPAIRS = BIT(2) };
+
+enum { SENT_PACKETS = 4 };
 
 /*
  * A ring of events that one CPU writes, with interrupts off, and the loader reads: no lock, no
@@ -67,7 +82,12 @@ struct event_ring {
 	u32 own_waiters;
 	u32 kernel_pid; /* of the last task seen to arrive, and its tid if it is selected */
 	u32 tid;
-	u32 padding1[4];
+	u32 sender_pid; /* the task that queued `packets`, until their softirq ends */
+	u16 packet_count;
+	bool delivering;  /* the softirq is at one of them */
+	u64 ready_socket; /* the one that the softirq's present packet was for */
+	u64 packets[SENT_PACKETS];
+	u64 padding1[4];
 	u64 tail; /* written by the loader */
 	u64 padding2[7];
 	u32 waiters; /* the part that other CPUs write, which takes atomic operations */
@@ -79,6 +99,9 @@ enum notice_kind {
 	NOTICE_WAKE_UP, /* nothing more than a reason to read the rings */
 	NOTICE_RESCAN,	/* a whole process may have joined or left the selection */
 	NOTICE_IRQ_NAME,
+	NOTICE_OBJECT_NAME,
+	NOTICE_EVENT,
+	NOTICE_FOUND_BLOCKED,
 	/* These are a struct description: */
 	NOTICE_BORN,
 	NOTICE_JOINED,
@@ -96,6 +119,12 @@ struct irq_name {
 	char name[56];
 };
 
+/* An event from where interrupts are on. */
+struct event_notice {
+	u32 kind;
+	struct event event;
+};
+
 struct description {
 	u32 kind;
 	u32 tid;
@@ -109,6 +138,12 @@ struct description {
 	u16 cpu;
 	u8 state; /* when it was selected */
 	u8 reason;
+};
+
+struct found_block {
+	struct description description;
+	u64 object; /* 0 for a futex, whose memory only the loader can read */
+	struct futex_wait futex;
 };
 
 struct reading {

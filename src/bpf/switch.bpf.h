@@ -4,6 +4,7 @@
 
 #include "bpf/causes.bpf.h"
 #include "bpf/stacks.bpf.h"
+#include "bpf/waker.bpf.h"
 
 /*
  * The pids that old leaders were left with by an exec from another thread. From then on their tid
@@ -168,30 +169,22 @@ CORE_INLINE u64 switch_in(struct task_struct *task, struct slot *slot, u64 now_n
 	return throttled_ns;
 }
 
-/* What only the leaving side of a selected thread has. */
-CORE_INLINE void describe_leaving(struct event *event, struct task_struct *task, struct slot *slot,
-				  u64 ran_ns)
+/* Sends what is new about a selected thread that leaves a CPU, and returns the switch's flags. */
+CORE_INLINE u8 describe_leaving(struct task_struct *task, struct slot *slot, u8 state, u64 ran_ns,
+				u64 now_ns)
 {
 	u64 hash = task_attrs_hash(task);
 
 	if (UNLIKELY(hash != slot->attrs_hash)) {
 		slot->attrs_hash = hash;
-		send_change(task, slot->tid, event->time_ns);
+		send_change(task, slot->tid, now_ns);
 	}
-	if (!SENDS(causes) && !SENDS(stacks))
-		return;
-
-	struct block *block = &slot->block;
-	u64 futex = block->reason == REASON_FUTEX ? block->argument : 0;
-
-	if (!state_is_blocked(event->sw.state)) {
-		block->call = -1; /* its next slice is not all that it ran since that block */
-		return;
-	}
-	event->sw.reason = block->reason =
-		block_reason(task, event->sw.state, block, ran_ns < BRIEF_SLICE_NS);
-	if (block->reason == REASON_FUTEX && block->argument - futex + 64 <= 128)
-		event->flags |= EVF_SAME_FUTEX;
+	if (!FINDS_OBJECTS)
+		return 0;
+	if (state_is_blocked(state) && !is_usurped(task, slot))
+		return block_at_switch(task, slot, state, ran_ns < BRIEF_SLICE_NS, now_ns);
+	slot->block.call = NO_CALL; /* its next slice is not all that it ran since that block */
+	return 0;
 }
 
 CORE_INLINE u32 tid_for_event(struct task_struct *task, const struct slot *slot, u64 now_ns)
@@ -233,5 +226,7 @@ CORE_INLINE void wake(void *ctx, struct task_struct *task, struct slot *slot)
 	event->wakeup.prio = task->prio;
 	if (SENDS(waker_stacks) && event->wakeup.waker.kind == WAKER_THREAD && !ring->softirq)
 		event->wakeup.stack = stack_site_of_waker(ctx, event);
+	if (FINDS_OBJECTS)
+		describe_wakeup(event, task, slot, current);
 	event_commit(ring);
 }

@@ -3,6 +3,8 @@ sources = files(
   'bpf/backend.c',
   'bpf/loader.c',
   'bpf/notices.c',
+  'bpf/object_names.c',
+  'bpf/objects.c',
   'bpf/rings.c',
   'bpf/stacks.c',
   'bpf/stacks_mappings.c',

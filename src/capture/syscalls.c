@@ -34,7 +34,7 @@ static const u8 reasons[] = {
 	[SYS_pselect6] = REASON_POLL,
 	[SYS_epoll_pwait] = REASON_POLL,
 	[NR_EPOLL_PWAIT2] = REASON_POLL,
-	[NR_IO_URING_ENTER] = REASON_POLL,
+	[NR_IO_URING_ENTER] = REASON_IO_URING,
 	[SYS_accept] = REASON_SOCKET,
 	[SYS_accept4] = REASON_SOCKET,
 	[SYS_connect] = REASON_SOCKET,
@@ -85,6 +85,57 @@ static const u8 reasons[] = {
 	[SYS_pause] = REASON_SIGNAL,
 #endif
 };
+
+/* Those that the reason does not give. */
+static const u8 classes[] = {
+	[SYS_accept] = CALL_READS,
+	[SYS_accept4] = CALL_READS,
+	[SYS_connect] = CALL_READS,
+	[SYS_recvfrom] = CALL_READS,
+	[SYS_recvmsg] = CALL_READS,
+	[SYS_recvmmsg] = CALL_READS,
+	[SYS_fallocate] = CALL_READS,
+	[SYS_readahead] = CALL_READS,
+	[SYS_fsync] = CALL_READS,
+	[SYS_fdatasync] = CALL_READS,
+	[SYS_sync_file_range] = CALL_READS,
+	[SYS_flock] = CALL_READS,
+	[SYS_fcntl] = CALL_READS,
+	[SYS_sendto] = CALL_WRITES,
+	[SYS_sendmsg] = CALL_WRITES,
+	[SYS_sendmmsg] = CALL_WRITES,
+	[SYS_futex] = CALL_FUTEX,
+	[NR_FUTEX_WAIT] = CALL_FUTEX_WAIT,
+	[SYS_epoll_pwait] = CALL_EPOLL,
+	[NR_EPOLL_PWAIT2] = CALL_EPOLL,
+	[SYS_ppoll] = CALL_POLL,
+	[SYS_pselect6] = CALL_SELECT,
+	[SYS_semop] = CALL_SEMAPHORE,
+	[SYS_semtimedop] = CALL_SEMAPHORE,
+	[SYS_msgrcv] = CALL_MESSAGE_QUEUE,
+	[SYS_msgsnd] = CALL_MESSAGE_QUEUE,
+	[SYS_kill] = CALL_SIGNALS,
+	[SYS_tkill] = CALL_SIGNALS,
+	[SYS_tgkill] = CALL_SIGNALS,
+	[SYS_rt_sigqueueinfo] = CALL_SIGNALS,
+	[SYS_rt_tgsigqueueinfo] = CALL_SIGNALS,
+	[SYS_pidfd_send_signal] = CALL_SIGNALS,
+	[SYS_restart_syscall] = CALL_RESTART,
+#ifdef __x86_64__
+	[SYS_epoll_wait] = CALL_EPOLL,
+	[SYS_poll] = CALL_POLL,
+	[SYS_select] = CALL_SELECT,
+#endif
+};
+
+enum call_class syscall_class(long number)
+{
+	u8 reason = syscall_reason(number);
+
+	if (reason >= SYSCALL_READS)
+		return reason == SYSCALL_READS ? CALL_READS : CALL_WRITES;
+	return (size_t)number < ARRAY_SIZE(classes) ? classes[number] : CALL_OTHER;
+}
 
 u8 syscall_reason(long number)
 {

@@ -29,6 +29,7 @@ enum object_flag {
 	OBJECT_OPENED = 4,   /* a socket that this side connected to a server */
 	OBJECT_WRITING = 8,  /* the wait is for room to write, not for data */
 	OBJECT_JOIN = 16,    /* a futex that the kernel wakes when a thread exits */
+	OBJECT_DEVICE = 32,  /* an OBJECT_EVENT that is a terminal or another character device */
 };
 
 CORE_INLINE u64 object_of(u8 kind, u8 flags, u64 identity)

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "capture/bpf/notices.h"
+#include "capture/bpf/objects.h"
 #include "capture/bpf/rings.h"
 #include "capture/bpf/stacks.h"
 #include "capture/probes/markers.h"
@@ -30,6 +31,7 @@ struct bpf_backend {
 	struct sorter *sorter;
 	struct stacks *stacks;	 /* or NULL */
 	struct markers *markers; /* or NULL */
+	struct objects *objects; /* or NULL */
 	struct sink *sink;	 /* while reading */
 	struct error *error;	 /* from inside libbpf's callback */
 	bool rescan;
@@ -98,6 +100,12 @@ static int on_notice(void *context, void *data, size_t size)
 	bpf->rescan |= kind == NOTICE_RESCAN;
 	if (kind == NOTICE_IRQ_NAME)
 		bpf->error = sink_put_text(bpf->sink, 0, TEXT_IRQ, irq->number, irq->name);
+	else if (kind == NOTICE_OBJECT_NAME)
+		bpf->error = objects_name(bpf->objects, data, bpf->sink);
+	else if (kind == NOTICE_FOUND_BLOCKED)
+		bpf->error = objects_take_found(bpf->objects, data, bpf->sorter, bpf->sink);
+	else if (kind == NOTICE_EVENT)
+		notices_queue_event(&((const struct event_notice *)data)->event, bpf->sorter);
 	else if (kind >= NOTICE_ALIVE)
 		bpf->error = take_reading(bpf, data, SCAN_SELECT);
 	else if (kind >= NOTICE_BORN)
@@ -178,7 +186,11 @@ static struct error *collect(struct bpf_backend *bpf, struct sink *sink)
 
 static struct error *deliver(struct bpf_backend *bpf, u64 until_ns)
 {
-	TRY(stacks_send_texts(bpf->stacks, bpf->sink));
+	/* A variable's name replaces the address that its futex has been given by then. */
+	if (bpf->objects)
+		ring_buffer__consume(bpf->notices);
+	TRY(TAKE(bpf->error));
+	TRY(stacks_send_texts(bpf->stacks, objects_sink(bpf->objects, bpf->sink)));
 	if (until_ns < bpf->backend.end_ns)
 		until_ns = stacks_release_ns(bpf->stacks, until_ns);
 
@@ -392,7 +404,8 @@ static struct error *finish(struct source *source, struct sink *sink)
 	TRY(scan(bpf, SCAN_FINAL));
 	TRY(await_stragglers(bpf));
 	TRY(send_closing_notes(bpf));
-	TRY(stacks_finish(bpf->stacks, sink));
+	TRY(objects_finish(bpf->objects, sink));
+	TRY(stacks_finish(bpf->stacks, objects_sink(bpf->objects, sink)));
 	TRY(markers_finish(bpf->markers, sink));
 	TRY(deliver(bpf, bpf->backend.end_ns));
 	sched_bpf__detach(bpf->object);
@@ -429,6 +442,7 @@ static void close_backend(struct source *source)
 	ring_buffer__free(bpf->notices);
 	event_rings_free(bpf->rings);
 	stacks_close(bpf->stacks);
+	objects_close(bpf->objects);
 	markers_close(bpf->markers);
 	sorter_free(bpf->sorter);
 	sched_bpf__destroy(bpf->object);
@@ -446,9 +460,11 @@ static u32 sees_of(const struct bpf_setup *setup)
 		features |= FEATURE_SWITCHES | FEATURE_WAKERS |
 			    (setup->all ? FEATURE_ALL_TASKS | FEATURE_CPU_OWNERS : 0);
 	if (setup->causes)
-		features |= FEATURE_CPU_OWNERS | FEATURE_REASONS;
+		features |= FEATURE_CPU_OWNERS;
+	if (setup->objects)
+		features |= FEATURE_REASONS | FEATURE_OBJECTS | FEATURE_RECLAIM;
 	if (setup->stacks)
-		features |= FEATURE_STACKS | FEATURE_REASONS;
+		features |= FEATURE_STACKS;
 	return features | (setup->irqs ? FEATURE_IRQS : 0);
 }
 
@@ -464,8 +480,9 @@ static struct error *prepare(struct bpf_backend *bpf)
 	TRY(loader_open(bpf->request, &bpf->object));
 	bpf->stacks = stacks_open(bpf->object, bpf->request);
 	bpf->markers = markers_open(bpf->object, bpf->request);
+	bpf->objects = objects_open(bpf->object);
 	TRY(loader_load(bpf->object, &bpf->request->selection));
-	bpf->control = &bpf->object->bss->control;
+	bpf->control = &bpf->object->data->control;
 	if (setup_of(bpf)->events) {
 		bpf->sorter = sorter_new(SORTER_EVENTS);
 		TRY(event_rings_map(bpf->object, &bpf->rings));

@@ -1,6 +1,7 @@
 #include "capture/bpf/loader.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <errno.h>
 #include <linux/magic.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "bpf/totals.skel.h"
 #include "capture/cgroup.h"
 #include "capture/machine.h"
@@ -119,6 +121,31 @@ static struct error *size_maps(struct sched_bpf *object, const struct capture_re
 	return NULL;
 }
 
+static bool has_tracepoint(const struct btf *kernel, const char *name)
+{
+	return btf__find_by_name_kind(kernel, text_label("btf_trace_%s", name).s,
+				      BTF_KIND_TYPEDEF) > 0;
+}
+
+/* The programs that only add to the causes are left out where their tracepoint is missing. */
+static void choose_cause_programs(struct sched_bpf *object)
+{
+	struct btf *kernel = object->rodata->setup.objects ? btf__load_vmlinux_btf() : NULL;
+	struct bpf_program *program;
+
+	bpf_object__for_each_program(program, object->obj)
+	{
+		const char *tracepoint = strchr(bpf_program__section_name(program), '/');
+
+		if (!strncmp(bpf_program__name(program), "cause_", 6))
+			bpf_program__set_autoload(program,
+						  kernel && has_tracepoint(kernel, tracepoint + 1));
+	}
+	if (bpf_program__autoload(object->progs.cause_data_ready))
+		bpf_program__set_autoload(object->progs.cause_tcp_data, false);
+	btf__free(kernel);
+}
+
 /* Verifying a program takes most of the start-up time, so only those that are needed are loaded. */
 static bool is_needed(const char *name, const struct bpf_setup *setup)
 {
@@ -134,7 +161,7 @@ static bool is_needed(const char *name, const struct bpf_setup *setup)
 #define SAME_PLACE(section, member)                       \
 	(offsetof(struct sched_bpf__##section, member) == \
 	 offsetof(struct totals_bpf__##section, member))
-_Static_assert(SAME_PLACE(bss, control) && SAME_PLACE(rodata, setup),
+_Static_assert(SAME_PLACE(data, control) && SAME_PLACE(rodata, setup),
 	       "one skeleton serves both builds");
 
 /* The build without events has the same maps, programs and variables. */
@@ -170,11 +197,15 @@ struct error *loader_open(const struct capture_request *request, struct sched_bp
 	setup->causes = request->want & WANT_CAUSES;
 	setup->irqs = request->want & WANT_IRQS;
 	setup->stacks = request->want & WANT_STACKS;
+	setup->objects = setup->object_sites = setup->causes || setup->stacks;
+	setup->page_bytes = (u32)getpagesize();
+	strcpy(setup->symbol_format, "%ps");
 	setup->histogram = (request->want & WANT_DELAY_HISTOGRAM) && !setup->events;
 	setup->clock_offset_ns = machine_clock_offset_ns();
 	for (long number = 0; number < MAX_SYSCALLS; number++)
-		setup->syscall_reasons[number] = syscall_reason(number);
-	object->bss->control.window = (struct window){ NEVER, NEVER };
+		setup->calls[number] =
+			(struct call_meaning){ syscall_reason(number), syscall_class(number) };
+	object->data->control.window = (struct window){ NEVER, NEVER };
 	TRY(set_up_selection(setup, &request->selection));
 	TRY(size_maps(object, request));
 
@@ -182,6 +213,7 @@ struct error *loader_open(const struct capture_request *request, struct sched_bp
 
 	bpf_object__for_each_program(program, object->obj)
 		bpf_program__set_autoload(program, is_needed(bpf_program__name(program), setup));
+	choose_cause_programs(object);
 	return NULL;
 }
 

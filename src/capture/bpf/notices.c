@@ -146,6 +146,22 @@ void notices_queue_description(const struct description *description, u64 end_ns
 		queue_begin(description, sorter);
 }
 
+void notices_queue_object(const struct description *description, u64 object, u32 holder_tid,
+			  struct sorter *sorter)
+{
+	struct event event = event_about(description, EV_OBJECT, description->time_ns - 1);
+
+	event.object.id = object;
+	event.object.holder_tid = holder_tid;
+	queue_identity(description, event.time_ns, sorter);
+	sorter_add(sorter, NOTICE_RING, &event);
+}
+
+void notices_queue_event(const struct event *event, struct sorter *sorter)
+{
+	sorter_add(sorter, NOTICE_RING, event);
+}
+
 /* As if the thread joined at `time_ns` in `state`. For one that is traced, only what is unknown
  * changes. */
 static void queue_as_found(const struct reading *reading, u64 time_ns, u8 state, u64 end_ns,

@@ -23,6 +23,11 @@ MUST_USE struct error *notices_send_totals(const struct reading *reading,
 void notices_queue_description(const struct description *description, u64 end_ns,
 			       struct sorter *sorter);
 
+/* The object of a thread that was found blocked. It goes just ahead of the thread's EV_BEGIN. */
+void notices_queue_object(const struct description *description, u64 object, u32 holder_tid,
+			  struct sorter *sorter);
+void notices_queue_event(const struct event *event, struct sorter *sorter);
+
 enum scan_purpose {
 	SCAN_SELECT,  /* announce the threads that the scan selected */
 	SCAN_RESTATE, /* say again what every thread is and does, after a loss */

@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * What an open file is, as an object. The global functions here are verified once, and not once
+ * for each path through their callers. They take kernel addresses as numbers.
+ */
+#pragma once
+
+#include "bpf/sockets.bpf.h"
+
+enum { MAX_PATH_STEPS = 32 };
+
+/* The address of the file behind a descriptor, or 0. */
+CORE_INLINE u64 file_of_descriptor(struct task_struct *task, u32 fd)
+{
+	struct fdtable *table = task->files->fdt;
+	u64 file = 0;
+
+	if (fd < table->max_fds)
+		bpf_probe_read_kernel(&file, sizeof(file), table->fd + fd);
+	return file;
+}
+
+/* Its type as in st_mode, or 0 for an eventfd or the like, which passes for a file from 6.16 on. */
+CORE_INLINE u32 file_type(struct file *file)
+{
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
+	u64 magic = BPF_CORE_READ(inode, i_sb, s_magic);
+
+	if (magic == ANON_INODE_FS_MAGIC || magic == PID_FS_MAGIC)
+		return 0;
+	return BPF_CORE_READ(inode, i_mode) & S_IFMT;
+}
+
+CORE_INLINE void path_append(struct object_name *name, struct dentry *dentry)
+{
+	const void *component = BPF_CORE_READ(dentry, d_name.name);
+	u64 at = *(volatile u32 *)&name->length;
+
+	if (at < PATH_BYTES)
+		name->length +=
+			bpf_probe_read_kernel_str(name->text + at, COMPONENT_BYTES, component);
+}
+
+/* The path is from the root of the mount namespace, and so as a container sees it. */
+__attribute__((noinline)) u64 name_by_path(u64 object, u64 dentry_address, u64 mount_address,
+					   u32 form)
+{
+	struct object_name *name = FINDS_OBJECTS ? name_begin(object, NAME_PATH, 0) : NULL;
+	struct dentry *dentry = (void *)dentry_address;
+
+	if (!name)
+		return object;
+
+	struct mount *mount = (void *)(mount_address - OFFSET_OF(mount, mnt));
+
+	name->form = form;
+	name->cut = true;
+	for (int step = 0; step < MAX_PATH_STEPS && name->length < PATH_BYTES; step++) {
+		struct dentry *parent = BPF_CORE_READ(dentry, d_parent);
+		struct mount *outer = BPF_CORE_READ(mount, mnt_parent);
+		bool is_root = dentry == BPF_CORE_READ(mount, mnt.mnt_root);
+
+		if (is_root && outer != mount) {
+			dentry = BPF_CORE_READ(mount, mnt_mountpoint);
+			mount = outer;
+			continue;
+		}
+		if (!is_root)
+			path_append(name, dentry);
+		if (is_root || parent == dentry) {
+			name->cut = false;
+			break;
+		}
+		dentry = parent;
+	}
+	notice_commit(name, false);
+	return object;
+}
+
+CORE_INLINE u64 path_object(struct file *file, u8 kind, u8 flags, u64 identity)
+{
+	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
+	bool crowded = is_crowded(kind);
+
+	if (crowded) {
+		dentry = BPF_CORE_READ(dentry, d_parent);
+		identity = hash_mix(kind, (u64)dentry);
+	}
+	return name_by_path(object_of(kind, flags, identity), (u64)dentry,
+			    (u64)BPF_CORE_READ(file, f_path.mnt),
+			    crowded ? NAME_DIRECTORY : NAME_PATH);
+}
+
+/* These all have the same inode, and their type for a name. */
+CORE_INLINE u64 anonymous_object(struct file *file)
+{
+	u64 type = (u64)BPF_CORE_READ(file, f_op);
+	u64 object = object_of(OBJECT_EVENT, 0,
+			       hash_mix(type, is_crowded(OBJECT_EVENT) ? 0 : (u64)file));
+	struct object_name *name = name_begin(object, NAME_TEXT, 0);
+
+	if (name) {
+		bpf_probe_read_kernel_str(name->text, NAME_BYTES,
+					  BPF_CORE_READ(file, f_path.dentry, d_name.name));
+		notice_commit(name, false);
+	}
+	return object;
+}
+
+CORE_INLINE u64 pipe_object(u8 flags, u64 identity, u64 inode)
+{
+	if (is_crowded(OBJECT_PIPE))
+		identity = inode = 0;
+	return name_by_number(object_of(OBJECT_PIPE, flags, identity), NAME_PIPE, inode);
+}
+
+/* A file system soon uses a deleted file's inode again, with another generation. */
+CORE_INLINE u64 file_identity(struct inode *inode)
+{
+	return hash_mix(hash_mix((u64)BPF_CORE_READ(inode, i_sb), BPF_CORE_READ(inode, i_ino)),
+			BPF_CORE_READ(inode, i_generation));
+}
+
+/* Sockets and pipes are remembered under `key`, as their inode numbers are not used again. */
+__attribute__((noinline)) u64 file_describe(u64 address, u32 flags, u64 key)
+{
+	if (!FINDS_OBJECTS)
+		return 0;
+
+	struct file *file = (void *)address;
+	struct inode *inode = BPF_CORE_READ(file, f_inode);
+	u64 identity = file_identity(inode), number = BPF_CORE_READ(inode, i_ino), object;
+	u32 type = file_type(file);
+
+	if (!type)
+		return anonymous_object(file);
+	if (type == S_IFCHR)
+		return path_object(file, OBJECT_EVENT, OBJECT_DEVICE, identity);
+	if (type == S_IFSOCK)
+		object = socket_object(file, flags, identity, number);
+	else if (BPF_CORE_READ(inode, i_sb, s_magic) == PIPEFS_MAGIC)
+		object = pipe_object(flags, identity, number);
+	else if (type == S_IFIFO)
+		return path_object(file, OBJECT_PIPE, flags, identity);
+	else
+		return path_object(file, OBJECT_FILE, 0, identity);
+	/* One that had no room for its name is tried again. */
+	if (object_recall(object) || (control.unnamed_kinds >> object_kind(object) & 1))
+		object_remember(key, object);
+	return object;
+}
+
+/* The object for a wait on the file at `address`, which may be 0. */
+COLD u64 file_object(u64 address, u32 writing)
+{
+	struct inode *inode = BPF_CORE_READ((struct file *)address, f_inode);
+
+	if (!inode)
+		return 0;
+
+	u64 key = hash_mix(hash_mix((u64)inode + writing, 0), BPF_CORE_READ(inode, i_ino));
+
+	return object_recall(key) ?: file_describe(address, writing ? OBJECT_WRITING : 0, key);
+}

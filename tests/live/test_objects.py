@@ -1,0 +1,155 @@
+"""What the BPF backend says that threads wait for, and who ends their waits."""
+
+import re
+import subprocess
+
+import pytest
+
+from events import record
+from harness import workload
+
+OBJECTS = workload("objects")
+pytestmark = pytest.mark.usefixtures("bpf")
+
+
+def play(folder, *scene, prefix=()):
+    return record(folder, "--", *prefix, OBJECTS, *scene)
+
+
+@pytest.fixture(scope="module", params=[(), ("unshare", "--pid", "--fork")], ids=["host", "container"])
+def futexes(bpf, tmp_path_factory, request):
+    prefix = (*request.param, "sh", "-c", '"$@"; exit', "sh")
+    events = play(tmp_path_factory.mktemp("futexes"), "futexes", prefix=prefix)
+    return lambda name: [b for b in events.blocks_of(name, "futex") if b.object.kind != "kernel lock"]
+
+
+@pytest.mark.parametrize("thread", ["mutex", "inheriting", "heap"])
+def test_a_mutex_is_a_lock_with_its_holder(futexes, thread):
+    block = futexes(thread)[0]
+    assert (block.object.kind, block.holder, block.waker) == ("lock", "objects", "objects")
+
+
+def test_a_lock_is_named_by_its_symbol_or_else_by_where_it_is_waited_for(futexes):
+    assert futexes("mutex")[0].object.name == "first_mu"
+    assert futexes("counter")[0].object.name == "words+0x8"
+    heap = futexes("heap")[0].object
+    assert re.fullmatch("0x[0-9a-f]+", heap.name) and "pthread_mutex_lock" in heap.site
+
+
+def test_the_two_words_of_a_condition_are_one_object(futexes):
+    blocks = [block for block in futexes("condition") if block.object.kind == "condition"]
+    assert len(blocks) == 4 and len({block.object for block in blocks}) == 1
+    assert any(block.same_futex for block in blocks)
+
+
+def test_neighbouring_words_are_two_objects(futexes):
+    blocks = futexes("neighbours")
+    assert len({block.object.id for block in blocks}) == 2
+    assert not any(block.same_futex for block in blocks)
+
+
+def test_only_what_is_sure_to_be_a_lock_is_called_one(futexes):
+    def kinds(name):
+        return [block.object.kind for block in futexes(name)]
+
+    assert kinds("counter") == ["futex"] * 4
+    assert kinds("bare") == ["futex", "lock", "lock", "lock"]
+    assert kinds("musl-lock") == ["lock"]
+    assert kinds("musl-condition") == kinds("semaphore") == ["condition"]
+
+
+def test_a_join_names_the_thread(futexes):
+    (block,) = futexes("join")
+    assert (block.object.flags, block.holder) == ({"join"}, "semaphore")
+
+
+def test_the_kill_at_exit_is_marked(futexes):
+    assert (futexes("musl-lock")[0].via, futexes("mutex")[0].via) == ("kill", None)
+
+
+@pytest.mark.parametrize("prefix", [(), ("unshare", "--pid", "--fork")], ids=["host", "container"])
+def test_a_deadlock_has_its_holders_when_attaching_afterwards(tmp_path, spawn, prefix):
+    process = spawn(*prefix, OBJECTS, "deadlock", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    process.stdout.readline()
+    pid = open(f"/proc/{process.pid}/task/{process.pid}/children").read().strip() or process.pid
+    events = record(tmp_path, "-p", pid, "-d", "50ms")
+    forward, backward, join = (events.blocks[name][0] for name in ("forward", "backward", "join"))
+    assert (forward.holder, backward.holder, join.holder) == ("backward", "forward", "forward")
+    assert forward.object.kind == backward.object.kind == "lock"
+    assert (forward.object.name, backward.object.name) == ("second_mu", "first_mu")
+    assert events.blocks["objects"][0].object.kind == "pipe"
+
+
+def test_only_a_shared_futex_is_the_same_in_two_processes(tmp_path):
+    events = play(tmp_path, "shared")
+    shared, private = ({b.object for b in events.blocks_of(n, "futex")} for n in ("sharer", "private"))
+    assert [each.flags for each in shared] == [{"shared"}]
+    assert [each.flags for each in private] == [set(), set()]
+
+
+def test_descriptors(tmp_path):
+    events = play(tmp_path, "descriptors")
+    for thread, reason, kind, name, ready in [
+        ("read", "pipe-empty", "pipe", r"pipe:\[\d+\]", "none"),
+        ("write", "pipe-full", "pipe", r"pipe:\[\d+\]", "none"),
+        ("poll-one", "poll", "pipe", r"pipe:\[\d+\]", "pipe"),
+        ("select", "poll", "pipe", r"pipe:\[\d+\]", "pipe"),
+        ("poll-two", "poll", "poll", "poll set", "pipe"),
+        ("epoll", "poll", "poll", r"epoll fd \d+", "pipe"),
+        ("latch", "poll", "poll", r"epoll fd \d+", "event"),
+        ("eventfd", "event-fd", "event", "eventfd", "none"),
+        ("system-v", "ipc", "ipc", r"semaphore set \d+", "none"),
+    ]:
+        block = events.blocks_of(thread, reason)[-1]
+        assert (block.object.kind, block.ready.kind, block.waker) == (kind, ready, "objects"), thread
+        assert re.fullmatch(name, block.object.name), thread
+        assert block.object.flags == ({"writing"} if thread == "write" else set())
+        assert block.via == {"latch": "signal", "write": "kill"}.get(thread)
+    epoll, latch = (events.blocks_of(name, "poll")[0] for name in ("epoll", "latch"))
+    assert epoll.object.id != latch.object.id and latch.ready.name == "signalfd"
+
+
+def test_a_pipe_is_the_same_at_both_ends(tmp_path):
+    events = record(tmp_path, "--", "sh", "-c", "(sleep .1; head -c 200000 /dev/zero) | (cat; :) | sleep .3")
+    full, empty = events.blocks_of("head", "pipe-full")[0], events.blocks_of("cat", "pipe-empty")[0]
+    assert full.object.identity == empty.object.identity
+    assert events.blocks_of("cat", "pipe-full")[0].object.identity != empty.object.identity
+
+
+def socket_wait(events, thread):
+    block = events.blocks_of(thread, "poll" if "poll" in thread else "socket")[0]
+    return block, block.ready if "poll" in thread else block.object
+
+
+@pytest.mark.parametrize("family", ["tcp", "unix"])
+def test_a_connection_has_its_side_its_ends_and_its_sender(tmp_path, family):
+    events = play(tmp_path, family, tmp_path / "s")
+    listener = socket_wait(events, "accept")[1]
+    assert listener.flags == {"accepted"}
+    assert re.fullmatch(r"tcp 127\.0\.0\.1:\d+" if family == "tcp" else f"unix {tmp_path}/s", listener.name)
+    service = re.escape(listener.name.split()[1])
+    for thread in ("client", "client-epoll", "client-poll", "server", "server-epoll"):
+        block, socket = socket_wait(events, thread)
+        opened = thread.startswith("client")
+        ends = (r"127\.0\.0\.1:\d+", service)[:: 1 if opened else -1]
+        assert socket.flags == {"opened" if opened else "accepted"}, thread
+        assert re.fullmatch("tcp %s -> %s" % ends if family == "tcp" else f"unix {service}", socket.name)
+        # A device's interrupt during the send makes the sender unknown.
+        assert (block.waker, block.via) in [("objects", "network" if family == "tcp" else None), ("softirq", None)]
+    assert family == "unix" or any(socket_wait(events, name)[0].via for name in ("client", "server"))
+    assert events.blocks_of("flood", "socket")[-1].object.flags == {"opened", "writing"}
+    assert family == "tcp" or socket_wait(events, "pair")[1].flags == set()
+
+
+def test_datagrams(tmp_path):
+    events = play(tmp_path, "udp")
+    (block, server), (_, client) = socket_wait(events, "server"), socket_wait(events, "client")
+    assert (server.flags, client.flags) == ({"accepted"}, {"opened"})
+    assert re.fullmatch(rf"udp 127\.0\.0\.1:\d+ -> {server.name[4:]}", client.name)
+    assert block.waker in ("objects", "softirq")
+
+
+def test_a_file_has_its_path(tmp_path):
+    path = tmp_path / "a b\n.log"
+    blocks = play(tmp_path, "sync", path).blocks_of("objects", "fsync")
+    assert (str(path), "file") in {(block.object.name, block.object.kind) for block in blocks}
