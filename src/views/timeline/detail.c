@@ -9,17 +9,19 @@ void detail_weigh(struct tracks *tracks)
 		tracks->weight += track_weight(track);
 }
 
-struct long_wait {
-	struct track_span *span;
+/* The spans of one wait for a CPU, from `first` to before `end`. */
+struct wait_spans {
+	const struct track *track;
+	size_t first, end;
 	u64 length_ns;
 };
 
-typedef VEC(struct long_wait) wait_vec;
+typedef VEC(struct wait_spans) wait_vec;
 
 static int longer_first(const void *a, const void *b)
 {
-	return COMPARE(((const struct long_wait *)b)->length_ns,
-		       ((const struct long_wait *)a)->length_ns);
+	return COMPARE(((const struct wait_spans *)b)->length_ns,
+		       ((const struct wait_spans *)a)->length_ns);
 }
 
 /* Cuts `waits` down to its `count` longest. Returns what a length must exceed to join them. */
@@ -47,9 +49,13 @@ static wait_vec longest_waits(const struct timeline *timeline, size_t count)
 		const struct track *track = &timeline->threads.tracks.at[index];
 
 		for (size_t i = 0; i < track->spans.len && is_selected(timeline, index); i++) {
-			struct long_wait wait = { &track->spans.at[i], track_span_ns(track, i) };
+			struct wait_spans wait = { track, .first = i };
 
-			if (state_is_runnable(wait.span->state) && wait.length_ns > least_ns)
+			for (; i < track->spans.len && state_is_runnable(track->spans.at[i].state);
+			     i++)
+				wait.length_ns += track_span_ns(track, i);
+			wait.end = i;
+			if (wait.length_ns > least_ns)
 				vec_push(&waits, wait);
 			if (waits.len == 4 * count)
 				least_ns = keep_longest(&waits, count);
@@ -65,25 +71,33 @@ static void spare_waits(struct timeline *timeline, size_t budget)
 		longest_waits(timeline, min_u64(TIMELINE_SPARED_WAITS, budget + 1));
 
 	vec_each(wait, &waits)
-		wait->span->spared = true;
+		for (size_t i = wait->first; i < wait->end; i++)
+			wait->track->spans.at[i].spared = true;
 }
 
-/* Spares what the CPUs did during the longest waits, as far as `budget` spans go. */
-static void spare_holders(struct timeline *timeline, size_t budget)
+/* Spares what `cpus` did during one piece of a wait, if `*budget` has that many spans left. */
+static void spare_piece(const struct tracks *cpus, const struct track *thread, size_t index,
+			size_t *budget)
+{
+	const struct track *cpu = tracks_at(cpus, thread->spans.at[index].cpu);
+	size_t first = track_find(cpu, thread->spans.at[index].start_ns);
+	size_t last = track_find(cpu, track_span_end(thread, index) - 1);
+
+	if (last - first >= *budget)
+		return;
+	*budget -= last - first + 1;
+	for (size_t i = first; i <= last && i < cpu->spans.len; i++)
+		cpu->spans.at[i].spared = true;
+}
+
+/* Spares the holders or the interrupts of the CPUs during the longest waits. */
+static void spare_holders(struct timeline *timeline, const struct tracks *cpus, size_t budget)
 {
 	AUTO_VEC wait_vec waits = longest_waits(timeline, TIMELINE_EXPLAINED_WAITS);
 
-	vec_each(wait, &waits) {
-		const struct track *cpu = tracks_at(&timeline->cpus, wait->span->cpu);
-		size_t first = track_find(cpu, wait->span->start_ns);
-		size_t last = track_find(cpu, wait->span->start_ns + wait->length_ns - 1);
-
-		if (last - first >= budget)
-			continue;
-		budget -= last - first + 1;
-		for (size_t i = first; i <= last && i < cpu->spans.len; i++)
-			cpu->spans.at[i].spared = true;
-	}
+	vec_each(wait, &waits)
+		for (size_t i = wait->first; i < wait->end; i++)
+			spare_piece(cpus, wait->track, i, &budget);
 }
 
 static void choose_spared(struct timeline *timeline, struct tracks *tracks, size_t budget)
@@ -93,8 +107,8 @@ static void choose_spared(struct timeline *timeline, struct tracks *tracks, size
 			span->spared = false;
 	if (tracks == &timeline->threads)
 		spare_waits(timeline, budget);
-	else if (tracks == &timeline->cpus)
-		spare_holders(timeline, budget);
+	else
+		spare_holders(timeline, tracks, budget);
 }
 
 /* Threads that are not selected go first. They keep their totals, as a rename may select them. */

@@ -5,7 +5,6 @@
 
 #include "model/names.h"
 #include "output/document.h"
-#include "output/stat.h"
 
 static struct json_object *clean_string(const char *bytes)
 {
@@ -28,35 +27,56 @@ static struct json_object *heading(const struct summary *summary)
 	return json_object_new_string(text);
 }
 
+/* An array that takes over the values. It is far smaller and faster than an object. */
+#define TUPLE(...)                                     \
+	tuple((struct json_object *[]){ __VA_ARGS__ }, \
+	      ARRAY_SIZE(((struct json_object *[]){ __VA_ARGS__ })))
+
+static struct json_object *tuple(struct json_object *const *values, size_t count)
+{
+	struct json_object *array = json_object_new_array_ext((int)count);
+
+	for (size_t i = 0; i < count; i++)
+		json_object_array_add(array, values[i]);
+	return array;
+}
+
+/* See readTask in page/decode.js. A process name that is the thread's own is null. */
 static struct json_object *task_of(const struct model *model, const struct thread *thread)
 {
-	struct json_object *task = json_object_new_object();
 	AUTO_FREE char *process = group_name_of(model, thread, BY_PROCESS);
-	const struct thread *first = thread->leader ? thread->leader : thread;
+	struct label name = text_comm(thread->comm);
+	const struct thread *leader = thread->leader != thread ? thread->leader : NULL;
 
-	json_add_count(task, "tid", thread->tid);
-	json_add_count(task, "pid", thread->pid);
-	json_add_string(task, "name", text_comm(thread->comm).s);
-	json_add_string(task, "process", process);
-	/* A pid may be reused, so a process is known by its first thread where that was seen. */
-	json_add_string(task, "group",
-			thread->leader || !thread->pid ? text_label("t%u", first->index).s
-						       : text_label("p%u", thread->pid).s);
-	json_add_string(task, "priority",
-			priority_name(thread->attrs.policy, thread->attrs.prio).s);
-	return task;
+	return TUPLE(
+		json_object_new_uint64(thread->tid), json_object_new_uint64(thread->pid),
+		leader ? json_object_new_uint64(leader->index) : NULL,
+		json_object_new_string(name.s),
+		strcmp(process, name.s) ? json_object_new_string(process) : NULL,
+		json_object_new_string(priority_name(thread->attrs.policy, thread->attrs.prio).s));
+}
+
+/* Its task, and the figures of `stat` that its track does not give. */
+static struct json_object *thread_of(const struct summary_row *row)
+{
+	bool delays = row->features & FEATURE_DELAYS;
+	bool moves = row->features & (FEATURE_MIGRATIONS | FEATURE_CPUS);
+
+	return TUPLE(json_object_new_uint64(row->thread->index),
+		     delays ? json_object_new_uint64(row->totals.max_delay_ns) : NULL,
+		     moves ? json_object_new_uint64(row->totals.migrations) : NULL);
 }
 
 static void write_tasks(struct json_document *document, const struct summary *summary)
 {
 	json_document_begin_array(document, "tasks");
 	vec_each(thread, &summary->model->threads)
-		json_document_item(document, *thread ? task_of(summary->model, *thread) : NULL);
+		json_document_item(document, task_of(summary->model, *thread));
 	json_document_end_array(document);
 
-	json_document_begin_array(document, "thread_tasks");
+	json_document_begin_array(document, "threads");
 	vec_each(row, &summary->rows)
-		json_document_item(document, json_object_new_uint64(row->thread->index));
+		json_document_item(document, thread_of(row));
 	json_document_end_array(document);
 }
 
@@ -181,7 +201,6 @@ char *facts_json(const struct timeline *timeline, const struct summary *summary,
 	char *text = NULL;
 	size_t size;
 	struct output out = { .file = open_memstream(&text, &size), .format = FORMAT_JSON };
-	struct table table = stat_table(summary, FORMAT_JSON);
 	struct findings findings = findings_of(summary);
 
 	if (!out.file)
@@ -190,7 +209,6 @@ char *facts_json(const struct timeline *timeline, const struct summary *summary,
 	struct json_document document = json_document_begin(&out, summary);
 
 	json_document_findings(&document, &findings);
-	json_document_rows(&document, "threads", &table, ROWS_OF(&summary->rows));
 	json_document_member(&document, "page", frame_of(timeline, summary, max_bytes));
 	write_tasks(&document, summary);
 	write_texts(&document, timeline);

@@ -44,8 +44,9 @@ static void deflate_section(byte_vec *packed, z_stream *stream, const void *data
 	deflate_into(packed, stream, data, size, Z_BLOCK);
 }
 
+/* `*facts_size` gets the part of the result that the facts take. */
 static byte_vec payload_of(const struct timeline *timeline, const struct summary *summary,
-			   u64 max_bytes)
+			   u64 max_bytes, size_t *facts_size)
 {
 	AUTO_FREE char *facts = facts_json(timeline, summary, max_bytes);
 	struct pack pack = { 0 };
@@ -57,6 +58,7 @@ static byte_vec payload_of(const struct timeline *timeline, const struct summary
 		abort();
 	pack_timeline(&pack, timeline, summary, timeline->cpus.tracks.len);
 	deflate_section(&packed, &stream, facts, strlen(facts));
+	*facts_size = packed.len;
 	for (size_t column = 0; column < PACK_COLUMNS; column++)
 		for (size_t plane = 0; plane < PACK_PLANES; plane++)
 			deflate_section(&packed, &stream, pack.planes[column][plane].at,
@@ -87,6 +89,11 @@ static void write_base85(FILE *file, const byte_vec *bytes)
 	}
 }
 
+static u64 base85_size(size_t bytes)
+{
+	return bytes + (bytes + 3) / 4;
+}
+
 static size_t heaviest(const struct timeline *timeline)
 {
 	return max_u64(timeline->threads.weight,
@@ -102,15 +109,19 @@ u64 timeline_write_html(const struct output *out, struct timeline *timeline,
 	AUTO_VEC byte_vec payload = { 0 };
 
 	for (bool reduced = true; reduced;) {
+		size_t facts_size;
+
 		vec_free(&payload);
-		payload = payload_of(timeline, summary, max_bytes);
-		size = fixed + payload.len + (payload.len + 3) / 4;
+		payload = payload_of(timeline, summary, max_bytes, &facts_size);
+		size = fixed + base85_size(payload.len);
 
-		double fits = (double)sub_or_zero(max_bytes, fixed) / (double)(size - fixed);
+		/* Where names alone fill the page, the tracks still get a quarter of the limit. */
+		u64 tracks_size = base85_size(payload.len - facts_size);
+		u64 room = max_u64(sub_or_zero(max_bytes, size - tracks_size), max_bytes / 4);
+		double share = 0.8 * (double)room / (double)tracks_size;
 
-		reduced = size >= max_bytes &&
-			  timeline_reduce(timeline,
-					  (size_t)((double)heaviest(timeline) * fits * 0.8));
+		reduced = tracks_size >= room &&
+			  timeline_reduce(timeline, (size_t)((double)heaviest(timeline) * share));
 	}
 	fputs(strbuf_string(&head), out->file);
 	write_base85(out->file, &payload);

@@ -141,6 +141,8 @@ void track_coarsen(struct track *track, u64 grain_ns)
 	struct track coarse = { .end_ns = track->end_ns };
 	size_t first = 0;
 
+	if (track_weight(track) <= MIX_WEIGHT)
+		return;
 	for (size_t i = 0; i < track->spans.len; i++) {
 		u64 run_ns = track_span_end(track, i) - track->spans.at[first].start_ns;
 		bool stays = must_stay(track, i, grain_ns);

@@ -56,7 +56,7 @@ static enum timeline_format format_of(const char *path)
 }
 
 static void tell_page(const struct session *session, const struct timeline *timeline,
-		      const struct summary *summary, u64 bytes)
+		      const struct summary *summary, u64 bytes, u64 max_bytes)
 {
 	const char *path = session->settings->output;
 	u64 grain_ns = max_u64(timeline->threads.grain_ns,
@@ -72,6 +72,10 @@ static void tell_page(const struct session *session, const struct timeline *time
 			"For full detail, cut a window from a recording with --from and --to, or "
 			"raise --max-size.\n",
 			text_time(grain_ns).s);
+	if (bytes > max_bytes)
+		fprintf(stderr, "schedwhy: note: The page exceeds --max-size, because every thread "
+				"keeps its "
+				"name and totals. Select fewer with -p, -t, -n, --from or --to.\n");
 }
 
 static struct error *draw(struct session *session, enum timeline_format format, u64 max_bytes)
@@ -93,7 +97,7 @@ static struct error *draw(struct session *session, enum timeline_format format, 
 
 		error = output_flush(&session->out);
 		if (!error)
-			tell_page(session, timeline, summary, bytes);
+			tell_page(session, timeline, summary, bytes, max_bytes);
 		session_print_notes(session);
 	} else {
 		timeline_print_text(&session->out, timeline, summary,

@@ -10,7 +10,7 @@ const SETTLE_MS = 150;
 
 /** The tasks that have had a tid, oldest first. @param {Trace} trace @param {number} tid */
 const livesOf = (trace, tid) =>
-  trace.facts.tasks.flatMap((task, id) => (task?.tid === tid ? [id] : []));
+  trace.tasks.flatMap((task, id) => (task.tid === tid ? [id] : []));
 
 /** @param {Store} store */
 function addressOf({ state, trace }) {
@@ -21,7 +21,7 @@ function addressOf({ state, trace }) {
   if (view.to - view.from < trace.to - trace.from) put("view", view.from, view.to);
   if (range) put("range", range.from, range.to);
   if (selected >= 0) {
-    const { tid } = trace.facts.tasks[selected];
+    const { tid } = trace.tasks[selected];
     const life = livesOf(trace, tid).indexOf(selected);
     put("thread", tid, ...(life ? [life] : []));
   }
@@ -64,7 +64,7 @@ function readAddress(store) {
     sort: Object.hasOwn(ORDERS, sort) ? sort : first.sort,
     reverse: fields.get("sort")?.startsWith("-") ?? false,
     summary: fields.get("summary") !== "0",
-    folded: new Set(fields.get("fold")?.split(".")),
+    folded: new Set(fields.get("fold")?.match(/\d+/g)?.map(Number)),
     threadRow: row ?? 0,
     reveal: store.state.reveal + Number(row === undefined),
     cpuRow,

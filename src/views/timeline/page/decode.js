@@ -4,7 +4,7 @@ import { Track } from "./track.js";
 import { BUSY, IDLE, MIXED, RUNNING, STATE_COUNT, isBlocked, isWaiting } from "./states.js";
 import { unpack } from "./unpack.js";
 /** @import { Column, Columns } from "./unpack.js" */
-/** @import { Interval, Trace } from "./types.js" */
+/** @import { Facts, Interval, Task, Trace } from "./types.js" */
 
 const KIND_ON_CPU = 0x10;
 const KIND_WOKEN = 0x20;
@@ -134,6 +134,14 @@ function readThread(columns, from, id, cpus) {
   return track;
 }
 
+/**
+ * A pid may be reused, so a process is known by its first thread's place in `tasks`.
+ * @param {Facts["tasks"][number]} row @param {number} id @returns {Task}
+ */
+function readTask([tid, pid, leader, name, process, priority], id) {
+  return { tid, pid, group: leader ?? id, name, process: process ?? name, priority };
+}
+
 /** @param {string} text the page's data @returns {Promise<Trace>} */
 export async function decodeTrace(text) {
   const { facts, columns } = await unpack(text);
@@ -144,10 +152,11 @@ export async function decodeTrace(text) {
     irqs: readCpu(columns, from),
   }));
   const held = pieces.map((cpu) => cpu.held);
-  const threads = facts.thread_tasks.map((id, row) => {
+  const tasks = facts.tasks.map(readTask);
+  const threads = facts.threads.map(([id, longest, migrations]) => {
     const track = readThread(columns, from, id, held);
     const totals = track.totals(from, window.to);
-    return { id, task: facts.tasks[id], track, stat: facts.threads[row], totals };
+    return { id, task: tasks[id], track, longest, migrations, totals };
   });
   const cpus = pieces.map((cpu, number) => ({
     number,
@@ -155,5 +164,6 @@ export async function decodeTrace(text) {
     irqs: cpu.irqs.toTrack(window),
   }));
   const threadOf = new Map(threads.map((thread) => [thread.id, thread]));
-  return { facts, ...window, threads, threadOf, cpus, colors: colorTasks(cpus, facts.tasks.length) };
+  const colors = colorTasks(cpus, tasks.length);
+  return { facts, ...window, tasks, threads, threadOf, cpus, colors };
 }

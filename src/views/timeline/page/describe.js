@@ -39,7 +39,7 @@ export function irqName({ facts }, number, soft) {
 export function wakerName(trace, thread, index) {
   const { kind, who } = wakeupOf(trace, thread, index);
   if (kind === BY_THREAD)
-    return who < 0 ? "a thread that was not traced" : taskName(trace.facts.tasks[who]);
+    return who < 0 ? "a thread that was not traced" : taskName(trace.tasks[who]);
   if (kind === BY_TIMER) return "a timer";
   return kind === BY_HARDIRQ || kind === BY_SOFTIRQ
     ? irqName(trace, who, kind === BY_SOFTIRQ)
@@ -132,6 +132,6 @@ export function describeCpuSpan(trace, track, index) {
   if (state === HARDIRQ || state === SOFTIRQ)
     return headline(track.interval(index), key, irqName(trace, who, state === SOFTIRQ));
   if (state !== BUSY) return [...headline(track.interval(index), key, name), el("p", {}, help)];
-  const holder = who < 0 ? "a task of another pid namespace" : taskName(trace.facts.tasks[who]);
+  const holder = who < 0 ? "a task of another pid namespace" : taskName(trace.tasks[who]);
   return headline(track.interval(index), key, holder);
 }

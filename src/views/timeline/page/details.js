@@ -82,7 +82,7 @@ function holderList(store, wait) {
       el("td.number.dim", {}, formatShare(time, length)),
     );
   const rows = holders.map(({ cpu, state, who, time, at }) => {
-    const task = state === BUSY ? store.trace.facts.tasks[who] : null;
+    const task = state === BUSY ? store.trace.tasks[who] : null;
     const handler = state === HARDIRQ || state === SOFTIRQ;
     const words = handler ? irqName(store.trace, who, state === SOFTIRQ) : HOLDER_WORDS[state];
     const name = task ? link(taskName(task), () => jumpTo(store, who, at)) : words;
@@ -140,7 +140,7 @@ function bystanderDetails({ state, trace }) {
 /** @param {Store} store */
 function taskDetails(store) {
   const { state, trace } = store;
-  const task = trace.facts.tasks[state.selected];
+  const task = trace.tasks[state.selected];
   const thread = trace.threadOf.get(state.selected);
   const picked = pickedSpan(store);
   const about = [task.pid && `process ${task.process} ${task.pid}`, task.priority].filter(Boolean);

@@ -183,7 +183,7 @@ export function paintCpu(strip, track, selected, waits) {
       surface.bar(left, left + 1, y, Math.min(y + notch, bottom), palette.switches);
     drawn = last;
     if (first !== last || who < 0) return;
-    const { name, tid } = trace.facts.tasks[who];
+    const { name, tid } = trace.tasks[who];
     addLabel(strip, left, right, paint.text, () => [
       `${name} ${tid}`,
       name,

@@ -15,10 +15,7 @@ export const measureThreads = (threads, range) =>
     thread,
     range,
     totals: range ? thread.track.totals(range.from, range.to) : thread.totals,
-    longest:
-      range && thread.stat.max_delay_ns !== null
-        ? longestWaitIn(thread.track, range)
-        : thread.stat.max_delay_ns,
+    longest: range && thread.longest !== null ? longestWaitIn(thread.track, range) : thread.longest,
   }));
 
 /** Whether the thread was alive in the time that the figures are for. @param {Figures} row */
@@ -28,7 +25,7 @@ export const isPresent = ({ range, totals }) => !range || wallOf(totals) > 0;
 const migrationsOf = ({ thread, range }) =>
   range
     ? firstMove(movesOf(thread), range.to) - firstMove(movesOf(thread), range.from)
-    : (thread.stat.migrations ?? -1);
+    : (thread.migrations ?? -1);
 
 /** @type {Record<string, {label: string, rising?: boolean, key: (row: Figures) => number | string}>} */
 export const ORDERS = {
@@ -84,11 +81,11 @@ export function sortRows(rows, { sort, reverse }) {
 
 /**
  * Processes come in the order of their first threads.
- * @param {Figures[]} rows @param {{sort: string, reverse: boolean, folded: Set<string>}} how
+ * @param {Figures[]} rows @param {{sort: string, reverse: boolean, folded: Set<number>}} how
  * @returns {TrackRow[]}
  */
 export function trackRows(rows, how) {
-  /** @type {Map<string, Thread[]>} */
+  /** @type {Map<number, Thread[]>} */
   const processes = new Map();
   for (const { thread } of sortRows(rows, how)) {
     const members = processes.get(thread.task.group);

@@ -17,7 +17,7 @@ const MOST_STALLS = 100;
  * @property {string} filter
  * @property {string} sort a key of ORDERS
  * @property {boolean} reverse
- * @property {Set<string>} folded processes whose threads are hidden
+ * @property {Set<number>} folded processes whose threads are hidden
  * @property {boolean} summary whether it is shown
  * @property {number} threadRow the first in sight
  * @property {number} cpuRow

@@ -43,7 +43,7 @@ const TABLE_COLUMNS = [
   {
     sort: "migrations",
     title: "Migr.",
-    cell: ({ thread, range }) => orDash(range ? null : thread.stat.migrations, String),
+    cell: ({ thread, range }) => orDash(range ? null : thread.migrations, String),
   },
 ];
 

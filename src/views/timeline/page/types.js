@@ -2,16 +2,15 @@
 /** @import { Track } from "./track.js" */
 
 /**
- * What facts.c writes: the object of `stat --json`, and more.
+ * What facts.c writes.
  * @typedef {object} Facts
  * @property {string} source
  * @property {number} window_ns
  * @property {number} lost_events
  * @property {string[]} notes
  * @property {{kind: string, text: string}[]} findings
- * @property {{max_delay_ns: ?number, migrations: ?number, slices: ?number}[]} threads
- * @property {number[]} thread_tasks the index in `tasks` of each of `threads`
- * @property {Task[]} tasks
+ * @property {[number, ?number, ?number][]} threads
+ * @property {[number, number, ?number, string, ?string, string][]} tasks
  * @property {Record<number, string[]>} stacks
  * @property {Record<number, ?string>} irqs
  * @property {Record<number, ?string>} softirqs
@@ -43,7 +42,7 @@
  * @property {number} pid 0 if unknown
  * @property {string} name
  * @property {string} process
- * @property {string} group
+ * @property {number} group
  * @property {string} priority
  */
 
@@ -53,7 +52,8 @@
  * @property {number} id its index in `tasks`
  * @property {Task} task
  * @property {Track} track
- * @property {Facts["threads"][number]} stat
+ * @property {?number} longest its longest wait for a CPU, or null if the source cannot tell
+ * @property {?number} migrations
  * @property {Float64Array} totals by state
  */
 
@@ -62,6 +62,7 @@
  * @property {Facts} facts
  * @property {number} from
  * @property {number} to
+ * @property {Task[]} tasks
  * @property {Thread[]} threads
  * @property {Map<number, Thread>} threadOf by index in `tasks`
  * @property {{number: number, track: Track, irqs: Track}[]} cpus
