@@ -44,9 +44,12 @@ export const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 export class LongList {
   /** @type {Row[]} */ rows = [];
   rowHeight = 20;
+  /** The scroller's, as last seen. Asking it while drawing would force a layout. */
+  scrollTop = 0;
+  height = 0;
   /** @type {Map<number, HTMLElement>} */ #shown = new Map();
 
-  /** @param {HTMLElement} scroller @param {(row: Row) => HTMLElement} build */
+  /** `build` may rewrite and return `old`. @param {HTMLElement} scroller @param {(row: Row, old?: HTMLElement) => HTMLElement} build */
   constructor(scroller, build) {
     this.scroller = scroller;
     this.build = build;
@@ -67,8 +70,8 @@ export class LongList {
 
   /** The first row in sight, and the one after the last. */
   visible() {
-    const { scrollTop, clientHeight } = this.scroller;
-    const end = Math.ceil((scrollTop + clientHeight) / this.rowHeight);
+    const { scrollTop, height } = this;
+    const end = Math.ceil((scrollTop + height) / this.rowHeight);
     return [Math.floor(scrollTop / this.rowHeight), Math.min(end, this.rows.length)];
   }
 
@@ -77,22 +80,35 @@ export class LongList {
     const { scrollTop, clientHeight } = this.scroller;
     const top = index * this.rowHeight;
     if (index >= 0 && (top < scrollTop || top + this.rowHeight > scrollTop + clientHeight))
-      this.scroller.scrollTop = top - (clientHeight - this.rowHeight) / 2;
+      this.scrollTo(top - (clientHeight - this.rowHeight) / 2);
+  }
+
+  /** @param {number} top */
+  scrollTo(top) {
+    this.scroller.scrollTop = top;
+    this.#refresh();
   }
 
   #refresh() {
+    this.scrollTop = this.scroller.scrollTop;
+    this.height = this.scroller.clientHeight;
     const [first, end] = this.visible();
-    for (const [index, element] of this.#shown) {
-      if (index >= first && index < end) continue;
+    const spare = [...this.#shown].filter(([index]) => index < first || index >= end);
+    const all = spare.length === this.#shown.size;
+    for (const [index] of spare) this.#shown.delete(index);
+    // After a jump, the old elements take the new rows, in order, which saves most of the layout.
+    const old = all ? Array.from(this.body.children) : [];
+    for (const element of all ? old.splice(end - first) : spare.map(([, each]) => each))
       element.remove();
-      this.#shown.delete(index);
-    }
     for (let index = end - 1; index >= first; index--) {
       if (this.#shown.has(index)) continue;
-      const element = this.build(this.rows[index]);
+      const element = this.build(this.rows[index], /** @type {HTMLElement} */ (old[index - first]));
       element.style.top = `${index * this.rowHeight}px`;
       element.style.height = `${this.rowHeight}px`;
-      this.body.insertBefore(element, this.#shown.get(index + 1) ?? null);
+      if (element !== old[index - first]) {
+        old[index - first]?.remove();
+        this.body.insertBefore(element, this.#shown.get(index + 1) ?? null);
+      }
       this.#shown.set(index, element);
     }
   }

@@ -33,7 +33,8 @@ function openPage(trace) {
   // The CPUs take their height first, so that the threads scroll within what is left.
   new CpuView(store);
   startControls(store, new ThreadView(store));
-  store.watch([], () => (dataset.status = "ready"));
+  // The canvases learn their sizes, and are drawn, in the frame after the first.
+  store.watch([], () => requestAnimationFrame(() => (dataset.status = "ready")));
 }
 
 decodeTrace(byId("data").textContent ?? "").then(openPage, (error) => {

@@ -20,14 +20,17 @@ import {
 } from "./states.js";
 /** @import { Track } from "./track.js" */
 /** @import { Label, Palette, Surface } from "./surface.js" */
-/** @import { Interval, Trace } from "./types.js" */
+/** @import { Interval, Thread, Trace } from "./types.js" */
 
 /** This much of any state shows, however far the view is zoomed out. */
 export const STALL_NS = 1e6;
 const LABEL_PX = 28;
 /** A column of a CPU with more spans than this has no one thread's colour. */
 const CROWD = 16;
+/** With more spans than this to a pixel, a column is two pixels wide, which is drawn faster. */
+const DENSE = 6;
 const SEVERAL = -2;
+const columnTotals = new Float64Array(STATE_COUNT);
 
 /**
  * Where a track is drawn, in the device's pixels, and with what.
@@ -36,15 +39,17 @@ const SEVERAL = -2;
 
 /**
  * Visits the columns of pixels that a track touches. A run of columns inside one span is one visit.
- * `totals` is for one column, and `first` and `last` are the spans in it.
+ * `totals` is for one column, which lasts `step`, and `first` and `last` are the spans in it.
  * @param {Track} track @param {Surface} surface
- * @param {(left: number, right: number, totals: Float64Array, first: number, last: number) => void} visit
+ * @param {(left: number, right: number, totals: Float64Array, first: number, last: number, step: number) => void} visit
  */
-export function eachColumn(track, { view, width }, visit) {
+export function eachColumn(track, { view, width: pixels }, visit) {
   const { start, count } = track;
-  const step = (view.to - view.from) / width;
-  const totals = new Float64Array(STATE_COUNT);
+  const totals = columnTotals;
   let index = track.find(view.from);
+  const size = track.find(view.to, index) - index > DENSE * pixels ? 2 : 1;
+  const width = Math.ceil(pixels / size);
+  const step = ((view.to - view.from) * size) / pixels;
   let x = Math.max(0, Math.floor((start[index] - view.from) / step));
   while (x < width && index < count) {
     const from = view.from + x * step;
@@ -56,11 +61,11 @@ export function eachColumn(track, { view, width }, visit) {
     const end = Math.floor((start[index + 1] - view.from) / step + (clean ? 0.5 : 0));
     if (wide && end > x) {
       track.addPart(totals, index, step);
-      visit(x, Math.min(end, width), totals, index, index);
+      visit(x * size, Math.min(end * size, pixels), totals, index, index, step);
       x = end;
     } else if (!clean) {
       const next = track.addRange(totals, from, to, index);
-      visit(x++, x, totals, index, Math.min(next, count - 1));
+      visit(x * size, Math.min(++x * size, pixels), totals, index, Math.min(next, count - 1), step);
       index = next;
       continue;
     }
@@ -90,13 +95,13 @@ function leastHeight({ surface, top, bottom }, track, first) {
   return alone ? Math.round((bottom - top) * 0.4) : Math.round(2 * surface.ratio);
 }
 
-/** @param {Strip} strip @param {Track} track */
-export function paintThread(strip, track) {
+/** @param {Strip} strip @param {Thread} thread */
+export function paintThread(strip, { track, totals: whole }) {
   const { trace, surface, palette, top, bottom } = strip;
-  const scale = ((bottom - top) * surface.width) / (surface.view.to - surface.view.from);
+  const stacking = STACKING.filter((state) => whole[state] > 0);
   // Of the states in a column, from the bottom up.
   const [states, heights] = [new Uint8Array(STATE_COUNT), new Int32Array(STATE_COUNT)];
-  eachColumn(track, surface, (left, right, totals, first, last) => {
+  eachColumn(track, surface, (left, right, totals, first, last, step) => {
     const only = track.state[first];
     if (first === last && only !== MIXED) {
       surface.bar(left, right, top, bottom, palette.thread[only]);
@@ -104,11 +109,12 @@ export function paintThread(strip, track) {
       return;
     }
     const least = leastHeight(strip, track, first);
+    const scale = (bottom - top) / step;
     let spare = bottom - top;
     let count = 0;
     let most = 0;
-    for (let order = 0; order < STATE_COUNT; order++) {
-      const state = STACKING[order];
+    for (let order = 0; order < stacking.length; order++) {
+      const state = stacking[order];
       const time = totals[state];
       if (time === 0) continue;
       const matters = state === RUNNING || (time >= STALL_NS && !isAsleep(state));
@@ -156,23 +162,22 @@ function holderPaint({ trace, palette }, who, selected) {
  */
 export function paintCpu(strip, track, selected, waits) {
   const { trace, surface, palette, top, bottom } = strip;
-  const step = (surface.view.to - surface.view.from) / surface.width;
   const notch = Math.max(1, Math.round((bottom - top) / 8));
   let drawn = -1;
-  eachColumn(track, surface, (left, right, totals, first, last) => {
+  eachColumn(track, surface, (left, right, totals, first, last, step) => {
     let rest = totals[UNTRACED] > totals[IDLE] ? UNTRACED : IDLE;
     if (totals[UNKNOWN] > totals[rest]) rest = UNKNOWN;
     const share = Math.round((totals[BUSY] / step) * (bottom - top));
     const least = totals[BUSY] ? leastHeight(strip, track, first) : 0;
     const y = Math.max(top, bottom - Math.max(share, least));
     const who = mainHolder(track, first, last);
-    const rival = waits.some(
-      ({ from, to }) => track.start[first] < to && track.start[last + 1] > from,
-    );
+    const inWait =
+      waits.length > 0 &&
+      waits.some(({ from, to }) => track.start[first] < to && track.start[last + 1] > from);
     const paint = holderPaint(
       strip,
       first === last || who !== selected ? who : SEVERAL,
-      rival && who !== selected ? -1 : selected,
+      inWait && who !== selected ? -1 : selected,
     );
     surface.bar(left, right, top, y, palette.cpu[rest]);
     surface.bar(left, right, y, bottom, paint);

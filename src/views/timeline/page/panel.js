@@ -18,7 +18,7 @@ import { Surface, readPalette } from "./surface.js";
 /**
  * @template Row
  * @typedef {object} PanelParts
- * @property {(row: Row) => HTMLElement} name
+ * @property {(row: Row, old?: HTMLElement) => HTMLElement} name
  * @property {(row: Row) => "lit" | "band" | null} backdrop
  * @property {(row: Row, strip: Strip) => void} paint
  * @property {(rows: Row[]) => void} mark draws over the rows in sight
@@ -56,7 +56,7 @@ export class Panel {
     /** @type {"threadRow" | "cpuRow"} */
     this.rowKey = id === "threads" ? "threadRow" : "cpuRow";
     this.list = new LongList(byId(`${id}-names`), parts.name);
-    this.surface = new Surface(byId(`${id}-plot`));
+    this.surface = new Surface(byId(`${id}-plot`), () => this.#draw());
     store.watch(["look"], () => (this.palette = readPalette()));
     this.#listen();
   }
@@ -67,12 +67,11 @@ export class Panel {
    */
   start(revealed) {
     const { store, list, rowKey } = this;
-    const topRow = () => Math.round(list.scroller.scrollTop / list.rowHeight);
+    const topRow = () => Math.round(list.scrollTop / list.rowHeight);
     const noteScroll = () => store.set({ [rowKey]: topRow() });
     let reveal = 0;
     store.watch([rowKey, "reveal"], () => {
-      if (topRow() !== store.state[rowKey])
-        list.scroller.scrollTop = store.state[rowKey] * list.rowHeight;
+      if (topRow() !== store.state[rowKey]) list.scrollTo(store.state[rowKey] * list.rowHeight);
       if (reveal !== store.state.reveal) list.reveal(revealed());
       reveal = store.state.reveal;
       if (topRow() !== store.state[rowKey]) noteScroll();
@@ -83,14 +82,12 @@ export class Panel {
     );
     list.scroller.addEventListener("scroll", noteScroll);
     list.scroller.addEventListener("scroll", redraw);
-    const sizes = new ResizeObserver(redraw);
-    sizes.observe(this.surface.canvas);
-    sizes.observe(list.body);
+    new ResizeObserver(redraw).observe(list.body);
   }
 
   /** The height of a row's middle on the canvas, in CSS pixels. @param {number} index */
   middleOf(index) {
-    return (index + 0.5) * this.list.rowHeight - this.list.scroller.scrollTop;
+    return (index + 0.5) * this.list.rowHeight - this.list.scrollTop;
   }
 
   #draw() {
@@ -117,7 +114,7 @@ export class Panel {
   #spotOf(event) {
     const { canvas } = this.surface;
     const { view } = this.store.state;
-    const y = event.clientY - canvas.getBoundingClientRect().top + this.list.scroller.scrollTop;
+    const y = event.clientY - canvas.getBoundingClientRect().top + this.list.scrollTop;
     const place = y / this.list.rowHeight;
     const row = this.list.rows[Math.floor(place)];
     const reach = (view.to - view.from) / canvas.clientWidth;

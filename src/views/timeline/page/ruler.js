@@ -20,11 +20,11 @@ function cover(element, part, whole) {
   element.style.width = `${right - left}%`;
 }
 
-/** @param {Store} store */
-function drawTicks(store) {
+/** @param {Store} store @param {number} width of the axis */
+function drawTicks(store, width) {
   const { from, to } = store.state.view;
   const axis = byId("axis");
-  const least = Math.max(1, ((to - from) * TICK_SPACING) / Math.max(1, axis.clientWidth));
+  const least = Math.max(1, ((to - from) * TICK_SPACING) / Math.max(1, width));
   const power = 10 ** Math.floor(Math.log10(least));
   const step = power * ([1, 2, 5].find((times) => times * power >= least) ?? 10);
   const ticks = [];
@@ -39,7 +39,12 @@ function drawTicks(store) {
 /** @param {Store} store */
 export function startAxis(store) {
   const axis = byId("axis");
-  new ResizeObserver(store.watch(["view"], () => drawTicks(store))).observe(axis);
+  let width = 0;
+  const redraw = store.watch(["view"], () => drawTicks(store, width));
+  new ResizeObserver(([{ contentRect }]) => {
+    width = contentRect.width;
+    redraw();
+  }).observe(axis);
   store.watch(["view", "range", "draft"], () => {
     const { view } = store.state;
     const range = store.state.draft ?? store.state.range;
@@ -59,15 +64,15 @@ function drawLoad(store, surface) {
   const { width, height } = surface;
   const [running, wanting] = [new Float64Array(width), new Float64Array(width)];
   for (const { track } of store.listed)
-    eachColumn(track, surface, (left, right, totals) => {
+    eachColumn(track, surface, (left, right, totals, _first, _last, step) => {
       const waiting = waitingOf(totals);
       for (let x = left; x < right && totals[RUNNING] + waiting > 0; x++) {
-        running[x] += totals[RUNNING];
-        wanting[x] += totals[RUNNING] + waiting;
+        running[x] += totals[RUNNING] / step;
+        wanting[x] += (totals[RUNNING] + waiting) / step;
       }
     });
   const most = Math.max(...wanting);
-  const topOf = (/** @type {number} */ time) => height - Math.ceil((time / most) * (height - 3));
+  const topOf = (/** @type {number} */ count) => height - Math.ceil((count / most) * (height - 3));
   for (let x = 0; x < width && most; x++) {
     surface.bar(x, x + 1, topOf(wanting[x]), height, palette.thread[WAKEUP]);
     surface.bar(x, x + 1, topOf(running[x]), height, palette.thread[RUNNING]);
@@ -78,12 +83,9 @@ function drawLoad(store, surface) {
 /** @param {Store} store */
 export function startOverview(store) {
   const { trace } = store;
-  const surface = new Surface(byId("overview-plot"));
-  const { canvas } = surface;
   const redraw = store.watch(["filter", "look"], () => drawLoad(store, surface));
-  new ResizeObserver(() => {
-    if (Math.round(canvas.clientWidth * devicePixelRatio) !== surface.width) redraw();
-  }).observe(canvas);
+  const surface = new Surface(byId("overview-plot"), redraw);
+  const { canvas } = surface;
   store.watch(["view"], () => cover(byId("overview-view"), store.state.view, trace));
 
   /** A drag moves the view if it starts inside that, and otherwise draws a new one. @param {PointerEvent} down */

@@ -54,7 +54,7 @@ function showFindings({ findings, notes, page, threads }) {
 }
 
 /** Lists only the states that the trace has. @param {Trace} trace */
-function showLegend({ threads, threadOf, cpus, from, to }) {
+function showLegend({ tasks, threads, threadOf, cpus, from, to }) {
   /** @param {Trace["cpus"][number]} cpu */
   const hasBystander = ({ track }) => track.who.some((who) => who >= 0 && !threadOf.has(who));
   const cpuTotals = cpus.flatMap(({ track, irqs }) => [
@@ -69,7 +69,7 @@ function showLegend({ threads, threadOf, cpus, from, to }) {
     ).map((state) => THREAD_STATES[state]),
     ...(onCpus(BUSY) ? [HOLDERS, SWITCHES] : []),
     ...CPU_STATES.filter((_, state) => state > BUSY && onCpus(state)),
-    ...(cpus.some(hasBystander) ? [BYSTANDER] : []),
+    ...(tasks.length > threads.length && cpus.some(hasBystander) ? [BYSTANDER] : []),
   ];
   byId("legend").prepend(
     ...used.map(({ key, name, help }) => el("span", { title: help }, swatch(key), name)),

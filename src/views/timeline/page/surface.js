@@ -50,34 +50,40 @@ export class Surface {
   width = 0;
   height = 0;
   /** @type {Interval} */ view = { from: 0, to: 1 };
+  /** In CSS pixels. Asking the canvas while drawing would force a layout. */
+  #size = { width: 0, height: 0 };
   #image = new ImageData(1, 1);
   #pixels = new Uint32Array(1);
   /** @type {Map<string, number>} */ #widths = new Map();
 
-  /** @param {HTMLElement} canvas */
-  constructor(canvas) {
+  /** @param {HTMLElement} canvas @param {() => void} resized */
+  constructor(canvas, resized) {
     this.canvas = /** @type {HTMLCanvasElement} */ (canvas);
     this.context = /** @type {CanvasRenderingContext2D} */ (
       this.canvas.getContext("2d", { alpha: false })
     );
+    new ResizeObserver(([{ contentRect }]) => {
+      this.#size = contentRect;
+      resized();
+    }).observe(canvas);
   }
 
   /** Starts a drawing of `view`. @param {Interval} view @param {Palette} palette */
   begin(view, palette) {
     const ratio = (this.ratio = devicePixelRatio);
-    const width = Math.max(1, Math.round(this.canvas.clientWidth * ratio));
-    const height = Math.max(1, Math.round(this.canvas.clientHeight * ratio));
+    const width = Math.max(1, Math.round(this.#size.width * ratio));
+    const height = Math.max(1, Math.round(this.#size.height * ratio));
     if (width !== this.width || height !== this.height) {
       this.width = this.canvas.width = width;
       this.height = this.canvas.height = height;
       this.#image = new ImageData(width, height);
       this.#pixels = new Uint32Array(this.#image.data.buffer);
+      this.context.font = palette.font;
+      this.context.textBaseline = "middle";
     }
     this.view = view;
     this.#pixels.fill(palette.panel.pixel);
     this.context.setTransform(ratio, 0, 0, ratio, 0, 0);
-    this.context.font = palette.font;
-    this.context.textBaseline = "middle";
   }
 
   /** Puts the bars on the canvas. Lines and text go over them. */
@@ -98,12 +104,11 @@ export class Surface {
     top = Math.max(top, 0);
     bottom = Math.min(bottom, this.height);
     if (paint.pattern) this.#patterned(left, right, top, bottom, paint);
-    else if (right - left > 16)
-      for (let y = top; y < bottom; y++) pixels.fill(pixel, y * width + left, y * width + right);
+    else if (right - left <= 2)
+      for (let at = top * width, end = bottom * width; at < end; at += width)
+        pixels[at + left] = pixels[at + right - 1] = pixel;
     else
-      for (let x = left; x < right; x++)
-        for (let at = top * width + x, end = bottom * width; at < end; at += width)
-          pixels[at] = pixel;
+      for (let y = top; y < bottom; y++) pixels.fill(pixel, y * width + left, y * width + right);
   }
 
   /** @param {number} left @param {number} right @param {number} top @param {number} bottom @param {Paint} paint */

@@ -1,7 +1,7 @@
 /* A track for each thread, grouped by process and coloured by state. */
 import { describeSpan, taskName, wakerName } from "./describe.js";
 import { byId, clamp, el } from "./dom.js";
-import { formatCount } from "./format.js";
+import { UNNAMED, formatCount } from "./format.js";
 import {
   drawArrow,
   drawMoves,
@@ -18,6 +18,7 @@ import { isAsleep } from "./states.js";
 /** @import { Spot } from "./panel.js" */
 /** @import { TrackRow } from "./rows.js" */
 /** @import { Store } from "./store.js" */
+/** @import { Thread } from "./types.js" */
 
 export class ThreadView {
   /** The row of each listed task. @type {Map<number, number>} */ #rowOf = new Map();
@@ -30,10 +31,10 @@ export class ThreadView {
     this.#allRows = countRows(store.trace.threads);
     /** @type {Panel<TrackRow>} */
     this.panel = new Panel(store, "threads", {
-      name: (row) => this.#name(row),
+      name: (row, old) => (row.thread ? this.#name(row, old) : this.#heading(row.members)),
       backdrop: ({ thread }) =>
         !thread ? "band" : thread.id === store.state.selected ? "lit" : null,
-      paint: ({ thread }, strip) => thread && paintThread(strip, thread.track),
+      paint: ({ thread }, strip) => thread && paintThread(strip, thread),
       mark: (rows) => this.#mark(rows),
       describe: (spot) => this.#describe(spot),
       pick: (spot) => this.#pick(spot),
@@ -78,21 +79,28 @@ export class ThreadView {
     byId("threads-none").hidden = rows.length > 0;
   }
 
-  /** @param {TrackRow} row */
-  #name(row) {
+  /** Rewrites `old` if that is a thread's name too. @param {{thread: Thread, nested: boolean}} row @param {HTMLElement} [old] */
+  #name({ thread: { id, task }, nested }, old) {
+    const chosen = id === this.store.state.selected;
+    const name = old?.dataset.tid ? old : el("div.name", { role: "row" }, taskName(task));
+    const [words, , tid] = name.children[0].childNodes;
+    words.nodeValue = task.name || UNNAMED;
+    tid.childNodes[0].nodeValue = name.dataset.tid = `${task.tid}`;
+    name.classList.toggle("nested", nested);
+    if (name.getAttribute("aria-selected") !== `${chosen}`)
+      name.setAttribute("aria-selected", `${chosen}`);
+    name.onclick = () => selectTask(this.store, chosen ? -1 : id, null);
+    return name;
+  }
+
+  /** @param {Thread[]} members */
+  #heading(members) {
     const { store } = this;
-    if (row.thread) {
-      const { id, task } = row.thread;
-      const chosen = id === store.state.selected;
-      const click = () => selectTask(store, chosen ? -1 : id, null);
-      const attributes = { click, "data-tid": task.tid, "aria-selected": `${chosen}`, role: "row" };
-      return el(row.nested ? "div.name.nested" : "div.name", attributes, taskName(task));
-    }
-    const { group, process, pid } = row.members[0].task;
+    const { group, process, pid } = members[0].task;
     const folded = new Set(store.state.folded);
     const open = !folded.delete(group);
     const click = () => store.set({ folded: open ? folded.add(group) : folded });
-    const title = `Process ${pid}, ${formatCount(row.members.length, "thread")}`;
+    const title = `Process ${pid}, ${formatCount(members.length, "thread")}`;
     return el(
       "div.name.process",
       { click, title, "aria-expanded": `${open}`, role: "row" },

@@ -11,16 +11,18 @@ export class Track {
   /** @param {number} capacity */
   constructor(capacity) {
     this.count = capacity;
+    // One buffer, because a page can have 100,000 tracks.
+    const buffer = new ArrayBuffer(8 + 21 * capacity);
     /** Span `i` ends where the next one starts. */
-    this.start = new Float64Array(capacity + 1);
-    this.state = new Uint8Array(capacity);
+    this.start = new Float64Array(buffer, 0, capacity + 1);
     /** A CPU's holder or a waker, as an index in `tasks`; an interrupt's number; or -1. */
-    this.who = new Int32Array(capacity).fill(-1);
-    this.cpu = new Int16Array(capacity);
-    this.waker = new Uint8Array(capacity);
-    this.reason = new Uint8Array(capacity);
+    this.who = new Int32Array(buffer, 8 + 8 * capacity, capacity).fill(-1);
     /** For a mixed span, its place in `mixes`. */
-    this.stack = new Uint32Array(capacity);
+    this.stack = new Uint32Array(buffer, 8 + 12 * capacity, capacity);
+    this.cpu = new Int16Array(buffer, 8 + 16 * capacity, capacity);
+    this.state = new Uint8Array(buffer, 8 + 18 * capacity, capacity);
+    this.waker = new Uint8Array(buffer, 8 + 19 * capacity, capacity);
+    this.reason = new Uint8Array(buffer, 8 + 20 * capacity, capacity);
   }
 
   /** @param {number} index */
@@ -74,18 +76,22 @@ export class Track {
    */
   addRange(totals, from, to, index = this.find(from)) {
     const { start, state, count } = this;
-    const far = index + 3 * STRIDE <= count && start[index + 3 * STRIDE] <= to;
-    const aligned = far ? index + STRIDE - (index % STRIDE) : -1;
-    for (let begin = Math.max(start[index], from); index < count && begin < to; index++) {
-      if (index === aligned) begin = start[(index = this.#addStrides(totals, index, to))];
-      if (index === count) break;
-      const end = start[index + 1];
-      const part = (end < to ? end : to) - begin;
-      if (state[index] === MIXED) this.#addMix(totals, index, part);
-      else totals[state[index]] += part;
-      if (end > to) break;
+    if (index >= count || start[index] >= to) return index;
+    // The first and the last span may be cut. Those between are whole, and need no checks.
+    this.addPart(totals, index, this.overlap(index, from, to));
+    if (start[index + 1] > to) return index;
+    index++;
+    if (index + 3 * STRIDE <= count && start[index + 3 * STRIDE] <= to) {
+      for (; index % STRIDE; index++) this.addPart(totals, index, this.length(index));
+      index = this.#addStrides(totals, index, to);
+    }
+    for (let begin = start[index], end; index < count && (end = start[index + 1]) <= to; index++) {
+      const kind = state[index];
+      if (kind === MIXED) this.#addMix(totals, index, end - begin);
+      else totals[kind] += end - begin;
       begin = end;
     }
+    if (index < count) this.addPart(totals, index, to - start[index]);
     return index;
   }
 
