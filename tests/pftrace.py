@@ -23,6 +23,8 @@ def decode(protoc, path):
             stack.append(stack[-1][key][-1])
         elif value == "{":
             stack.append(stack[-1].setdefault(key, {}))
+        elif key == "cmdline":
+            stack[-1].setdefault(key, []).append(ast.literal_eval(f"b{value}").decode())
         else:
             stack[-1][key] = ast.literal_eval(f"b{value}").decode() if '"' in value else int(value)
     return stack[0]["packet"]
@@ -59,3 +61,18 @@ def replay(packets):
                 enter(task["pid"], "runnable", now)
     assert not any(holders.values()), "a slice is left open"
     return totals
+
+
+def slices(packets):
+    """(tid, name, start, end) of each slice and instant. An end closes its track's last begin."""
+    tracks = {p["track_descriptor"]["uuid"]: p["track_descriptor"] for p in packets if "track_descriptor" in p}
+    found, begun = [], defaultdict(list)
+    for packet in sorted((p for p in packets if "track_event" in p), key=lambda p: p["timestamp"]):
+        event, now = packet["track_event"], packet["timestamp"]
+        track = tracks[event["track_uuid"]]
+        tid = tracks.get(track.get("parent_uuid"), track)["thread"]["tid"]
+        if event["type"] != 2:
+            begun[track["uuid"]].append((event["name"], now))
+        if event["type"] != 1:
+            found.append((tid, *begun[track["uuid"]].pop(), now))
+    return found

@@ -1,11 +1,15 @@
 """The terminal timeline and the Perfetto export, on a small trace whose every figure is known."""
 
+import os
 import re
+import subprocess
+from pathlib import Path
 
 import pytest
 
 import pftrace
-from harness import DATA, MS, S, US, run, stat
+import swy
+from harness import DATA, MS, S, SCHEDWHY, US, run, stat
 
 TRACE = DATA / "timeline.txt"
 START = 100 * S
@@ -120,6 +124,12 @@ def export(tool, tmp_path):
     return packets
 
 
+def tree(packets, kind, key):
+    """The last entry for each thread or process."""
+    entries = [p["process_tree"][kind] for p in packets if kind in p.get("process_tree", {})]
+    return {entry[key]: entry for entry in entries}
+
+
 def test_perfetto_replays_to_the_totals_of_stat(export):
     packets = export()
     system = packets[0]["system_info"]["utsname"]
@@ -144,14 +154,95 @@ def test_perfetto_has_wakers_moves_lives_and_interrupts(export):
     assert death["timestamp"] == START + 80 * MS + 1
     [irq] = pftrace.events(packets, "irq_handler_entry")
     assert irq["irq_handler_entry"] == {"irq": 24, "name": "nvme0q1"}
+    assert pftrace.events(packets, "irq_handler_exit")[0]["irq_handler_exit"]["ret"] == 1
 
 
 def test_perfetto_names_threads_and_processes(export, tmp_path):
     packets = export(trace=with_names(tmp_path, helper=b"\x1b\xff"))
-    trees = {p["process_tree"]["threads"]["tid"]: p["process_tree"] for p in packets if "process_tree" in p}
-    assert trees[102]["threads"] == {"tid": 102, "name": "consumer", "tgid": 101}
-    assert trees[102]["processes"] == {"pid": 101, "cmdline": "producer"}
-    assert trees[201]["threads"]["name"] == r"\x1b\xff"
+    threads, processes = tree(packets, "threads", "tid"), tree(packets, "processes", "pid")
+    assert threads[102] == {"tid": 102, "name": "consumer", "tgid": 101}
+    assert processes[101] == {"pid": 101, "ppid": 0, "cmdline": ["producer"]}
+    assert processes[104]["ppid"] == 101
+    assert threads[201]["name"] == r"\x1b\xff"
+
+
+def family():
+    """Process 10 forks 20, whose first thread ends before its second, and after its parent."""
+    trace = swy.Trace()
+    trace.thread(10, "Web Content", swy.RUNNING, 0)
+    for us, tid, parent in (100, 20, 10), (300, 21, 20):
+        trace.event(4, us, 1, tid, parent, swy.WAKEUP, flags=4)
+        trace.name(us, tid, "child", 20)
+        if tid == 20:
+            trace.switch(200, 1, 0, swy.PREEMPTED, 20)
+    trace.switch(400, 0, 10, swy.DEAD, 0)
+    trace.switch(500, 1, 20, swy.DEAD, 21)
+    trace.switch(600, 1, 21, swy.DEAD, 0)
+    trace.clock(700)
+    return trace
+
+
+def test_perfetto_frees_a_leader_last_and_gives_no_freed_parent(export, tmp_path):
+    packets = export(trace=family().save(tmp_path))
+    deaths = pftrace.events(packets, "sched_process_free")
+    assert [death["sched_process_free"]["pid"] for death in deaths] == [10, 21, 20]
+    assert deaths[1]["timestamp"] < deaths[2]["timestamp"]
+    assert tree(packets, "processes", "pid") == {10: {"pid": 10, "ppid": 0, "cmdline": ["Web Content", ""]}}
+    assert pftrace.events(packets, "task_rename")[0]["task_rename"] == {"pid": 20, "newcomm": "child"}
+
+
+def test_perfetto_gets_no_cpu_that_it_refuses(export, tmp_path):
+    (tmp_path / "high.txt").write_text(TRACE.read_text().replace("[001]", "[1024]").replace("cpu=001", "cpu=1024"))
+    packets = export(trace=tmp_path / "high.txt")
+    assert max(event["cpu"] for event in pftrace.events(packets)) < 1024
+    assert (102, "running on CPU 1024", START + 40 * MS, START + 50 * MS) in pftrace.slices(packets)
+    done = run("timeline", "-i", tmp_path / "high.txt", "-o", tmp_path / "high.pftrace")
+    assert "only CPUs 0 to 1023" in done.stderr
+
+
+def spanned():
+    """Two spans that overlap without nesting, an instant, and a span that never ends."""
+    trace = swy.Trace(sees=swy.SEES_SCHEDULER | 1 << 20)
+    trace.thread(10, "app", swy.RUNNING, 0)
+    for number, name in enumerate(["query", "flush", "tick"], 1):
+        trace.text(0, 7, number, name)
+    for ms, name, phase in (1, 1, 0), (4, 2, 0), (5, 1, 1), (6, 2, 1), (7, 3, 2), (8, 1, 0):
+        trace.event(22, 1000 * ms, 0, 10, name, phase)
+    trace.switch(10000, 0, 10, swy.SLEEP, 0)
+    return trace
+
+
+def test_perfetto_draws_spans_on_their_thread(export, tmp_path):
+    found = pftrace.slices(export(trace=spanned().save(tmp_path)))
+    assert [(tid, name, (a - START) / MS, (b - START) / MS) for tid, name, a, b in found] == [
+        (10, "query", 1, 5),
+        (10, "flush", 4, 6),
+        (10, "tick", 7, 7),
+        (10, "query (cut short)", 8, 10),
+    ]
+
+
+def test_perfetto_keeps_no_ended_threads(tmp_path):
+    def peak_kb(children):
+        trace = swy.Trace()
+        trace.thread(10, "parent", swy.RUNNING, 0)
+        for n in range(children):
+            trace.event(4, 3 * n, 1, 100 + n, 10, swy.WAKEUP, flags=4)
+            trace.switch(3 * n + 1, 1, 0, swy.PREEMPTED, 100 + n)
+            trace.switch(3 * n + 2, 1, 100 + n, swy.DEAD, 0)
+            if n % 2000 == 1999:
+                trace.flush()
+        command = [SCHEDWHY, "timeline", "-i", "-", "-o", tmp_path / "a.pftrace"]
+        reuse = {**os.environ, "ASAN_OPTIONS": "quarantine_size_mb=0"}
+        with subprocess.Popen(command, stdin=subprocess.PIPE, env=reuse) as process:
+            process.stdin.write(trace.bytes()[:-1])
+            process.stdin.flush()
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            process.stdin.write(trace.bytes()[-1:])
+        assert process.returncode == 0
+        return int(re.search(r"VmHWM:\s+(\d+)", status)[1])
+
+    assert peak_kb(50000) - peak_kb(20000) < 6000
 
 
 def test_perfetto_clips_to_the_window(export):

@@ -7,6 +7,7 @@ view_sources += files(
   'html.c',
   'pack.c',
   'perfetto.c',
+  'perfetto_threads.c',
   'pftrace.c',
   'proto.c',
   'terminal.c',

@@ -1,6 +1,7 @@
-/* Field numbers are those of Perfetto's protos/perfetto/trace; tests/data/perfetto.proto lists
- * them. */
+/* The field numbers are Perfetto's own; tests/data/perfetto.proto lists them. */
 #include "views/timeline/pftrace.h"
+
+#include <string.h>
 
 #include "views/timeline/proto.h"
 
@@ -23,11 +24,13 @@ enum event_field {
 	IRQ_HANDLER_ENTRY = 36,
 	IRQ_HANDLER_EXIT = 37,
 	TASK_NEWTASK = 235,
+	TASK_RENAME = 236,
 	SCHED_PROCESS_FREE = 240,
 	SCHED_MIGRATE_TASK = 491,
 };
 
-enum { BUNDLE_BYTES = 32 * 1024, CLONE_THREAD_FLAG = 0x10000, SLICE_BEGIN = 1, SLICE_END = 2 };
+enum { BUNDLE_BYTES = 32 * 1024, CLONE_THREAD_FLAG = 0x10000, IRQ_HANDLED = 1 };
+enum track_event_type { SLICE_BEGIN = 1, SLICE_END = 2, SLICE_INSTANT = 3 };
 
 /* A message that is being written, inside another. */
 struct nested {
@@ -78,7 +81,7 @@ static void write_bundle(struct pftrace *trace, size_t cpu)
 static struct nested begin_event(struct pftrace *trace, struct pftrace_place place,
 				 enum event_field field)
 {
-	u16 cpu = place.cpu < MAX_CPUS ? place.cpu : 0;
+	u16 cpu = place.cpu < PFTRACE_CPUS ? place.cpu : 0;
 	struct nested event = { .bytes = vec_slot(&trace->bundles, cpu) };
 
 	if (event.bytes->len >= BUNDLE_BYTES)
@@ -177,7 +180,7 @@ void pftrace_waking(struct pftrace *trace, struct pftrace_place place,
 
 	put_task(event.bytes, 1, task);
 	proto_number(event.bytes, 4, 1);
-	if (target_cpu != CPU_NONE)
+	if (target_cpu < PFTRACE_CPUS)
 		proto_number(event.bytes, 5, target_cpu);
 	close_nested(event);
 }
@@ -229,24 +232,46 @@ void pftrace_irq(struct pftrace *trace, const struct irq *irq, const char *name)
 			    irq->soft ? SOFTIRQ_EXIT : IRQ_HANDLER_EXIT);
 
 	proto_number(exit.bytes, 1, irq->number);
+	if (!irq->soft)
+		proto_number(exit.bytes, 2, IRQ_HANDLED);
 	close_nested(exit);
 }
 
-void pftrace_identity(struct pftrace *trace, u64 time_ns, const struct pftrace_task *task,
-		      const char *process)
+void pftrace_thread(struct pftrace *trace, u64 time_ns, const struct pftrace_task *task)
 {
 	struct nested packet = begin_packet(trace, PACKET_PROCESS_TREE, time_ns);
-	size_t start = proto_begin(packet.bytes, 1);
+	size_t start = proto_begin(packet.bytes, 2);
 
-	proto_number(packet.bytes, 1, task->pid);
-	proto_string(packet.bytes, 3, process);
-	proto_end(packet.bytes, start);
-	start = proto_begin(packet.bytes, 2);
 	proto_number(packet.bytes, 1, task->tid);
 	proto_string(packet.bytes, 2, task->name.s);
 	proto_number(packet.bytes, 3, task->pid);
 	proto_end(packet.bytes, start);
 	write_packet(trace, packet);
+}
+
+void pftrace_process(struct pftrace *trace, u64 time_ns, u32 pid, u32 ppid, const char *name)
+{
+	struct nested packet = begin_packet(trace, PACKET_PROCESS_TREE, time_ns);
+	size_t start = proto_begin(packet.bytes, 1);
+
+	proto_number(packet.bytes, 1, pid);
+	proto_number(packet.bytes, 2, ppid);
+	proto_string(packet.bytes, 3, name);
+	/* Perfetto cuts a command line of one argument at its first space. */
+	if (strchr(name, ' '))
+		proto_string(packet.bytes, 3, "");
+	proto_end(packet.bytes, start);
+	write_packet(trace, packet);
+}
+
+void pftrace_rename(struct pftrace *trace, u64 time_ns, u32 pid, const char *name)
+{
+	struct nested event =
+		begin_event(trace, (struct pftrace_place){ time_ns, pid, CPU_NONE }, TASK_RENAME);
+
+	proto_number(event.bytes, 1, pid);
+	proto_string(event.bytes, 3, name);
+	close_nested(event);
 }
 
 void pftrace_track(struct pftrace *trace, u64 track, const struct pftrace_task *task)
@@ -263,16 +288,31 @@ void pftrace_track(struct pftrace *trace, u64 track, const struct pftrace_task *
 	write_packet(trace, packet);
 }
 
+void pftrace_child_track(struct pftrace *trace, u64 track, u64 parent, const char *name)
+{
+	struct nested packet = begin_packet(trace, PACKET_TRACK_DESCRIPTOR, NEVER);
+
+	proto_number(packet.bytes, 1, track);
+	proto_string(packet.bytes, 2, name);
+	proto_number(packet.bytes, 5, parent);
+	write_packet(trace, packet);
+}
+
+static void track_event(struct pftrace *trace, u64 track, u64 time_ns, enum track_event_type type,
+			const char *name)
+{
+	struct nested packet = begin_packet(trace, PACKET_TRACK_EVENT, time_ns);
+
+	proto_number(packet.bytes, 9, type);
+	proto_number(packet.bytes, 11, track);
+	if (name)
+		proto_string(packet.bytes, 23, name);
+	write_packet(trace, packet);
+}
+
 void pftrace_slice(struct pftrace *trace, u64 track, u64 start_ns, u64 end_ns, const char *name)
 {
-	for (u64 type = SLICE_BEGIN; type <= SLICE_END; type++) {
-		struct nested packet = begin_packet(trace, PACKET_TRACK_EVENT,
-						    type == SLICE_BEGIN ? start_ns : end_ns);
-
-		proto_number(packet.bytes, 9, type);
-		proto_number(packet.bytes, 11, track);
-		if (type == SLICE_BEGIN)
-			proto_string(packet.bytes, 23, name);
-		write_packet(trace, packet);
-	}
+	track_event(trace, track, start_ns, end_ns > start_ns ? SLICE_BEGIN : SLICE_INSTANT, name);
+	if (end_ns > start_ns)
+		track_event(trace, track, end_ns, SLICE_END, NULL);
 }

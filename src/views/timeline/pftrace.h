@@ -4,6 +4,9 @@
 #include "base/text.h"
 #include "model/records.h"
 
+/* Perfetto refuses a trace with a CPU number that is not below this. */
+enum { PFTRACE_CPUS = 1024 };
+
 /* Zero it and set `file`. */
 struct pftrace {
 	FILE *file;
@@ -45,9 +48,15 @@ void pftrace_death(struct pftrace *trace, struct pftrace_place place,
 /* `name` may be NULL. */
 void pftrace_irq(struct pftrace *trace, const struct irq *irq, const char *name);
 
-/* Names a thread and its process as of `time_ns`. */
-void pftrace_identity(struct pftrace *trace, u64 time_ns, const struct pftrace_task *task,
-		      const char *process);
-/* A track of slices under a thread, for states that Perfetto does not have. `track` is not 0. */
+/* Names a thread, or its process, as of `time_ns`. */
+void pftrace_thread(struct pftrace *trace, u64 time_ns, const struct pftrace_task *task);
+/* Perfetto takes a `ppid` other than the one that it knows as the reuse of a pid. */
+void pftrace_process(struct pftrace *trace, u64 time_ns, u32 pid, u32 ppid, const char *name);
+/* Names a process without a `ppid`, by renaming its first thread. */
+void pftrace_rename(struct pftrace *trace, u64 time_ns, u32 pid, const char *name);
+
+/* A thread's own track of slices, and a named track under another. A `track` is never 0. */
 void pftrace_track(struct pftrace *trace, u64 track, const struct pftrace_task *task);
+void pftrace_child_track(struct pftrace *trace, u64 track, u64 parent, const char *name);
+/* One without a length is an instant. */
 void pftrace_slice(struct pftrace *trace, u64 track, u64 start_ns, u64 end_ns, const char *name);

@@ -74,8 +74,8 @@ static void tell_page(const struct session *session, const struct timeline *time
 			text_time(grain_ns).s);
 	if (bytes > max_bytes)
 		fprintf(stderr, "schedwhy: note: The page exceeds --max-size, because every thread "
-				"keeps its "
-				"name and totals. Select fewer with -p, -t, -n, --from or --to.\n");
+				"keeps its name and totals. Select fewer with -p, -t, -n, --from "
+				"or --to.\n");
 }
 
 static struct error *draw(struct session *session, enum timeline_format format, u64 max_bytes)
@@ -110,7 +110,8 @@ static struct error *draw(struct session *session, enum timeline_format format, 
 static struct error *export(struct session *session)
 {
 	const char *path = session->settings->output;
-	struct perfetto *perfetto = perfetto_new(session->model, session->out.file);
+	struct perfetto *perfetto =
+		perfetto_new(session->model, &session->spans.specs, session->out.file);
 	struct error *error = session_run(session, NULL);
 
 	perfetto_finish(perfetto);
@@ -156,7 +157,8 @@ const struct view view_timeline = {
 		"  sudo schedwhy timeline -a -d 2 --irq -o machine.pftrace  everything, for "
 		"Perfetto\n"
 		"  schedwhy timeline -i perf.data --from 1.2s --to 1.25s    50 ms of a trace\n",
-	.takes = TAKES_SOURCE | TAKES_OUTPUT | TAKES_COLOR | TAKES_TOP,
+	.takes = TAKES_SOURCE | TAKES_SPANS | TAKES_SPAN_LOG | TAKES_OUTPUT | TAKES_COLOR |
+		 TAKES_TOP,
 	.options = options,
 	.defaults = &(const struct timeline_config){ .max_bytes = DEFAULT_MAX_BYTES },
 	.config_size = sizeof(struct timeline_config),
