@@ -211,10 +211,7 @@ CORE_INLINE u32 stack_current_site(void *ctx, const struct event *event, u32 how
 
 	if (site)
 		return site;
-
-	long chain = bpf_get_stack(ctx, scratch->data, STACK_CHAIN_BYTES, 0);
-
-	scratch->copy.chain_bytes = chain > 0 ? chain : 0;
+	stack_take_chains(ctx, scratch);
 	return (u32)stack_take(index);
 }
 

@@ -6,6 +6,7 @@
 #include "bpf/stacks_shared.h"
 
 enum {
+	STACK_OF_USER = 1 << 8, /* BPF_F_USER_STACK */
 	STACK_CHUNK = 4096,
 	STACK_LARGEST = 64 << 20,
 	STACK_BYTES_IF_UNBOUNDED = 16384,
@@ -122,6 +123,17 @@ CORE_INLINE void stack_describe(struct stack_scratch *scratch, u32 index, struct
 	copy->has_user = task->mm && copy->registers[REGISTER_IP];
 	copy->kernel_bytes = 0;
 	copy->user_bytes = 0;
+}
+
+/* The current thread's return addresses, as far as the kernel's own unwinders find them. */
+CORE_INLINE void stack_take_chains(void *ctx, struct stack_scratch *scratch)
+{
+	struct stack_copy *copy = &scratch->copy;
+	long bytes = bpf_get_stack(ctx, scratch->data, STACK_CHAIN_BYTES, 0);
+
+	copy->chain_bytes = bytes > 0 ? bytes : 0;
+	bytes = bpf_get_stack(ctx, copy->frame_chain, sizeof(copy->frame_chain), STACK_OF_USER);
+	copy->frame_chain_bytes = bytes > 0 ? bytes : 0;
 }
 
 CORE_INLINE bool stack_send(struct stack_scratch *scratch, bool urgent)

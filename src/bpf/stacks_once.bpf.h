@@ -84,6 +84,7 @@ CORE_INLINE void stack_name_object(u32 cpu, u64 object, u64 address)
 	if (!scratch)
 		return;
 	scratch->copy.chain_bytes = 0;
+	scratch->copy.frame_chain_bytes = 0;
 	if (stack_take_once(cpu + 1, COPY_CURRENT, object, address))
 		stack_note_object(object);
 }
@@ -111,10 +112,7 @@ CORE_INLINE u32 stack_site_of_sample(void *ctx, u32 cpu)
 
 	if (!is_set(scratch) || !is_set(counters))
 		return 0;
-
-	long chain = bpf_get_stack(ctx, scratch->data, STACK_CHAIN_BYTES, 0);
-
-	scratch->copy.chain_bytes = chain > 0 ? chain : 0;
+	stack_take_chains(ctx, scratch);
 
 	u32 site = (u32)stack_take_once(index, COPY_SAMPLE, 0, 0);
 

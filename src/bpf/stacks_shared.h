@@ -23,6 +23,7 @@ enum {
 	STACK_SLOTS = 48,
 	STACK_FETCH_WORDS = 255,
 	STACK_KERNEL_FRAMES = 64,
+	STACK_FRAME_CHAIN = 96,
 	STACK_KERNEL_BYTES = 4096,
 	STACK_USER_BYTES = 65536,
 	STACK_REGISTERS = 34, /* the start of struct pt_regs */
@@ -61,6 +62,9 @@ struct stack_copy {
 	u64 next_copy_ns;
 	u64 switches; /* of a sleeper, so far */
 	u64 registers[STACK_REGISTERS];
+	/* By frame pointers, which lead on where a stack is not in one piece, as in Go. */
+	u64 frame_chain[STACK_FRAME_CHAIN];
+	u32 frame_chain_bytes;
 	u32 site;
 	u32 pid;
 	u32 tid;

@@ -4,6 +4,7 @@
 #include "core/selection.h"
 #include "stream/source.h"
 #include "stream/span_spec.h"
+#include "sym/symbols.h"
 
 /* What a view wants. A backend gives what it can, and says so in `info.features`. */
 enum want {
@@ -17,11 +18,19 @@ enum want {
 	WANT_PROFILE = BIT(16),	  /* EV_PROFILE */
 	WANT_WAKER_STACKS = BIT(17), /* with WANT_STACKS, each wakeup has its waker's stack */
 	WANT_PARENTS = BIT(15),	     /* TEXT_PARENT, so that --tree works on a recording */
+	WANT_LINES = BIT(18), /* frames name their file and line, and inlined functions are added */
+	WANT_DEBUGINFOD = BIT(19), /* debug files that are missing may be fetched */
 };
 
 /* What -g means to a view that shows code: where threads wait, run and wake others. */
 #define WANT_ALL_STACKS (WANT_STACKS | WANT_PROFILE | WANT_WAKER_STACKS)
 #define USUAL_PROFILE_HZ 99
+
+static inline u32 symbol_options_of(u32 want)
+{
+	return (want & WANT_LINES ? SYMBOLS_LINES : 0) |
+	       (want & WANT_DEBUGINFOD ? SYMBOLS_DEBUGINFOD : 0);
+}
 
 enum backend_choice { BACKEND_AUTO, BACKEND_BPF, BACKEND_PERF, BACKEND_PROC };
 

@@ -1,5 +1,6 @@
 #include "sym/library.h"
 
+#include "sym/debuginfod.h"
 #include "sym/locate.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
@@ -16,6 +17,7 @@ static bool read_facts(struct library *library, struct elf_file *file, u32 kind,
 	memcpy(facts, answer.data, sizeof(*facts));
 	facts->build_id.size = (u8)min_u64(facts->build_id.size, BUILD_ID_MAX);
 	facts->debug_link[sizeof(facts->debug_link) - 1] = '\0';
+	facts->shared_link[sizeof(facts->shared_link) - 1] = '\0';
 	if (strchr(facts->debug_link, '/'))
 		facts->debug_link[0] = '\0';
 	return true;
@@ -30,16 +32,19 @@ static bool read_elf(struct library *library, struct elf_file *file, u64 flags, 
 	return !file->unusable;
 }
 
-static bool needs_debug_file(const struct elf_file *file)
+static bool needs_debug_file(const struct library *library, const struct elf_file *file)
 {
-	return !file->debug_failed && !file->facts.has_all_symbols;
+	return !file->debug_failed &&
+	       (!file->facts.has_all_symbols ||
+		((library->options & SYMBOLS_LINES) && !file->facts.has_lines));
 }
 
 /* Takes over `path`. */
 static void try_debug_file(struct library *library, struct elf_file *file, u32 pid, char *path)
 {
 	struct stat status;
-	AUTO_CLOSE int fd = needs_debug_file(file) ? locate_open(pid, path, true, &status) : -1;
+	AUTO_CLOSE int fd =
+		needs_debug_file(library, file) ? locate_open(pid, path, true, &status) : -1;
 
 	free(path);
 	if (fd >= 0)
@@ -64,6 +69,34 @@ static void find_debug_file(struct library *library, struct elf_file *file, u32 
 	try_debug_file(library, file, pid, xasprintf(DEBUG_ROOT "%.*s/%s", folder, path, link));
 }
 
+static void fetch_debug_file(struct library *library, struct elf_file *file)
+{
+	char *path = NULL;
+
+	if ((library->options & SYMBOLS_DEBUGINFOD) && !library->debuginfod_failure &&
+	    file->facts.build_id.size && needs_debug_file(library, file))
+		library->debuginfod_failure = debuginfod_fetch(&file->facts.build_id, &path);
+	if (path)
+		try_debug_file(library, file, 0, path);
+}
+
+/* The parser may choose among the files of one folder only. Returns false if there is none. */
+static bool find_shared_dwarf(struct library *library, struct elf_file *file, u32 pid)
+{
+	const char *name = strstr(file->facts.shared_link, "/.dwz/");
+
+	if (!name || strstr(name, "..") || file->debug_failed)
+		return false;
+
+	struct stat status;
+	AUTO_FREE char *path = xasprintf(DEBUG_ROOT "%s", name);
+	AUTO_CLOSE int fd = locate_open(pid, path, true, &status);
+
+	if (fd >= 0)
+		file->debug_failed = !read_facts(library, file, ASK_READ_SHARED, 0, fd);
+	return fd >= 0;
+}
+
 static u64 unix_ns(struct timespec time)
 {
 	return (u64)time.tv_sec * NS_PER_S + (u64)time.tv_nsec;
@@ -75,13 +108,17 @@ static struct elf_file *read_once(struct library *library, int fd, const struct 
 	u64 key[] = { status->st_dev, status->st_ino, (u64)status->st_size,
 		      unix_ns(status->st_mtim) };
 	struct elf_file *file = map_slot_key(&library->by_file, key, sizeof(key), sizeof(*file));
+	u64 flags = library->options & SYMBOLS_LINES ? READ_LINES : 0;
 
 	/* There is a second round only if the debug file made the parser fail. */
 	while (!file->unusable && !parser_use_file(&library->parser, file->number) &&
-	       read_elf(library, file, 0, fd)) {
+	       read_elf(library, file, flags, fd)) {
 		find_debug_file(library, file, pid, path);
 		if (pid)
 			find_debug_file(library, file, 0, path);
+		fetch_debug_file(library, file);
+		if (!find_shared_dwarf(library, file, pid) && pid)
+			find_shared_dwarf(library, file, 0);
 	}
 	return file->unusable ? NULL : file;
 }
@@ -173,4 +210,5 @@ void library_free(struct library *library)
 {
 	parser_free(&library->parser);
 	map_free(&library->by_file);
+	error_free(library->debuginfod_failure);
 }

@@ -1,6 +1,7 @@
 /* Finds the file behind a mapping, checks that it is the right one, and has the parser read it. */
 #pragma once
 
+#include "base/error.h"
 #include "sym/parser.h"
 
 struct elf_file {
@@ -12,6 +13,8 @@ struct elf_file {
 
 /* The files seen so far. A zeroed one is empty. */
 struct library {
+	u32 options; /* enum symbols_option */
+	struct error *debuginfod_failure;
 	struct parser parser;
 	struct map by_file; /* what fstat says -> struct elf_file */
 	struct elf_file vdso;

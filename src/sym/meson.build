@@ -1,19 +1,25 @@
 cc.has_header('libiberty/demangle.h', required: true)
-needs = [base, zlib, dependency('libdw'), dependency('libelf'), cc.find_library('iberty')]
+needs = [base, zlib, dependency('libdw'), dependency('libelf'), dependency('liblzma')]
+needs += cc.find_library('iberty')
 sources = files(
   'build_id.c',
   'confined/binary.c',
   'confined/demangle.c',
+  'confined/go.c',
+  'confined/lines.c',
   'confined/perf_map.c',
   'confined/probes.c',
   'confined/sandbox.c',
+  'confined/sections.c',
   'confined/serve.c',
   'confined/unwind.c',
+  'debuginfod.c',
   'jit.c',
   'kernel.c',
   'library.c',
   'locate.c',
   'names.c',
+  'notes.c',
   'parser.c',
   'probe_points.c',
   'process.c',

@@ -8,13 +8,17 @@
 
 /* A process that is started under this name is the parser. */
 #define PARSER_NAME "schedwhy-parser"
+/* The function of CPython that runs a function of the script. */
+#define PYTHON_INTERPRETER "_PyEval_EvalFrameDefault"
 
+enum { MAX_FRAME_CHAIN = 128 };
 enum { MAX_MESSAGE_BYTES = 96 << 10, MAX_UNWIND_REGIONS = 512, MAX_UNWIND_STACK = 64 << 10 };
 
 enum question_kind {
-	/* These come with a descriptor. The first two are answered with a struct elf_facts. */
+	/* These come with a descriptor. The first three are answered with a struct elf_facts. */
 	ASK_READ_ELF,	   /* `number` holds READ_* flags */
 	ASK_READ_DEBUG,	   /* a separate debug file, which is used if it belongs to `file` */
+	ASK_READ_SHARED,   /* the file that `shared_link` names */
 	ASK_READ_PERF_MAP, /* the lines that were added since it was last asked */
 	ASK_READ_PROBES, /* the first piece of what probes_read gives, with functions if `number` */
 
@@ -55,7 +59,8 @@ struct elf_facts {
 	u8 has_all_symbols; /* not only the exported ones */
 	u8 has_lines;
 	u8 is_go;
-	char debug_link[256]; /* the name of its separate debug file, or "" */
+	char debug_link[256];  /* the name of its separate debug file, or "" */
+	char shared_link[256]; /* the path of DWARF that it shares with others, or "" */
 };
 
 #define FILE_NONE 0U	    /* code without a readable file */
@@ -64,6 +69,8 @@ struct elf_facts {
 /* Followed by the regions, and then the copy of the stack. */
 struct unwind_question {
 	u64 registers[UNWIND_REGISTERS];
+	u64 frame_chain[MAX_FRAME_CHAIN];
+	u64 frame_chain_count;
 	u32 region_count;
 	u32 stack_size;
 	struct unwind_region {

@@ -4,9 +4,8 @@
 
 #include "sym/kernel.h"
 #include "sym/names.h"
+#include "sym/notes.h"
 #include "sym/walk.h"
-
-enum { FILES_IN_A_NOTE = 3 };
 
 /* Past this much text, new stacks are all the one below. */
 #define MAX_TEXT_BYTES (256ULL << 20)
@@ -16,6 +15,7 @@ enum { FILES_IN_A_NOTE = 3 };
 
 struct unnamed_jit {
 	u32 pid;
+	u32 runtime; /* its bit in struct name_gaps */
 	size_t count;
 	u64 frames[]; /* as `jit_frames` */
 };
@@ -33,10 +33,9 @@ struct symbols {
 	strbuf scratch;
 	struct map kept;
 
-	struct map missing; /* the paths of files that left frames unnamed */
-	struct map stripped;
-	u64_vec jit_frames; /* of the stack in `scratch`: the offset and address of each JIT_FRAME
-			     */
+	struct name_gaps gaps;
+	string_vec notes;
+	u64_vec jit_frames; /* the offset in `scratch` and the address of each JIT_FRAME */
 	struct map unnamed; /* a stack's id -> struct unnamed_jit */
 };
 
@@ -45,7 +44,15 @@ struct symbols *symbols_new(u32 options)
 	struct symbols *symbols = NEW(struct symbols);
 
 	symbols->processes.live = options & SYMBOLS_LIVE;
+	symbols->processes.library.options = options;
 	return symbols;
+}
+
+static void forget_notes(struct symbols *symbols)
+{
+	vec_each(note, &symbols->notes)
+		free((char *)*note);
+	vec_free(&symbols->notes);
 }
 
 void symbols_free(struct symbols *symbols)
@@ -61,8 +68,8 @@ void symbols_free(struct symbols *symbols)
 	map_free(&symbols->kept);
 	vec_free(&symbols->texts);
 	vec_free(&symbols->scratch);
-	map_free(&symbols->missing);
-	map_free(&symbols->stripped);
+	name_gaps_free(&symbols->gaps);
+	forget_notes(symbols);
 	vec_free(&symbols->jit_frames);
 	map_free(&symbols->unnamed);
 	free(symbols);
@@ -145,6 +152,11 @@ const char *symbols_variable(struct symbols *symbols, u32 pid, u64 address)
 	return names_of_variable(&symbols->names, all, processes_get(all, pid), address);
 }
 
+const char *symbols_runtime(struct symbols *symbols, u32 pid)
+{
+	return runtime_name(processes_get(&symbols->processes, pid));
+}
+
 static void add_frame(struct symbols *symbols, const char *frame, const char *suffix)
 {
 	if (symbols->scratch.len)
@@ -201,9 +213,9 @@ static void add_file_frame(struct symbols *symbols, struct process *process, str
 	add_unnamed_frame(symbols, path, is_read ? name.address : region_offset(region, address),
 			  innermost);
 	if (path[0] == '/' && !is_read)
-		map_intern(&symbols->missing, path);
+		map_intern(&symbols->gaps.missing, path);
 	else if (path[0] == '/' && !region->file->facts.has_all_symbols)
-		map_intern(&symbols->stripped, path);
+		map_intern(&symbols->gaps.stripped, path);
 }
 
 /* Returns false, and adds nothing, if nothing at all is known of the address. */
@@ -275,6 +287,7 @@ static struct named_stack intern_scratch(struct symbols *symbols, u32 pid)
 			map_slot(&symbols->unnamed, stack.id, sizeof(*jit) + bytes);
 
 		jit->pid = pid;
+		jit->runtime = runtime_of_jit(processes_get(&symbols->processes, pid));
 		jit->count = symbols->jit_frames.len;
 		memcpy(jit->frames, symbols->jit_frames.at, bytes);
 	}
@@ -302,6 +315,7 @@ struct named_stack symbols_stack(struct symbols *symbols, u32 pid, const struct 
 		add_frame(symbols, "[truncated]", "");
 	if (!text->len)
 		return (struct named_stack){ .text = "" };
+	name_gaps_see(&symbols->gaps, pid, text->at);
 	return intern_scratch(symbols, pid);
 }
 
@@ -343,59 +357,14 @@ const char *symbols_keep(struct symbols *symbols, const char *text)
 	return map_intern(&symbols->kept, text);
 }
 
-/* NULL if there are no files. */
-static char *note_on_files(const struct map *paths, const char *format)
+const string_vec *symbols_notes(struct symbols *symbols)
 {
-	AUTO_VEC strbuf list = { 0 };
-	size_t count = 0;
+	struct name_gaps gaps = symbols->gaps;
 
-	for (void *at = map_first(paths); at && count < FILES_IN_A_NOTE; at = map_next(at)) {
-		AUTO_FREE char *path = text_clean(map_key(at));
-
-		strbuf_printf(&list, "%s%s", count++ ? ", " : "", path);
-	}
-	if (map_count(paths) > count)
-		strbuf_printf(&list, " and %zu more", map_count(paths) - count);
-	return count ? xasprintf(format, strbuf_string(&list)) : NULL;
-}
-
-enum { NOTE_KERNEL, NOTE_MISSING, NOTE_STRIPPED, NOTE_JIT, NOTE_COUNT };
-
-static char *note_on(const struct symbols *symbols, int subject)
-{
-	if (subject == NOTE_KERNEL && symbols->kernel_status == KERNEL_HIDDEN)
-		return xstrdup("Kernel frames have no names, because /proc/kallsyms hides its "
-			       "addresses: run as root, with kernel.kptr_restrict below 2.");
-	if (subject == NOTE_KERNEL && symbols->kernel_status == KERNEL_OTHER)
-		return xstrdup("Kernel frames have no names, because the trace is not from the "
-			       "running kernel as it is booted now.");
-	if (subject == NOTE_MISSING && symbols->processes.library.parser.failure)
-		return xasprintf(
-			"User frames have no names, because the process that reads symbols "
-			"could not be started: %s.",
-			symbols->processes.library.parser.failure);
-	if (subject == NOTE_MISSING)
-		return note_on_files(&symbols->missing,
-				     "Frames have no names where the file was "
-				     "missing, unreadable, damaged or replaced: %s.");
-	if (subject == NOTE_STRIPPED)
-		return note_on_files(&symbols->stripped,
-				     "Some frames show only an offset, for lack of symbols; "
-				     "install the debug files of %s.");
-	if (subject == NOTE_JIT && map_count(&symbols->unnamed))
-		return xstrdup("[jit] is generated code that no /tmp/perf-PID.map names; most "
-			       "runtimes have an option to write one.");
-	return NULL;
-}
-
-char *symbols_note(const struct symbols *symbols, size_t index)
-{
-	for (int subject = 0; subject < NOTE_COUNT; subject++) {
-		char *note = note_on(symbols, subject);
-
-		if (note && !index--)
-			return note;
-		free(note);
-	}
-	return NULL;
+	map_each(struct unnamed_jit, jit, &symbols->unnamed)
+		gaps.runtimes |= jit->runtime;
+	forget_notes(symbols);
+	name_gaps_explain(&gaps, &symbols->processes.library, symbols->kernel_status,
+			  &symbols->notes);
+	return &symbols->notes;
 }

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "base/cursor.h"
 #include "sym/build_id.h"
 
 enum { MAX_FRAMES = 256 };
@@ -25,7 +26,9 @@ struct mapping {
 };
 
 enum symbols_option {
-	SYMBOLS_LIVE = BIT(0), /* pids name running processes, and the kernel is the running one */
+	SYMBOLS_LIVE = BIT(0),	/* pids name running processes, and the kernel is the running one */
+	SYMBOLS_LINES = BIT(1), /* frames are "name (file:line)", and inlined functions are added */
+	SYMBOLS_DEBUGINFOD = BIT(2), /* debug files that are missing are fetched */
 };
 
 struct symbols *symbols_new(u32 options);
@@ -88,6 +91,9 @@ const char *symbols_revise(struct symbols *symbols, u32 id);
  */
 const char *symbols_variable(struct symbols *symbols, u32 pid, u64 address);
 
+/* "go", "jvm", "python", "node" or NULL. Go is known only once a stack has been in its code. */
+const char *symbols_runtime(struct symbols *symbols, u32 pid);
+
 #ifdef __aarch64__
 enum { UNWIND_SP = 31, UNWIND_PC = 32, UNWIND_REGISTERS = 33 };
 #else
@@ -99,7 +105,13 @@ struct user_state {
 	u64 registers[UNWIND_REGISTERS]; /* by DWARF number */
 	const u8 *stack;		 /* a copy of memory from the stack pointer up */
 	size_t stack_size;
+	/* What the kernel found by frame pointers, from the program counter on. It may be empty. */
+	const u64 *frame_chain;
+	size_t frame_chain_count;
 };
+
+/* Reads what PERF_SAMPLE_REGS_USER and _STACK_USER give. False if there is no 64-bit state. */
+bool user_state_of_sample(struct cursor *sample, u64 register_mask, struct user_state *state);
 
 #define SLOT_NONE 0xffffffffU
 
@@ -114,5 +126,5 @@ struct unwound {
 void symbols_unwind(struct symbols *symbols, u32 pid, const struct user_state *state,
 		    struct unwound *out);
 
-/* Sentence number `index` on why frames lack names, or NULL past the last. The caller frees it. */
-char *symbols_note(const struct symbols *symbols, size_t index);
+/* Sentences on why frames lack names. They are valid until the next call of this. */
+const string_vec *symbols_notes(struct symbols *symbols);

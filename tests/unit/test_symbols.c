@@ -77,9 +77,8 @@ static bool is_named(const struct mapping *code)
 	symbols_map(symbols, 1, code);
 
 	bool named = !strcmp(name_of(symbols, 1, HERE), "landmark");
-	AUTO_FREE char *note = symbols_note(symbols, 0);
 
-	assert_true(named == !note);
+	assert_true(named == !symbols_notes(symbols)->len);
 	symbols_free(symbols);
 	return named;
 }
@@ -173,7 +172,7 @@ static void survives_damaged_files(void **unused)
 		for (int i = 0; i < 20; i++)
 			assert_int_equal(pwrite(fd, &seed, 1, rand_r(&seed) % (int)size), 1);
 
-		struct binary *binary = binary_read(fd);
+		struct binary *binary = binary_read(fd, true);
 
 		for (u64 offset = 0; binary && offset < size; offset += 64) {
 			binary_frame(binary, binary_address(binary, offset));

@@ -17,6 +17,7 @@
 #define HOLD_BACK_NS NS_PER_S
 /* At the end, the worker is given up when it has made no progress for this long. */
 #define PATIENCE_NS (6 * NS_PER_S)
+#define DOWNLOAD_PATIENCE_NS (600 * NS_PER_S)
 
 enum { COPIES_PER_GENERATION = 1 << 16, LRU_SPARES_PER_CPU = 128, KNOWN_OBJECTS = 8192 };
 enum { BATCH = 256 };
@@ -120,6 +121,7 @@ struct error *stacks_start(struct stacks *stacks, int nice, struct source_info *
 		.clock_offset_ns = object->rodata->setup.clock_offset_ns,
 		.pids = &stacks->request->selection.pids,
 		.command_pid = stacks->request->selection.command_pid,
+		.symbol_options = symbol_options_of(stacks->request->want),
 		.whole_stacks = takes_whole_stacks(&object->rodata->setup),
 		.nice = nice,
 	};
@@ -292,6 +294,8 @@ static struct stack_counters read_counters(const struct stacks *stacks)
 static struct error *await_worker(struct stacks *stacks, struct sink *sink)
 {
 	u64 progress_ns = clock_now_ns();
+	u64 patience_ns =
+		stacks->request->want & WANT_DEBUGINFOD ? DOWNLOAD_PATIENCE_NS : PATIENCE_NS;
 
 	stack_worker_finish(stacks->worker);
 	for (;;) {
@@ -302,9 +306,9 @@ static struct error *await_worker(struct stacks *stacks, struct sink *sink)
 			return NULL;
 		if (stacks->done_ns != before_ns || stacks->results.len)
 			progress_ns = clock_now_ns();
-		if (clock_now_ns() > progress_ns + PATIENCE_NS)
+		if (clock_now_ns() > progress_ns + patience_ns)
 			break;
-		usleep(200);
+		usleep(500);
 	}
 	stacks->done_ns = NEVER;
 	return sink_note(sink, "Reading symbols took too long, so some locks have no name and some "

@@ -147,6 +147,8 @@ struct named_stack stack_copy_read(const struct stack_copy *copy, struct symbols
 	struct user_state state = {
 		.stack = (const u8 *)chain_of(copy) + copy->chain_bytes + copy->kernel_bytes,
 		.stack_size = copy->user_bytes,
+		.frame_chain = copy->frame_chain,
+		.frame_chain_count = copy->frame_chain_bytes / sizeof(u64),
 	};
 	struct unwound user;
 

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/map.h"
 #include "capture/bpf/stacks_mappings.h"
 #include "capture/bpf/stacks_unwind.h"
 
@@ -38,6 +39,7 @@ struct stack_worker {
 	u64 round_ns;
 	u64 sweep_ns;
 	u32 last_id;
+	struct map runtimes; /* pid -> const char *, the one that was last published */
 
 	_Atomic enum worker_order order;
 	_Atomic u64 done_ns;
@@ -84,9 +86,23 @@ static void publish_stack(struct stack_worker *worker, struct named_stack stack,
 		(struct stack_result){ stack.id, stack.text, site, TEXT_STACK, stack.is_new });
 }
 
+/* A process that runs another program, or a pid that is reused, may have none any more. */
+static void publish_runtime(struct stack_worker *worker, u32 pid)
+{
+	const char *name = symbols_runtime(worker->symbols, pid);
+	const char **last = name ? map_slot(&worker->runtimes, pid, sizeof(*last))
+				 : map_find(&worker->runtimes, pid);
+
+	if (!last || *last == name)
+		return;
+	*last = name;
+	publish_copy(worker, TEXT_RUNTIME, pid, name ?: "");
+}
+
 static void describe_object(struct stack_worker *worker, const struct stack_copy *copy,
 			    struct named_stack stack)
 {
+	publish_runtime(worker, copy->pid);
 	if (stack.id)
 		publish(worker, (struct stack_result){ copy->object, stack.text,
 						       .kind = TEXT_OBJECT_SITE, .is_new = true });
@@ -137,18 +153,17 @@ static void work_a_round(struct stack_worker *worker)
 
 static void publish_last_words(struct stack_worker *worker)
 {
-	char *note;
-
 	for (u32 id = 1; id <= worker->last_id; id++)
 		publish_copy(worker, TEXT_STACK, id, symbols_revise(worker->symbols, id));
 	if (!worker->feed)
 		publish_copy(worker, TEXT_NOTE, 0,
 			     "Short-lived processes may lack user frames, because perf events "
 			     "were refused; run as root.");
-	for (size_t i = 0; (note = symbols_note(worker->symbols, i)); i++) {
-		publish_copy(worker, TEXT_NOTE, 0, note);
-		free(note);
-	}
+
+	const string_vec *notes = symbols_notes(worker->symbols);
+
+	vec_each(note, notes)
+		publish_copy(worker, TEXT_NOTE, 0, *note);
 }
 
 static void *work(void *context)
@@ -233,6 +248,7 @@ void stack_worker_close(struct stack_worker *worker)
 	ring_buffer__free(worker->ring);
 	mapping_feed_close(worker->feed);
 	symbols_free(worker->symbols);
+	map_free(&worker->runtimes);
 	vec_free(&worker->results);
 	cleanup_fd(&worker->wake_fd);
 	free(worker);

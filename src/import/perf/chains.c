@@ -210,10 +210,8 @@ u32 chains_redeem(struct chains *chains, struct trace *trace, u32 token)
 
 void chains_explain(const struct chains *chains, struct trace *trace)
 {
-	char *note;
+	const string_vec *notes = symbols_notes(chains->symbols);
 
-	for (size_t i = 0; (note = symbols_note(chains->symbols, i)); i++) {
-		trace_note(trace, "%s", note);
-		free(note);
-	}
+	vec_each(note, notes)
+		trace_note(trace, "%s", *note);
 }

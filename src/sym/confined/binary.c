@@ -12,8 +12,8 @@
 
 #include <elfutils/libdwelf.h>
 
-/* No more than this is read of a section, or of all DWARF sections together. */
-#define MAX_SECTION_BYTES (192ULL << 20)
+#include "sym/confined/sections.h"
+
 /* A debug file without a build id is recognised by a checksum of all of it. */
 #define MAX_CHECKSUM_BYTES (512LL << 20)
 
@@ -52,85 +52,82 @@ static void add_symbols(struct binary *binary, Elf *elf, Elf_Scn *section, const
 			symtab_add(&binary->variables, symbol.st_value, symbol.st_size, name,
 				   symtab_rank(name));
 	}
-	binary->facts.has_all_symbols |= data && header->sh_type == SHT_SYMTAB;
 }
 
-/* What a file's section headers promise. */
-struct survey {
-	bool too_big;
-	bool has_debug_frame;
-	bool is_go;
-	u64 table_bytes;
-	u64 dwarf_bytes;
-};
-
-/* What a section takes in memory: the libraries inflate a compressed one whole. */
-static u64 size_of_section(Elf *elf, const GElf_Shdr *header)
+/* Returns whether one of them has all symbols, and not only the exported ones. */
+static bool add_symbol_tables(struct binary *binary, Elf *elf)
 {
-	if (!(header->sh_flags & SHF_COMPRESSED))
-		return header->sh_size;
-
-	size_t size = gelf_fsize(elf, ELF_T_CHDR, 1, EV_CURRENT);
-	Elf_Data *data = elf_getdata_rawchunk(elf, (int64_t)header->sh_offset, size, ELF_T_CHDR);
-
-	if (!data)
-		return header->sh_size;
-	return max_u64(header->sh_size, gelf_getclass(elf) == ELFCLASS32
-						? ((const Elf32_Chdr *)data->d_buf)->ch_size
-						: ((const Elf64_Chdr *)data->d_buf)->ch_size);
-}
-
-static struct survey survey_sections(Elf *elf)
-{
-	struct survey survey = { 0 };
-	size_t names = 0;
+	bool has_all = false;
 	GElf_Shdr header;
 
-	elf_getshdrstrndx(elf, &names);
-	if (gelf_getshdr(elf_getscn(elf, names), &header) &&
-	    size_of_section(elf, &header) > MAX_SECTION_BYTES)
-		return (struct survey){ .too_big = true };
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
+		if (!gelf_getshdr(section, &header) ||
+		    (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM))
 			continue;
-
-		const char *name = elf_strptr(elf, names, header.sh_name) ?: "";
-		bool is_table = header.sh_type != SHT_PROGBITS || strstr(name, "_frame");
-		u64 size = min_u64(size_of_section(elf, &header), MAX_SECTION_BYTES + 1);
-
-		/* Any number of sections can name the same bytes, and each is read by itself. */
-		survey.table_bytes += is_table ? size : 0;
-		survey.too_big |= is_table && size > MAX_SECTION_BYTES;
-		survey.too_big |= survey.table_bytes > 2 * MAX_SECTION_BYTES;
-		survey.has_debug_frame |= !strcmp(name, ".debug_frame");
-		survey.is_go |= !strcmp(name, ".gopclntab");
-		if (starts_with(name, ".debug_"))
-			survey.dwarf_bytes += size;
-		else if (starts_with(name, ".zdebug_")) /* its header does not give its size */
-			survey.dwarf_bytes += MAX_SECTION_BYTES;
+		add_symbols(binary, elf, section, &header);
+		has_all |= header.sh_type == SHT_SYMTAB;
 	}
-	return survey;
+	return has_all;
 }
 
-/* Returns whether `elf` must stay open, for its .debug_frame. */
-static bool read_sections(struct binary *binary, Elf *elf, const struct survey *survey)
+/* Fedora and others leave a compressed table of the symbols that they strip. */
+static void add_packed_symbols(struct binary *binary, Elf_Scn *packed)
 {
-	GElf_Shdr header;
+	AUTO_VEC byte_vec image = { 0 };
 
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
-		if (gelf_getshdr(section, &header) &&
-		    (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM))
-			add_symbols(binary, elf, section, &header);
+	sections_unpack(packed, &image);
+
+	Elf *elf = image.len ? elf_memory((char *)image.at, image.len) : NULL;
+
+	if (elf && !sections_survey(elf).too_big)
+		add_symbol_tables(binary, elf);
+	elf_end(elf);
+}
+
+static void add_go_table(struct binary *binary, Elf_Scn *section)
+{
+	Elf_Data *data = elf_getdata(section, NULL);
+	u64 text = 0;
+
+	vec_each(symbol, &binary->functions.symbols)
+		if (!strcmp(symtab_name(&binary->functions, symbol), "runtime.text"))
+			text = symbol->start;
+	if (data && data->d_buf)
+		binary->go = go_table_of(data->d_buf, data->d_size, text);
+	if (!binary->facts.has_all_symbols)
+		go_add_functions(&binary->go, &binary->functions);
+}
+
+/* libdw inflates all DWARF sections at once, so it gets only the files that need it. */
+static bool needs_dwarf(const struct binary *binary, const struct section_survey *survey)
+{
+	if (survey->dwarf_bytes >= MAX_SECTION_BYTES)
+		return false;
+	if (binary->wants_lines && survey->has_debug_info)
+		return !binary->facts.has_lines;
+	return !binary->dwarf && survey->has_debug_frame && !binary->go.count;
+}
+
+static void open_dwarf(struct binary *binary, Elf *elf, const struct section_survey *survey)
+{
+	const char *shared = NULL;
+	const void *id;
+
+	dwarf_end(binary->dwarf);
+	binary->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+	/* Its indexes and line tables come to about as much again. */
+	binary->section_bytes += 2 * survey->dwarf_bytes;
+	binary->facts.has_lines = binary->dwarf && binary->wants_lines && survey->has_debug_info;
+	if (binary->facts.has_lines &&
+	    dwelf_dwarf_gnu_debugaltlink(binary->dwarf, &shared, &id) > 0)
+		snprintf(binary->facts.shared_link, sizeof(binary->facts.shared_link), "%s",
+			 shared);
+}
+
+static void sort_symbols(struct binary *binary)
+{
 	symtab_sort(&binary->functions);
 	symtab_sort(&binary->variables);
-
-	/* libdw inflates all DWARF sections at once. Go has frame pointers, so spare it that. */
-	if (binary->dwarf || !survey->has_debug_frame || survey->is_go ||
-	    survey->dwarf_bytes >= MAX_SECTION_BYTES)
-		return false;
-	binary->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-	binary->section_bytes += binary->dwarf ? survey->dwarf_bytes : 0;
-	return binary->dwarf != NULL;
 }
 
 static void read_segments(struct binary *binary)
@@ -144,9 +141,9 @@ static void read_segments(struct binary *binary)
 						   header.p_vaddr });
 }
 
-static struct binary *binary_of_elf(Elf *elf)
+static struct binary *binary_of_elf(Elf *elf, bool wants_lines)
 {
-	struct survey survey = survey_sections(elf);
+	struct section_survey survey = sections_survey(elf);
 
 	if (elf_kind(elf) != ELF_K_ELF || survey.too_big) {
 		elf_end(elf);
@@ -159,22 +156,30 @@ static struct binary *binary_of_elf(Elf *elf)
 	binary->elf = elf;
 	binary->section_bytes = survey.table_bytes;
 	binary->facts.build_id = build_id_of(elf);
-	binary->facts.is_go = survey.is_go;
+	binary->facts.is_go = survey.go_table != NULL;
+	binary->wants_lines = wants_lines;
 	snprintf(binary->facts.debug_link, sizeof(binary->facts.debug_link), "%s", link ?: "");
 	read_segments(binary);
-	read_sections(binary, elf, &survey);
+	binary->facts.has_all_symbols = add_symbol_tables(binary, elf);
+	if (survey.packed_symbols && !binary->facts.has_all_symbols)
+		add_packed_symbols(binary, survey.packed_symbols);
+	if (survey.go_table)
+		add_go_table(binary, survey.go_table);
+	sort_symbols(binary);
+	if (needs_dwarf(binary, &survey))
+		open_dwarf(binary, elf, &survey);
 	binary->eh_frame = dwarf_getcfi_elf(elf);
 	elf_cntl(elf, ELF_C_FDDONE);
 	return binary;
 }
 
-struct binary *binary_read(int fd)
+struct binary *binary_read(int fd, bool wants_lines)
 {
 	elf_version(EV_CURRENT);
 
 	Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
 
-	return elf ? binary_of_elf(elf) : NULL;
+	return elf ? binary_of_elf(elf, wants_lines) : NULL;
 }
 
 struct binary *binary_of_vdso(void)
@@ -191,7 +196,7 @@ struct binary *binary_of_vdso(void)
 	elf_version(EV_CURRENT);
 
 	Elf *elf = elf_memory(image, size);
-	struct binary *binary = elf ? binary_of_elf(elf) : NULL;
+	struct binary *binary = elf ? binary_of_elf(elf, false) : NULL;
 
 	if (binary)
 		binary->image = TAKE(image);
@@ -221,19 +226,47 @@ void binary_add_debug_file(struct binary *binary, int fd)
 	if (!elf)
 		return;
 
-	struct survey survey = survey_sections(elf);
+	struct section_survey survey = sections_survey(elf);
 	struct build_id id = survey.too_big ? (struct build_id){ 0 } : build_id_of(elf);
 	bool belongs = binary->facts.build_id.size
 			       ? build_id_equal(&id, &binary->facts.build_id)
 			       : !survey.too_big && has_checksum(fd, binary->debug_crc);
 
-	if (belongs && read_sections(binary, elf, &survey)) {
-		binary->debug_elf = elf;
-		binary->section_bytes += survey.table_bytes;
-		elf_cntl(elf, ELF_C_FDDONE);
-	} else {
-		elf_end(elf);
+	if (belongs && !binary->facts.has_all_symbols) {
+		binary->facts.has_all_symbols = add_symbol_tables(binary, elf);
+		sort_symbols(binary);
 	}
+	if (!belongs || binary->debug_elf || !needs_dwarf(binary, &survey)) {
+		elf_end(elf);
+		return;
+	}
+	open_dwarf(binary, elf, &survey);
+	binary->debug_elf = elf;
+	binary->section_bytes += survey.table_bytes;
+	elf_cntl(elf, ELF_C_FDDONE);
+}
+
+void binary_add_shared_dwarf(struct binary *binary, int fd)
+{
+	const char *name;
+	const void *wanted, *id;
+	ssize_t size = binary->dwarf && !binary->shared_elf
+			       ? dwelf_dwarf_gnu_debugaltlink(binary->dwarf, &name, &wanted)
+			       : 0;
+
+	if (size <= 0)
+		return;
+
+	Elf *elf = binary->shared_elf = elf_begin(fd, ELF_C_READ, NULL);
+	struct section_survey survey = sections_survey(elf);
+
+	if (!survey.too_big && survey.dwarf_bytes < MAX_SECTION_BYTES &&
+	    dwelf_elf_gnu_build_id(elf, &id) == size && !memcmp(id, wanted, (size_t)size)) {
+		binary->shared_dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+		binary->section_bytes += survey.dwarf_bytes;
+		dwarf_setalt(binary->dwarf, binary->shared_dwarf);
+	}
+	elf_cntl(elf, ELF_C_FDDONE);
 }
 
 u64 binary_address(const struct binary *binary, u64 offset)
@@ -294,7 +327,10 @@ void binary_free(struct binary *binary)
 	if (binary->eh_frame)
 		dwarf_cfi_end(binary->eh_frame);
 	dwarf_end(binary->dwarf);
+	dwarf_end(binary->shared_dwarf);
+	elf_end(binary->shared_elf);
 	elf_end(binary->debug_elf);
+	vec_free(&binary->lines.ranges);
 	elf_end(binary->elf);
 	symtab_free(&binary->functions);
 	symtab_free(&binary->variables);

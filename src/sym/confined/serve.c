@@ -34,7 +34,9 @@ static void forget(struct server *server, u32 file)
 
 static void read_elf(struct server *server, const struct question *question, int fd)
 {
-	struct binary *binary = question->number & READ_VDSO ? binary_of_vdso() : binary_read(fd);
+	struct binary *binary = question->number & READ_VDSO
+					? binary_of_vdso()
+					: binary_read(fd, question->number & READ_LINES);
 
 	if (!binary)
 		return;
@@ -60,7 +62,9 @@ static u64 name_code(struct server *server, struct binary *binary, u64 offset)
 	const char *symbol = address == NEVER ? NULL : symtab_find(&binary->functions, address);
 	AUTO_FREE char *name = symbol ? demangle_symbol(symbol) : NULL;
 
-	if (name)
+	if (binary->facts.has_lines && address != NEVER)
+		lines_describe(&binary->lines, binary->dwarf, address, name, &server->data);
+	if (name && !server->data.len)
 		strbuf_append(&server->data, name);
 	return address;
 }
@@ -85,6 +89,10 @@ static u64 answer_on_binary(struct server *server, const struct question *questi
 	switch (question->kind) {
 	case ASK_READ_DEBUG:
 		binary_add_debug_file(binary, fd);
+		put_data(server, &binary->facts, sizeof(binary->facts));
+		return NEVER;
+	case ASK_READ_SHARED:
+		binary_add_shared_dwarf(binary, fd);
 		put_data(server, &binary->facts, sizeof(binary->facts));
 		return NEVER;
 	case ASK_CODE_NAME:

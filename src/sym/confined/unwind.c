@@ -8,11 +8,11 @@
 #include <string.h>
 
 #if defined(__aarch64__)
-enum { FP = 29, SP = UNWIND_SP, PC = UNWIND_PC };
+enum { FP = 29, SP = UNWIND_SP, PC = UNWIND_PC, CALLS_PUSH = false };
 /* The bits above hold a pointer authentication code. */
 #define CODE_MASK ((1ULL << 48) - 1)
 #else
-enum { FP = 6, SP = UNWIND_SP, PC = UNWIND_PC };
+enum { FP = 6, SP = UNWIND_SP, PC = UNWIND_PC, CALLS_PUSH = true };
 #define CODE_MASK (~0ULL)
 #endif
 
@@ -22,8 +22,11 @@ struct walk {
 	const struct user_state *state;
 	u64 registers[UNWIND_REGISTERS];
 	u64 cfa;
-	u64 return_at; /* the address from which the last step read the return address, or 0 */
-	bool exact_pc; /* not a return address: the innermost frame, or one under a signal */
+	u64 return_at;	 /* the address from which the last step read the return address, or 0 */
+	bool exact_pc;	 /* not a return address: the innermost frame, or one under a signal */
+	size_t chain_at; /* once it has left the copy, the next entry of the frame chain; else 0 */
+	const struct binary *callee; /* the file and address of the frame before, if it has them */
+	u64 callee_address;
 };
 
 static bool peek(const struct walk *walk, u64 address, u64 *value)
@@ -166,19 +169,93 @@ static enum step step_by_rules(struct walk *walk, Dwarf_Frame *frame)
 	return STEPPED;
 }
 
+/* The entry of the kernel's frame chain that was read from the frame at `frame`, or 0. */
+static size_t place_in_chain(const struct walk *walk, u64 frame)
+{
+	u64 at = walk->state->registers[FP];
+
+	for (size_t i = 1; i < walk->state->frame_chain_count; i++) {
+		if (at == frame)
+			return i;
+		if (!peek(walk, at, &at))
+			break;
+	}
+	return 0;
+}
+
+static enum step step_by_chain(struct walk *walk)
+{
+	if (!walk->chain_at || walk->chain_at == walk->state->frame_chain_count)
+		return STUCK;
+	walk->registers[PC] = walk->state->frame_chain[walk->chain_at++];
+	walk->registers[SP]++; /* only to show progress */
+	walk->exact_pc = false;
+	return STEPPED;
+}
+
+/* A frame outside the copy, as on a goroutine's stack, may be in the kernel's frame chain. */
 static enum step step_by_frame_pointer(struct walk *walk)
 {
-	u64 *registers = walk->registers, frame = registers[FP];
+	u64 *registers = walk->registers, frame = registers[FP], caller;
 
 	if (!frame)
 		return OUTERMOST;
-	if (frame % 8 || frame < registers[SP] || !peek(walk, frame, &registers[FP]) ||
-	    !peek(walk, frame + 8, &registers[PC]))
+	if (frame % 8)
 		return STUCK;
+	if (!peek(walk, frame, &caller) || !peek(walk, frame + 8, &registers[PC])) {
+		walk->chain_at = place_in_chain(walk, frame);
+		return step_by_chain(walk);
+	}
+	if (frame < registers[SP])
+		return STUCK;
+	registers[FP] = caller;
 	registers[SP] = frame + 16;
 	walk->return_at = frame + 8;
 	walk->exact_pc = false;
 	return STEPPED;
+}
+
+/* On x86-64, over a frame of `size` bytes under its return address. False if that cannot be. */
+static bool step_over(struct walk *walk, u64 size, bool saves_frame_pointer)
+{
+	u64 *registers = walk->registers, return_at = registers[SP] + size;
+
+	if (!CALLS_PUSH || !peek(walk, return_at, &registers[PC]))
+		return false;
+	if (saves_frame_pointer)
+		peek(walk, return_at - 8, &registers[FP]);
+	registers[SP] = return_at + 8;
+	walk->return_at = return_at;
+	walk->exact_pc = false;
+	return true;
+}
+
+/* With -X perf, Python calls its interpreter through generated code that has one word of frame. */
+static bool is_python_trampoline(const struct walk *walk)
+{
+	const char *callee =
+		walk->callee ? symtab_find(&walk->callee->functions, walk->callee_address) : NULL;
+
+	return callee && starts_with(callee, PYTHON_INTERPRETER);
+}
+
+static enum step step_in(struct walk *walk, struct binary *binary, u64 address)
+{
+	struct go_frame go = binary ? go_frame_at(&binary->go, address) : (struct go_frame){ 0 };
+	Dwarf_Frame *frame = binary && !go.kind ? binary_frame(binary, address) : NULL;
+
+	if (go.kind == GO_OUTERMOST_FRAME)
+		return OUTERMOST;
+	if (walk->chain_at)
+		return step_by_chain(walk);
+	if (frame)
+		return step_by_rules(walk, frame);
+	if (go.kind == GO_PLAIN_FRAME && step_over(walk, go.size, go.size > 0))
+		return STEPPED;
+	if (!binary && is_python_trampoline(walk) &&
+	    step_over(walk, 8, walk->registers[FP] == walk->registers[SP]))
+		return STEPPED;
+	return step_by_frame_pointer(walk);
 }
 
 static const struct unwind_region *region_at(const struct unwind_question *question, u64 address)
@@ -193,12 +270,15 @@ static enum step step_out(struct walk *walk, struct binary *binary, u64 offset)
 {
 	u64 pc = walk->registers[PC], sp = walk->registers[SP];
 	u64 address = binary ? binary_address(binary, offset) : NEVER;
-	Dwarf_Frame *frame = address == NEVER ? NULL : binary_frame(binary, address);
 
 	walk->return_at = 0;
+	if (address == NEVER)
+		binary = NULL;
 
-	enum step step = frame ? step_by_rules(walk, frame) : step_by_frame_pointer(walk);
+	enum step step = step_in(walk, binary, address);
 
+	walk->callee = binary;
+	walk->callee_address = address;
 	return step == STEPPED && walk->registers[SP] <= sp && walk->registers[PC] == pc ? STUCK
 											 : step;
 }
@@ -206,7 +286,9 @@ static enum step step_out(struct walk *walk, struct binary *binary, u64 offset)
 u64 unwind(const struct map *binaries, const struct unwind_question *question, struct unwound *out)
 {
 	struct user_state state = { .stack = (const u8 *)&question->regions[question->region_count],
-				    .stack_size = question->stack_size };
+				    .stack_size = question->stack_size,
+				    .frame_chain = question->frame_chain,
+				    .frame_chain_count = question->frame_chain_count };
 	struct walk walk = { .state = &state, .exact_pc = true };
 	enum step step = STEPPED;
 
