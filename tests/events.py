@@ -1,5 +1,6 @@
 """The events of a recording, as the blocks of each thread."""
 
+import os
 import subprocess
 from collections import defaultdict
 from dataclasses import dataclass
@@ -49,9 +50,9 @@ class Block:
 
 
 class Events:
-    def __init__(self, path):
+    def __init__(self, path=os.devnull, pids=()):
         with open(path, "rb") as file:
-            output = subprocess.check_output([workload("dump_events")], stdin=file)
+            output = subprocess.check_output([workload("dump_events"), *map(str, pids)], stdin=file)
         self.all = []
         for line in output.decode("latin-1").split("\0")[:-1]:
             numbers, string = line.split("\t", 1)

@@ -24,7 +24,7 @@ foreach name : workloads
 endforeach
 
 executable('both_ways', 'tools/both_ways.c', dependencies: views)
-executable('dump_events', 'tools/dump_events.c', dependencies: stream)
+executable('dump_events', 'tools/dump_events.c', dependencies: capture)
 
 units = [
   'test_ahead',

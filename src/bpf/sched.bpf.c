@@ -254,7 +254,8 @@ int scan(struct bpf_iter__task *ctx)
 		return 0;
 	throttle_learn_cpu(task);
 
-	u8 matches = (matches_of(task) & ~MATCH_CGROUP) | match_id(task) |
+	u8 followed = SENDS(events) ? match_followed(task_tid(task->group_leader)) : 0;
+	u8 matches = followed | (matches_of(task) & ~MATCH_CGROUP) | match_id(task) |
 		     match_name(task, task->comm) | match_cgroup(task);
 	struct slot *slot = set_matches(task, matches);
 	u64 clock_ns = now_ns + scan_clock_offset_ns;

@@ -67,6 +67,14 @@ __attribute__((noinline)) int has_wanted_ancestor(u64 address)
 	return false;
 }
 
+__attribute__((noinline)) int match_followed(u32 pid)
+{
+	for (u32 i = 0; i < MAX_FOLLOWED && i < control.followed_count; i++)
+		if (control.followed[i] == pid)
+			return MATCH_FOLLOWED;
+	return 0;
+}
+
 CORE_INLINE u8 name_matches(const void *name)
 {
 	u64 comm[2] = { 0 };

@@ -6,7 +6,7 @@
 #include "core/selection.h"
 #include "core/step.h"
 
-enum { MAX_CGROUPS = 16, MAX_SYSCALLS = 512 };
+enum { MAX_CGROUPS = 16, MAX_FOLLOWED = 128, MAX_SYSCALLS = 512 };
 /* Room for the last readings of 25,000 threads, which starve the reader if they end at once. */
 enum { NOTICE_BYTES = 8 << 20 };
 
@@ -60,6 +60,8 @@ struct bpf_control {
 	u64 serial;	  /* of the last thread selected, so also how many were */
 	u64 lost_threads; /* no storage could be had for them */
 	u64 lost_notices;
+	u32 followed_count; /* of the processes that this scan adds to the selection */
+	u32 followed[MAX_FOLLOWED];
 	bool throttled; /* some wait has been */
 };
 

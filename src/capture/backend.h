@@ -59,6 +59,8 @@ struct backend {
 	struct source source;
 	/* Starts tracing and sets `info.start_ns`. The command, if any, is released afterwards. */
 	struct error *(*start)(struct backend *backend);
+	/* As live_follow. NULL if the backend cannot add to its selection. */
+	struct error *(*follow)(struct backend *backend, u32 pid);
 	/*
 	 * Set by live.c: the end of the window, NEVER until known. With -d it is set just after
 	 * `start`; otherwise just before `finish`. Nothing later than it may be delivered.

@@ -286,6 +286,17 @@ size_t live_omitted_descendants(const struct source *source)
 	return live_of(source)->omitted_descendants;
 }
 
+struct error *live_follow(struct source *source, u32 pid)
+{
+	struct backend *backend = live_of(source)->backend;
+
+	if (backend && !backend->follow)
+		return error_new("the %s backend cannot follow waits into other processes; run as "
+				 "root, with the bpf backend",
+				 source->info.kind);
+	return backend ? backend->follow(backend, pid) : NULL;
+}
+
 u64 live_deadline_ns(const struct source *source)
 {
 	return live_of(source)->backend->end_ns;

@@ -7,6 +7,11 @@
 MUST_USE struct error *live_open(const struct capture_request *request, struct source **out);
 /* Starts tracing, completes `info`, and releases the command. */
 MUST_USE struct error *live_start(struct source *source);
+/*
+ * From the next pump on, also traces that process, its threads and its future children. It may be
+ * called from a sink, and for a process that is traced already or has ended.
+ */
+MUST_USE struct error *live_follow(struct source *source, u32 pid);
 /* How many existing descendants of the named processes were left out at the start. */
 size_t live_omitted_descendants(const struct source *source);
 /* When the duration ends, or NEVER. Pump at that time. */

@@ -143,7 +143,8 @@ enum text_kind {
 	TEXT_OBJECT = 4,
 	/* The frames, as in TEXT_STACK, of one wait for that object. */
 	TEXT_OBJECT_SITE = 5,
-	/* The runtime of the process whose pid is the id: "go", "jvm", "python" or "node". */
+	/* The runtime of the process whose pid is the id: "go", "jvm", "python" or "node"; or "",
+	   after an exec of a program that has none. */
 	TEXT_RUNTIME = 6,
 	TEXT_MARKER = 7, /* the name of a span or an instant */
 	/* In decimal, the parent at the start of the trace of the process whose pid is the id. */

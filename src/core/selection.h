@@ -30,6 +30,7 @@ enum match {
 	MATCH_CGROUP = BIT(3),
 	MATCH_NAME = BIT(4),
 	MATCH_ONLY = BIT(5),
+	MATCH_FOLLOWED = BIT(6), /* it is in a process that was added later, or descends from one */
 	/* By its own name or its process's. These last through renames, until the next exec. */
 	MATCHES_BY_NAME = MATCH_NAME | MATCH_ONLY,
 };
@@ -53,6 +54,8 @@ CORE_INLINE bool selection_has_names(const struct selection *selection)
 
 CORE_INLINE bool selection_includes(const struct selection *selection, u8 matches)
 {
+	if (matches & MATCH_FOLLOWED)
+		return true;
 	if (selection->only.len && !(matches & MATCH_ONLY))
 		return false;
 	if (selection->all || (matches & (MATCH_PROCESS | MATCH_THREAD | MATCH_CGROUP)))
@@ -75,7 +78,8 @@ CORE_INLINE u8 selection_inherit(const struct selection *selection, u8 matches, 
 {
 	bool follows = !new_process || !selection->no_children;
 
-	return matches & (MATCH_COMMAND | MATCH_CGROUP | (follows ? MATCH_PROCESS : 0));
+	return matches &
+	       (MATCH_COMMAND | MATCH_CGROUP | MATCH_FOLLOWED | (follows ? MATCH_PROCESS : 0));
 }
 
 /* Whether to tell the user of the existing descendants of `pids`, which nothing else can select. */

@@ -23,6 +23,7 @@ sources = files(
   'parser.c',
   'probe_points.c',
   'process.c',
+  'runtime.c',
   'symbols.c',
   'symtab.c',
   'walk.c',

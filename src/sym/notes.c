@@ -7,26 +7,23 @@ enum { FILES_IN_A_NOTE = 3 };
 enum { RUNTIME_JVM, RUNTIME_NODE, RUNTIME_DOTNET, RUNTIME_PYTHON, RUNTIME_OTHER };
 
 static const struct runtime_advice {
-	const char *name;
 	const char *file; /* a pattern for the name of one that the process maps */
 	const char *note;
 } runtimes[] = {
-	[RUNTIME_JVM] = { "jvm", "libjvm.so",
+	[RUNTIME_JVM] = { "libjvm.so",
 			  "[jit] is Java code; run it with -XX:+PreserveFramePointer, and either "
 			  "-XX:+UnlockDiagnosticVMOptions "
 			  "-XX:+DumpPerfMapAtExit or `jcmd PID Compiler.perfmap`." },
-	[RUNTIME_NODE] = { "node", "@(node|nodejs|libnode.so*)",
+	[RUNTIME_NODE] = { "@(node|nodejs|libnode.so*)",
 			   "[jit] is JavaScript; run Node.js with --perf-basic-prof." },
-	[RUNTIME_DOTNET] = { NULL, "libcoreclr.so",
-			     "[jit] is .NET code; set DOTNET_PerfMapEnabled=1." },
-	[RUNTIME_PYTHON] = { "python", "?(lib)python[23].*",
+	[RUNTIME_DOTNET] = { "libcoreclr.so", "[jit] is .NET code; set DOTNET_PerfMapEnabled=1." },
+	[RUNTIME_PYTHON] = { "?(lib)python[23].*",
 			     "Python's own functions are missing from its stacks; run Python 3.12 "
 			     "or later with "
 			     "-X perf, or set PYTHONPERFSUPPORT=1." },
-	[RUNTIME_OTHER] = { NULL, NULL,
-			    "[jit] is generated code that no /tmp/perf-PID.map names; most "
-			    "runtimes have an "
-			    "option to write one." },
+	[RUNTIME_OTHER] = { NULL, "[jit] is generated code that no /tmp/perf-PID.map names; most "
+				  "runtimes have an "
+				  "option to write one." },
 };
 
 void name_gaps_free(struct name_gaps *gaps)
@@ -44,14 +41,6 @@ static size_t runtime_of(const struct process *process)
 				     FNM_EXTMATCH))
 				return i;
 	return RUNTIME_OTHER;
-}
-
-const char *runtime_name(const struct process *process)
-{
-	vec_each(region, &process->regions)
-		if (region->file && region->file->facts.is_go)
-			return "go";
-	return runtimes[runtime_of(process)].name;
 }
 
 u32 runtime_of_jit(const struct process *process)

@@ -14,8 +14,6 @@ struct name_gaps {
 
 void name_gaps_free(struct name_gaps *gaps);
 
-/* As symbols_runtime. */
-const char *runtime_name(const struct process *process);
 /* The bit of the runtime that generated the process's unnamed code. */
 u32 runtime_of_jit(const struct process *process);
 /* Looks for an interpreter without its script in the frames of a stack. */

@@ -5,6 +5,7 @@
 #include "sym/kernel.h"
 #include "sym/names.h"
 #include "sym/notes.h"
+#include "sym/runtime.h"
 #include "sym/walk.h"
 
 /* Past this much text, new stacks are all the one below. */
@@ -22,6 +23,7 @@ struct unnamed_jit {
 
 struct symbols {
 	struct processes processes;
+	struct runtimes runtimes;
 	struct kernel_claim claim;
 	enum kernel_status kernel_status;
 	struct symtab kernel;
@@ -60,6 +62,7 @@ void symbols_free(struct symbols *symbols)
 	if (!symbols)
 		return;
 	processes_free(&symbols->processes);
+	runtimes_free(&symbols->runtimes);
 	free(symbols->claim.release);
 	free(symbols->claim.symbol);
 	symtab_free(&symbols->kernel);
@@ -137,6 +140,16 @@ void symbols_sweep(struct symbols *symbols)
 	processes_sweep(&symbols->processes);
 }
 
+void symbols_watch_runtime(struct symbols *symbols, u32 pid)
+{
+	runtimes_watch(&symbols->runtimes, &symbols->processes, pid);
+}
+
+void symbols_find_runtimes(struct symbols *symbols, runtime_fn *found, void *context)
+{
+	runtimes_find(&symbols->runtimes, &symbols->processes, found, context);
+}
+
 void symbols_unwind(struct symbols *symbols, u32 pid, const struct user_state *state,
 		    struct unwound *out)
 {
@@ -150,11 +163,6 @@ const char *symbols_variable(struct symbols *symbols, u32 pid, u64 address)
 
 	parser_next_turn(&all->library.parser);
 	return names_of_variable(&symbols->names, all, processes_get(all, pid), address);
-}
-
-const char *symbols_runtime(struct symbols *symbols, u32 pid)
-{
-	return runtime_name(processes_get(&symbols->processes, pid));
 }
 
 static void add_frame(struct symbols *symbols, const char *frame, const char *suffix)

@@ -56,6 +56,13 @@ void symbols_doubt(struct symbols *symbols);
 /* Live only: forgets the processes that were already gone at the previous call. */
 void symbols_sweep(struct symbols *symbols);
 
+/* `runtime` is a constant: as in TEXT_RUNTIME, or "" if the process has one no longer. */
+typedef void runtime_fn(void *context, u32 pid, const char *runtime);
+/* Live only: from now on, symbols_find_runtimes looks at this process. */
+void symbols_watch_runtime(struct symbols *symbols, u32 pid);
+/* Reports each watched process whose runtime has changed since the last call. */
+void symbols_find_runtimes(struct symbols *symbols, runtime_fn *found, void *context);
+
 /* Innermost first, without perf's context markers. All but the first are return addresses. */
 struct chain {
 	const u64 *kernel;
@@ -90,9 +97,6 @@ const char *symbols_revise(struct symbols *symbols, u32 id);
  * is valid until the next call on `symbols`.
  */
 const char *symbols_variable(struct symbols *symbols, u32 pid, u64 address);
-
-/* "go", "jvm", "python", "node" or NULL. Go is known only once a stack has been in its code. */
-const char *symbols_runtime(struct symbols *symbols, u32 pid);
 
 #ifdef __aarch64__
 enum { UNWIND_SP = 31, UNWIND_PC = 32, UNWIND_REGISTERS = 33 };

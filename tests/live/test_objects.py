@@ -2,10 +2,12 @@
 
 import re
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
-from events import record
+from events import BEGIN, Events, record
 from harness import workload
 
 OBJECTS = workload("objects")
@@ -153,3 +155,53 @@ def test_a_file_has_its_path(tmp_path):
     path = tmp_path / "a b\n.log"
     blocks = play(tmp_path, "sync", path).blocks_of("objects", "fsync")
     assert (str(path), "file") in {(block.object.name, block.object.kind) for block in blocks}
+
+
+def runtimes(events):
+    return {events.names[pid]: runtime for pid, runtime in events.texts[6].items() if runtime}
+
+
+def test_a_runtime_is_told_by_its_code_and_not_by_its_name(tmp_path, tool):
+    (tmp_path / "java").symlink_to(sys.executable)
+    (tmp_path / "python3").symlink_to(tool("true"))
+    script = "./java -c 0; ./python3; node -e 0; ./java -c 'import os; os.execlp(\"sleep\", \"sleep\", \"0\")'"
+    tool("node")
+    events = record(tmp_path, "--", "sh", "-c", script, cwd=tmp_path)
+    assert runtimes(events) == {"java": "python", "node": "node"}
+
+
+def test_the_runtime_of_a_running_process(tmp_path, spawn):
+    process = spawn(sys.executable, "-c", "print(flush=True); input()", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    process.stdout.readline()
+    assert list(runtimes(record(tmp_path, "-p", process.pid, "-d", "10ms")).values()) == ["python"]
+
+
+def test_a_kernel_lock_is_named(tmp_path, two_cpus):
+    if b"btf_trace_contention_begin" not in Path("/sys/kernel/btf/vmlinux").read_bytes():
+        pytest.skip("needs Linux 5.19")
+    events = play(tmp_path, "mappers")
+    blocks = [block for name in ("objects", "mapper") for block in events.blocks[name]]
+    assert ("kernel lock", "mmap_lock") in {(block.object.kind, block.object.name) for block in blocks}
+    assert not any(block.holder == "mapper" for block in events.blocks["mapper"])
+
+
+def test_names_stay_bounded_under_connection_churn(tmp_path):
+    events = play(tmp_path, "churn", 16000, prefix=("taskset", "-c", "0"))
+    names = [name for name in events.texts[4].values() if name.startswith("tcp")]
+    assert 8192 <= len(names) <= 4 * 8192 and any("name with *" in note for note in events.notes)
+    last = [block.object for block in events.blocks["objects"] if block.reason == "socket"][-1]
+    assert re.fullmatch(r"tcp \* -> 127\.0\.0\.1:\d+", last.name) and last.flags == {"opened"}
+
+
+def test_a_followed_process_is_traced_with_its_threads_and_future_children(spawn):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    first, stuck = spawn("cat", **pipes), spawn(OBJECTS, "deadlock", **pipes)
+    forking = spawn("sh", "-c", "while sleep .05; do :; done")
+    stuck.stdout.readline()
+
+    def traced(followed):
+        events = Events(pids=(first.pid, followed.pid))
+        return {events.names[event[2]] for event in events.of(BEGIN)}
+
+    assert traced(stuck) == {"cat", "objects", "forward", "backward", "join"}
+    assert traced(forking) >= {"cat", "sh", "sleep"}

@@ -1,6 +1,12 @@
-/* Prints the events of the recording on standard input, for tests of what a backend sends. */
+/*
+ * Prints events, for tests of what a backend sends: those of the recording on standard input, or
+ * half a second of one process, from which the backend is told to follow another.
+ * usage: dump_events [PID FOLLOWED_PID]
+ */
 #include <stdio.h>
+#include <unistd.h>
 
+#include "capture/live.h"
 #include "stream/recording.h"
 
 static void print_payload(const struct event *event)
@@ -52,16 +58,38 @@ static struct error *print(struct sink *sink, const struct event *events, size_t
 	return NULL;
 }
 
-int main(void)
+static struct error *open_live(struct capture_request *request, char **pids, struct source **source)
+{
+	vec_push(&request->selection.pids, (u32)strtoul(pids[0], NULL, 10));
+	TRY(live_open(request, source));
+	TRY(live_start(*source));
+	return live_follow(*source, (u32)strtoul(pids[1], NULL, 10));
+}
+
+static struct error *print_all(struct source *source)
 {
 	struct sink sink = { print };
-	struct source *source = NULL;
-	struct error *error = recording_open(stdin, &source);
 
-	while (!error && !source->done)
-		error = source->pump(source, &sink);
+	while (!source->done) {
+		if (source->fd >= 0)
+			usleep(10000);
+		TRY(source->pump(source, &sink));
+	}
+	return source->finish(source, &sink);
+}
+
+int main(int argc, char **argv)
+{
+	struct capture_request request = { .want = WANT_CAUSES, .duration_ns = 500 * NS_PER_MS };
+	struct source *source = NULL;
+	struct error *error =
+		argc == 3 ? open_live(&request, argv + 1, &source) : recording_open(stdin, &source);
+
+	if (!error)
+		error = print_all(source);
 	if (source)
 		source->close(source);
+	vec_free(&request.selection.pids);
 	if (!error)
 		return 0;
 	fprintf(stderr, "%s\n", error->message);

@@ -469,7 +469,7 @@ static void sync_file(void)
 
 static void map_often(long unused)
 {
-	for (int i = 0; i < 12; i++)
+	for (int i = 0; i < 4; i++)
 		munmap(mmap(NULL, 32 << 20, PROT_READ | PROT_WRITE,
 			    MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0),
 		       32 << 20);

@@ -34,6 +34,7 @@ struct bpf_backend {
 	struct objects *objects; /* or NULL */
 	struct sink *sink;	 /* while reading */
 	struct error *error;	 /* from inside libbpf's callback */
+	u32_vec to_follow;	 /* the processes that the next scan adds */
 	bool rescan;
 	u64 scanned_ns;
 	u64 consumed_ns;
@@ -66,6 +67,8 @@ static struct error *take_reading(struct bpf_backend *bpf, const struct reading 
 	bpf->departed += !alive;
 	if (alive)
 		markers_add_process(bpf->markers, reading->description.identity.pid);
+	if (reading->fresh)
+		stacks_add_process(bpf->stacks, reading->description.identity.pid);
 	if (bpf->sorter)
 		notices_queue_reading(reading, window, purpose, bpf->sorter);
 	if (!setup_of(bpf)->totals || !bpf->sink || (alive && purpose < SCAN_SNAPSHOT))
@@ -85,8 +88,10 @@ static struct error *take_description(struct bpf_backend *bpf,
 
 	if (!bpf->sorter)
 		return sink_put(bpf->sink, &cgroup); /* only so that it is named while it exists */
-	if (description->kind != NOTICE_CHANGED)
+	if (description->kind != NOTICE_CHANGED) {
 		markers_add_process(bpf->markers, description->identity.pid);
+		stacks_add_process(bpf->stacks, description->identity.pid);
+	}
 	notices_queue_description(description, bpf->control->window.to_ns, bpf->sorter);
 	return NULL;
 }
@@ -205,18 +210,42 @@ static struct error *deliver(struct bpf_backend *bpf, u64 until_ns)
 	return sink_put(bpf->sink, &clock);
 }
 
+static struct error *follow(struct backend *backend, u32 pid)
+{
+	struct bpf_backend *bpf = bpf_of(&backend->source);
+
+	if (!setup_of(bpf)->all && !ids_contain(&bpf->to_follow, pid))
+		vec_push(&bpf->to_follow, pid);
+	return NULL;
+}
+
+/* A pid counts for one scan only, because later it could be another process's. */
+static struct error *scan_and_follow(struct bpf_backend *bpf, enum scan_purpose purpose)
+{
+	struct bpf_control *control = bpf->control;
+
+	for (; bpf->to_follow.len && control->followed_count < MAX_FOLLOWED; bpf->to_follow.len--)
+		control->followed[control->followed_count++] =
+			bpf->to_follow.at[bpf->to_follow.len - 1];
+
+	struct error *error = scan(bpf, purpose);
+
+	control->followed_count = 0;
+	return error;
+}
+
 static struct error *pump(struct source *source, struct sink *sink)
 {
 	struct bpf_backend *bpf = bpf_of(source);
 
 	TRY(collect(bpf, sink));
 
-	bool wants_scan = bpf->rescan || bpf->restate_after_ns;
+	bool wants_scan = bpf->rescan || bpf->restate_after_ns || bpf->to_follow.len;
 	bool may_scan = bpf->consumed_ns > bpf->scanned_ns + RESCAN_EVERY_NS;
 
 	source->pump_every_ns = wants_scan && !may_scan ? RESCAN_EVERY_NS : 0;
 	if (wants_scan && may_scan) {
-		TRY(scan(bpf, bpf->restate_after_ns ? SCAN_RESTATE : SCAN_SELECT));
+		TRY(scan_and_follow(bpf, bpf->restate_after_ns ? SCAN_RESTATE : SCAN_SELECT));
 		bpf->restate_after_ns = 0;
 	}
 	return bpf->sorter ? deliver(bpf, min_u64(bpf->consumed_ns - ORDERING_LAG_NS,
@@ -443,6 +472,7 @@ static void close_backend(struct source *source)
 	event_rings_free(bpf->rings);
 	stacks_close(bpf->stacks);
 	objects_close(bpf->objects);
+	vec_free(&bpf->to_follow);
 	markers_close(bpf->markers);
 	sorter_free(bpf->sorter);
 	sched_bpf__destroy(bpf->object);
@@ -492,6 +522,7 @@ static struct error *prepare(struct bpf_backend *bpf)
 	if (!bpf->notices)
 		return error_errno(errno, "cannot map the ring buffer");
 	source->fd = ring_buffer__epoll_fd(bpf->notices);
+	bpf->backend.follow = setup_of(bpf)->events ? follow : NULL;
 	source->info.kind = xstrdup("bpf");
 	source->info.features = sees_of(setup_of(bpf)) | (bpf->markers ? FEATURE_MARKERS : 0);
 	TRY(markers_connect(bpf->markers, bpf->notices, &bpf->sorter));

@@ -193,6 +193,12 @@ struct error *stacks_send_texts(struct stacks *stacks, struct sink *sink)
 	return NULL;
 }
 
+void stacks_add_process(struct stacks *stacks, u32 pid)
+{
+	if (stacks && tid_is_thread(pid))
+		stack_worker_add_process(stacks->worker, pid);
+}
+
 u64 stacks_release_ns(struct stacks *stacks, u64 until_ns)
 {
 	if (!stacks)

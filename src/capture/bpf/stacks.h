@@ -12,6 +12,8 @@ struct stacks *stacks_open(struct sched_bpf *object, const struct capture_reques
 MUST_USE struct error *stacks_start(struct stacks *stacks, int nice, struct source_info *info);
 void stacks_close(struct stacks *stacks);
 
+/* A traced process, whose TEXT_RUNTIME will be among the texts. */
+void stacks_add_process(struct stacks *stacks, u32 pid);
 /* Whether the copies taken before `time_ns` are unwound, or have been waited for long enough. */
 bool stacks_caught_up(struct stacks *stacks, u64 time_ns);
 /* Sends the texts that are ready. Call it before releasing events. */

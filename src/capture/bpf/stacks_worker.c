@@ -39,11 +39,12 @@ struct stack_worker {
 	u64 round_ns;
 	u64 sweep_ns;
 	u32 last_id;
-	struct map runtimes; /* pid -> const char *, the one that was last published */
 
 	_Atomic enum worker_order order;
 	_Atomic u64 done_ns;
-	pthread_mutex_t lock; /* of the two below */
+	u32_vec added_pids;   /* the caller's own, until it gets the lock */
+	pthread_mutex_t lock; /* of the three below */
+	u32_vec new_pids;
 	stack_result_vec results;
 	u64 taken_done_ns;
 };
@@ -86,23 +87,9 @@ static void publish_stack(struct stack_worker *worker, struct named_stack stack,
 		(struct stack_result){ stack.id, stack.text, site, TEXT_STACK, stack.is_new });
 }
 
-/* A process that runs another program, or a pid that is reused, may have none any more. */
-static void publish_runtime(struct stack_worker *worker, u32 pid)
-{
-	const char *name = symbols_runtime(worker->symbols, pid);
-	const char **last = name ? map_slot(&worker->runtimes, pid, sizeof(*last))
-				 : map_find(&worker->runtimes, pid);
-
-	if (!last || *last == name)
-		return;
-	*last = name;
-	publish_copy(worker, TEXT_RUNTIME, pid, name ?: "");
-}
-
 static void describe_object(struct stack_worker *worker, const struct stack_copy *copy,
 			    struct named_stack stack)
 {
-	publish_runtime(worker, copy->pid);
 	if (stack.id)
 		publish(worker, (struct stack_result){ copy->object, stack.text,
 						       .kind = TEXT_OBJECT_SITE, .is_new = true });
@@ -138,6 +125,25 @@ static int on_copy(void *context, void *data, size_t size)
 											: 0;
 }
 
+static void publish_runtime(void *worker, u32 pid, const char *runtime)
+{
+	publish(worker,
+		(struct stack_result){ pid, runtime, .kind = TEXT_RUNTIME, .is_new = true });
+}
+
+static void find_runtimes(struct stack_worker *worker)
+{
+	pthread_mutex_lock(&worker->lock);
+
+	AUTO_VEC u32_vec pids = worker->new_pids;
+
+	worker->new_pids = (u32_vec){ 0 };
+	pthread_mutex_unlock(&worker->lock);
+	vec_each(pid, &pids)
+		symbols_watch_runtime(worker->symbols, *pid);
+	symbols_find_runtimes(worker->symbols, publish_runtime, worker);
+}
+
 static void work_a_round(struct stack_worker *worker)
 {
 	worker->round_ns = clock_now_ns();
@@ -145,6 +151,7 @@ static void work_a_round(struct stack_worker *worker)
 	ring_buffer__consume(worker->ring);
 	follow_mappings(worker, worker->round_ns - IN_FLIGHT_NS);
 	advance(worker, worker->round_ns);
+	find_runtimes(worker);
 	if (worker->round_ns >= worker->sweep_ns) {
 		symbols_sweep(worker->symbols);
 		worker->sweep_ns = clock_now_ns() + SWEEP_EVERY_NS;
@@ -181,6 +188,10 @@ static void *work(void *context)
 		order = worker->order;
 		work_a_round(worker);
 	} while (order == WORK);
+	if (order == FINISH) {
+		follow_mappings(worker, NEVER);
+		find_runtimes(worker);
+	}
 	if (order == FINISH && worker->setup.whole_stacks)
 		publish_last_words(worker);
 	worker->done_ns = NEVER;
@@ -248,10 +259,25 @@ void stack_worker_close(struct stack_worker *worker)
 	ring_buffer__free(worker->ring);
 	mapping_feed_close(worker->feed);
 	symbols_free(worker->symbols);
-	map_free(&worker->runtimes);
 	vec_free(&worker->results);
+	vec_free(&worker->added_pids);
+	vec_free(&worker->new_pids);
 	cleanup_fd(&worker->wake_fd);
 	free(worker);
+}
+
+void stack_worker_add_process(struct stack_worker *worker, u32 pid)
+{
+	if (!worker->added_pids.len || worker->added_pids.at[worker->added_pids.len - 1] != pid)
+		vec_push(&worker->added_pids, pid);
+}
+
+/* With the lock. */
+static void hand_over_pids(struct stack_worker *worker)
+{
+	vec_each(pid, &worker->added_pids)
+		vec_push(&worker->new_pids, *pid);
+	worker->added_pids.len = 0;
 }
 
 u64 stack_worker_take(struct stack_worker *worker, stack_result_vec *results)
@@ -264,6 +290,7 @@ u64 stack_worker_take(struct stack_worker *worker, stack_result_vec *results)
 		worker->taken_done_ns = worker->done_ns;
 		*results = worker->results;
 		worker->results = empty;
+		hand_over_pids(worker);
 		pthread_mutex_unlock(&worker->lock);
 	}
 	return worker->taken_done_ns;
@@ -281,5 +308,8 @@ void stack_worker_hurry(struct stack_worker *worker)
 
 void stack_worker_finish(struct stack_worker *worker)
 {
+	pthread_mutex_lock(&worker->lock);
+	hand_over_pids(worker);
+	pthread_mutex_unlock(&worker->lock);
 	give_order(worker, FINISH);
 }
