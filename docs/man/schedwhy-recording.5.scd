@@ -161,7 +161,7 @@ Missing fields are 0.
 20 reclaim    time just spent, the limit in bytes (0 unknown), and why:
               0 the machine, 1 a cgroup's limit, 2 compaction
 21 profile    the stack at which the thread was found running
-22 marker     the id of its name; 0 begin, 1 end, 2 instant
+22 marker     the id of its name; 0 begin, 1 end, 2 instant, 3 some were lost
 ```
 
 In a switch the thread is the one that leaves; in a wakeup or a migration it is

@@ -29,7 +29,8 @@ int on_probe(void *ctx)
 				 .lost = lost_probe_hits,
 				 .cpu = bpf_get_smp_processor_id() };
 	/* Waking the reader disturbs the program, so it is done only as the buffer fills. */
-	bool filling = bpf_ringbuf_query(&probe_hits, BPF_RB_AVAIL_DATA) > PROBE_HITS_BYTES / 4;
+	bool filling = bpf_ringbuf_query(&probe_hits, BPF_RB_AVAIL_DATA) >
+		       bpf_ringbuf_query(&probe_hits, BPF_RB_RING_SIZE) / 4;
 
 	if (window_holds(&control.window, hit.time_ns) &&
 	    bpf_ringbuf_output(&probe_hits, &hit, sizeof(hit),

@@ -4,7 +4,7 @@
 
 #include "core/types.h"
 
-/* Room for 260,000 hits. */
+/* Room for 260,000 hits, unless --buffer says otherwise. */
 enum { PROBE_HITS_BYTES = 8 << 20 };
 
 struct probe_hit {

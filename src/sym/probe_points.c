@@ -1,31 +1,31 @@
 #include "sym/probe_points.h"
 
 #include "base/cursor.h"
-#include "sym/parser.h"
 
 #define MAX_POINTS_BYTES (512U << 20)
 
-static struct error *fetch(int fd, bool with_functions, byte_vec *bytes)
+static struct error *fetch(struct parser *parser, int fd, bool with_functions, byte_vec *bytes)
 {
-	CLEANUP(parser_free) struct parser parser = { 0 };
 	struct question question = { ASK_READ_PROBES, .number = with_functions };
-	struct answer answer = parser_ask(&parser, question, fd, NULL, 0);
+	struct answer answer = parser_ask(parser, question, fd, NULL, 0);
 
 	for (question.kind = ASK_MORE_PROBES; answer.size && bytes->len < MAX_POINTS_BYTES;) {
 		vec_reserve(bytes, bytes->len + answer.size);
 		memcpy(bytes->at + bytes->len, answer.data, answer.size);
 		question.address = bytes->len += answer.size;
-		answer = parser_ask(&parser, question, -1, NULL, 0);
+		answer = parser_ask(parser, question, -1, NULL, 0);
 	}
-	if (parser.failure)
-		return error_new("cannot start the process that reads symbols: %s", parser.failure);
+	if (parser->failure)
+		return error_new("cannot start the process that reads symbols: %s",
+				 parser->failure);
 	return answer.given && !answer.size ? NULL
 					    : error_new("its symbols are damaged, or too many");
 }
 
-struct error *probe_points_read(int fd, bool with_functions, struct probe_points *points)
+struct error *probe_points_read(struct parser *parser, int fd, bool with_functions,
+				struct probe_points *points)
 {
-	TRY(fetch(fd, with_functions, &points->bytes));
+	TRY(fetch(parser, fd, with_functions, &points->bytes));
 
 	struct cursor cursor =
 		cursor_over(points->bytes.at, points->bytes.len, BYTE_ORDER == BIG_ENDIAN);

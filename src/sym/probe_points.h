@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/vec.h"
+#include "sym/parser.h"
 
 struct probe_point {
 	bool is_usdt;
@@ -28,5 +29,6 @@ struct probe_points {
 
 /* A file that is not ELF has none. `points` starts zeroed, and needs freeing even after an error.
  */
-MUST_USE struct error *probe_points_read(int fd, bool with_functions, struct probe_points *points);
+MUST_USE struct error *probe_points_read(struct parser *parser, int fd, bool with_functions,
+					 struct probe_points *points);
 void probe_points_free(struct probe_points *points);

@@ -1,6 +1,8 @@
 #include "capture/probes/attach.h"
 
 #include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/map.h"
 #include "base/text.h"
@@ -8,6 +10,7 @@
 
 /* Each holds two descriptors, and takes the kernel tens of milliseconds to remove. */
 enum { MAX_UPROBES = 400 };
+enum { KERNEL_ENOTSUPP = 524 };
 
 struct wanted_probe {
 	const struct span_spec *spec;
@@ -34,6 +37,7 @@ struct uprobes {
 	struct map files; /* struct probed_file, by what fstat says */
 	struct map names; /* u32 ids, from 1 */
 	u32 announced_names;
+	struct parser parser;
 	VEC(char *) notes;
 	VEC(struct bpf_link *) links;
 };
@@ -60,6 +64,7 @@ void uprobes_free(struct uprobes *uprobes)
 		vec_free(&file->probes);
 		map_free(&file->attached);
 	}
+	parser_free(&uprobes->parser);
 	map_free(&uprobes->files);
 	map_free(&uprobes->names);
 	vec_free(&uprobes->links);
@@ -93,7 +98,7 @@ static struct error *read_file(struct uprobes *uprobes, int fd, struct probed_fi
 
 	vec_each(spec, uprobes->specs)
 		with_functions |= spec->kind == SPAN_CALL || spec->kind == SPAN_FUNCTIONS;
-	TRY(probe_points_read(fd, with_functions, &points));
+	TRY(probe_points_read(&uprobes->parser, fd, with_functions, &points));
 	file->is_library = points.is_library;
 	file->stack_uses = points.stack_uses;
 	vec_each(spec, uprobes->specs)
@@ -111,23 +116,48 @@ static struct error *read_file(struct uprobes *uprobes, int fd, struct probed_fi
 	return NULL;
 }
 
+/*
+ * To align jumps, x86 assemblers pad instructions with CS prefixes, which do nothing. The kernel
+ * will not probe such an instruction, but will probe the same one from after the prefixes.
+ */
+static u64 after_padding(int fd, u64 offset)
+{
+#ifdef __x86_64__
+	char code[15] = "";
+
+	if (pread(fd, code, sizeof(code) - 1, (off_t)offset) > 0)
+		offset += strspn(code, "\x2e");
+#endif
+	return offset;
+}
+
 static struct error *attach_one(struct uprobes *uprobes, int fd, u32 pid,
 				const struct wanted_probe *probe, u32 actions)
 {
 	LIBBPF_OPTS(bpf_uprobe_opts, options, .ref_ctr_offset = probe->semaphore_offset,
 		    .bpf_cookie = probe->name << COOKIE_NAME_SHIFT | actions,
 		    .retprobe = actions == PROBE_ENDS_ON_RETURN);
+	u64 offset = after_padding(fd, probe->offset);
+	/* The kernel checks an instruction only where it is mapped, and later fails in silence. */
+	void *mapping = mmap(NULL, offset + 1, PROT_READ, MAP_PRIVATE, fd, 0);
 	struct bpf_link *link = bpf_program__attach_uprobe_opts(
 		uprobes->program, pid ? (pid_t)pid : -1, text_label("/proc/self/fd/%d", fd).s,
-		probe->offset, &options);
+		offset, &options);
+	int errnum = link ? 0 : errno;
 
+	if (mapping != MAP_FAILED)
+		munmap(mapping, offset + 1);
 	if (link)
 		vec_push(&uprobes->links, link);
-	if (link || errno == ESRCH)
+	if (link || errnum == ESRCH)
 		return NULL;
+	if (errnum == KERNEL_ENOTSUPP)
+		return error_new("the kernel cannot probe the instruction that %s is at; choose a "
+				 "function that calls it or that it calls",
+				 probe->spec->text);
 	return error_new(
 		"the kernel refused the probe (%s); it needs root and CONFIG_UPROBE_EVENTS",
-		strerror(errno));
+		strerror(errnum));
 }
 
 static struct error *check_probes(const struct uprobes *uprobes, const struct probed_file *file)

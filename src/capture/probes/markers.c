@@ -38,6 +38,11 @@ struct markers *markers_open(struct sched_bpf *object, const struct capture_requ
 
 	struct markers *markers = NEW(struct markers);
 
+	if (request->buffer_bytes)
+		bpf_map__set_max_entries(
+			object->maps.probe_hits,
+			1U << hist_log2(
+				min_u64(max_u64(request->buffer_bytes, 64 << 10), 1 << 30)));
 	markers->request = request;
 	markers->object = object;
 	markers->first_queue = 2 * (u32)libbpf_num_possible_cpus(); /* after the event rings' */
@@ -182,9 +187,10 @@ struct error *markers_finish(struct markers *markers, struct sink *sink)
 	u32 lost = markers->object->bss->lost_probe_hits;
 
 	if (lost)
-		TRY(sink_note(sink,
-			      "Lost %s, which came faster than they could be read; the spans that "
-			      "they may have begun or ended are left out.",
-			      text_count(lost, "marker").s));
+		TRY(sink_note(
+			sink,
+			"Lost %s, and left out the spans that they may have begun or ended; a "
+			"--buffer above 8M holds more.",
+			text_count(lost, "marker").s));
 	return note_error(uprobes_check_found(markers->uprobes), sink);
 }

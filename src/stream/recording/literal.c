@@ -147,7 +147,7 @@ static bool is_known_variant(const struct event *event)
 	case EV_RECLAIM:
 		return event->reclaim.kind <= RECLAIM_COMPACTION;
 	case EV_MARKER:
-		return event->marker.phase <= MARKER_INSTANT;
+		return event->marker.phase <= MARKER_LOST;
 	default:
 		return true;
 	}
