@@ -53,43 +53,52 @@ void blocks_add_wakers(const struct blocks *blocks, const struct thread *thread,
 		breakdown_merge(into, &total->wakers);
 }
 
-static struct waited_for *entry_for(waited_for_vec *list, const struct block_total *total, u8 kind)
+static struct waited_for *entry_for(waited_for_vec *list, const struct waited_for *like)
 {
-	u64 object = total->shape.object;
+	u64 object = like->object;
 	bool from_client =
 		object_kind(object) == OBJECT_SOCKET && object_has(object, OBJECT_ACCEPTED);
 
 	vec_each(entry, list) {
 		bool full = entry - list->at >= MAX_LISTED_OBJECTS;
 
-		if (entry->kind == kind && entry->reason == total->shape.reason &&
+		if (entry->kind == like->kind && entry->reason == like->reason &&
 		    (entry->object == object ||
 		     ((from_client || full) && entry->object >> 48 == object >> 48)))
 			return entry;
 	}
-	vec_push(list, (struct waited_for){ object, .reason = total->shape.reason, .kind = kind });
+	vec_push(list, (struct waited_for){ object, .reason = like->reason, .kind = like->kind });
 	return &list->at[list->len - 1];
+}
+
+struct waited_for *waited_for_add(waited_for_vec *list, const struct waited_for *more)
+{
+	struct waited_for *entry = entry_for(list, more);
+
+	entry->several |= more->several || entry->object != more->object;
+	entry->time_ns += more->time_ns;
+	entry->count += more->count;
+	entry->timeouts += more->timeouts;
+	if (more->longest_ns > entry->longest_ns) {
+		entry->longest_ns = more->longest_ns;
+		entry->stack = more->stack;
+		entry->waker_stack = more->waker_stack ?: entry->waker_stack;
+	}
+	breakdown_merge_untagged(&entry->owners, &more->owners);
+	return entry;
 }
 
 void blocks_add_objects(const struct blocks *blocks, const struct thread *thread,
 			waited_for_vec *into)
 {
-	vec_each(total, &blocks_of(blocks, thread)->totals) {
-		struct waited_for *entry =
-			entry_for(into, total, blocks_kind(blocks, thread, total));
-		u64 longest_ns = total->longest.to_ns - total->longest.from_ns;
-
-		entry->several |= total->several || entry->object != total->shape.object;
-		entry->time_ns += total->time_ns;
-		entry->count += total->count;
-		entry->timeouts += timeouts_of(total);
-		if (longest_ns > entry->longest_ns) {
-			entry->longest_ns = longest_ns;
-			entry->stack = total->stack;
-			entry->waker_stack = total->waker_stack ?: entry->waker_stack;
-		}
-		breakdown_merge_untagged(&entry->owners, block_total_owners(total));
-	}
+	vec_each(total, &blocks_of(blocks, thread)->totals)
+		waited_for_add(into,
+			       &(struct waited_for){
+				       total->shape.object, total->several, total->shape.reason,
+				       blocks_kind(blocks, thread, total), total->time_ns,
+				       total->count, timeouts_of(total),
+				       total->longest.to_ns - total->longest.from_ns, total->stack,
+				       total->waker_stack, *block_total_owners(total) });
 }
 
 static int longer_first(const void *left, const void *right)

@@ -111,6 +111,8 @@ void blocks_add_wakers(const struct blocks *blocks, const struct thread *thread,
 		       struct breakdown *into);
 void blocks_add_objects(const struct blocks *blocks, const struct thread *thread,
 			waited_for_vec *into);
+/* Adds `more` to the entry for the same thing, which it returns. */
+struct waited_for *waited_for_add(waited_for_vec *list, const struct waited_for *more);
 /* Largest first, as are the owners. */
 void waited_for_sort(waited_for_vec *list);
 void waited_for_free(waited_for_vec *list);

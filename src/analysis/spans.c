@@ -30,6 +30,8 @@ struct span_collector {
 	struct map by_text;	/* struct span_name */
 	span_names names;
 	u64 nested;
+	u64 announced;
+	bool has_lost;
 };
 
 static struct span_name *name_of(struct span_collector *collector, const char *raw)
@@ -68,6 +70,7 @@ static const struct marker_meaning *meaning_of(struct span_collector *collector,
 static void announce(struct span_collector *collector, struct open_span *open)
 {
 	open->announced = true;
+	open->span.serial = ++collector->announced;
 	if (collector->subscriber->began)
 		collector->subscriber->began(collector->subscriber, &open->span);
 }
@@ -210,6 +213,7 @@ static void on_event(struct observer *observer, const struct event *event)
 
 	struct thread *thread = model_find(collector->model, event->tid);
 
+	collector->has_lost |= may_lose_markers(collector, event);
 	if (may_lose_markers(collector, event))
 		vec_each(stack, &collector->stacks)
 			abandon_all(collector, stack, event->time_ns);
@@ -255,6 +259,11 @@ const span_names *span_collector_names(const struct span_collector *collector)
 u64 span_collector_nested(const struct span_collector *collector)
 {
 	return collector->nested;
+}
+
+bool span_collector_has_lost(const struct span_collector *collector)
+{
+	return collector->has_lost;
 }
 
 void span_collector_free(struct span_collector *collector)

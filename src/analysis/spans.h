@@ -26,6 +26,7 @@ struct app_span {
 	bool whole; /* otherwise it is unfinished or unmatched, and its length is only a lower bound
 		     */
 	void *data; /* the subscriber's own, from `began` to `ended` */
+	u64 serial; /* the same in `began` and `ended`, and in no other span */
 };
 
 /* Embed it; any may be NULL. Each is called at the marker's time, and inner spans end first. */
@@ -50,3 +51,5 @@ void span_collector_finish(struct span_collector *collector);
 const span_names *span_collector_names(const struct span_collector *collector);
 /* How many of the finished spans lay inside another finished one. */
 u64 span_collector_nested(const struct span_collector *collector);
+/* Whether markers were dropped, or may have been. */
+bool span_collector_has_lost(const struct span_collector *collector);
