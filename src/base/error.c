@@ -1,5 +1,6 @@
 #include "base/error.h"
 
+#include <errno.h>
 #include <string.h>
 
 #define FORMATTED(last)                                \
@@ -44,12 +45,21 @@ struct error *error_denied(const char *format, ...)
 	return make(ERROR_DENIED, FORMATTED(format));
 }
 
+/* The fix for a shortage, which is the same whichever call it was that failed; or NULL. */
+static const char *fix_of(int errnum)
+{
+	return errnum == EMFILE	  ? "raise `ulimit -n`"
+	       : errnum == ENOMEM ? "free some, or raise `ulimit -v`"
+				  : NULL;
+}
+
 struct error *error_errno(int errnum, const char *format, ...)
 {
 	struct error *error = make(ERROR_FAILED, FORMATTED(format));
 
 	error->errnum = errnum;
-	return join(error, error->message, ": ", strerror(errnum));
+	join(error, error->message, ": ", strerror(errnum));
+	return fix_of(errnum) ? join(error, error->message, "; ", fix_of(errnum)) : error;
 }
 
 struct error *error_context(struct error *error, const char *format, ...)
@@ -64,12 +74,18 @@ struct error *error_context(struct error *error, const char *format, ...)
 
 struct error *error_fix(struct error *error, const char *format, ...)
 {
-	if (!error)
-		return NULL;
+	if (!error || fix_of(error->errnum))
+		return error;
 
 	AUTO_FREE char *fix = FORMATTED(format);
 
 	return join(error, error->message, "; ", fix);
+}
+
+struct error *error_as_denied(struct error *error)
+{
+	error->kind = ERROR_DENIED;
+	return error;
 }
 
 struct error *error_first(struct error *first, struct error *second)

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -61,6 +62,27 @@ bool file_is_same(const char *a, const char *b)
 
 	return a && b && !stat_or_stdin(a, &first) && !stat_or_stdin(b, &second) &&
 	       same_file(&first, &second);
+}
+
+bool file_can_open(u32 count)
+{
+	struct rlimit limit = { 0 };
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	for (int fd = 0; count && (rlim_t)fd < limit.rlim_cur; fd++)
+		count -= fcntl(fd, F_GETFD) < 0;
+	return !count;
+}
+
+u64 file_raise_limit(void)
+{
+	struct rlimit limit = { 0 };
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+
+	struct rlimit raised = { limit.rlim_max, limit.rlim_max };
+
+	return setrlimit(RLIMIT_NOFILE, &raised) ? limit.rlim_cur : limit.rlim_max;
 }
 
 int file_write_all(int fd, const void *data, size_t size)

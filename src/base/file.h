@@ -13,6 +13,11 @@ PRINTF(3, 4) ssize_t file_read(char *buffer, size_t size, const char *format, ..
 /* Whether both paths, which may be NULL or "-" for standard input, lead to one regular file. */
 bool file_is_same(const char *a, const char *b);
 
+/* Whether `count` more files could be opened. */
+bool file_can_open(u32 count);
+/* Raises the limit on open files as far as allowed, and returns it. Children inherit that. */
+u64 file_raise_limit(void);
+
 /* Writes everything. Returns 0 or -errno. */
 int file_write_all(int fd, const void *data, size_t size);
 

@@ -5,10 +5,8 @@
 
 static void *checked(void *memory)
 {
-	if (!memory) {
-		fputs("schedwhy: out of memory\n", stderr);
-		abort();
-	}
+	if (!memory)
+		fatal_out_of_memory();
 	return memory;
 }
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/fatal.h"
 #include "core/types.h"
 
 #define PRINTF(format_at, args_at) __attribute__((format(printf, format_at, args_at)))

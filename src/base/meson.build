@@ -3,6 +3,7 @@ needs = [root, threads]
 sources = files(
   'confine.c',
   'error.c',
+  'fatal.c',
   'file.c',
   'map.c',
   'mem.c',

@@ -90,6 +90,7 @@ struct cgroup_subsys_state {
 struct cgroup {
 	struct cgroup_subsys_state self;
 	struct kernfs_node *kn;
+	void *root;
 };
 
 struct css_set {

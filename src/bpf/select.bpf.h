@@ -8,7 +8,7 @@
 #include "bpf/block.bpf.h"
 #include "bpf/causes.bpf.h"
 
-enum { MAX_CGROUP_DEPTH = 32 };
+enum { MAX_CGROUP_DEPTH = 32, CGROUP_PATH_BYTES = 1024 };
 
 /* Drops `volatile` from a part of `setup`, without letting the compiler assume its zeroes. */
 CORE_INLINE const void *as_loaded(const volatile void *part)
@@ -95,9 +95,47 @@ CORE_INLINE u8 match_name(struct task_struct *task, const char *name)
 CORE_INLINE u8 match_cgroup(struct task_struct *task)
 {
 	for (u32 i = 0; i < MAX_CGROUPS && i < setup.selection.cgroups.len; i++)
-		if (cgroup_is_below((u64)task_cgroup(task, setup.cgroups[i].v1),
-				    setup.cgroups[i].id))
+		if (cgroup_is_below((u64)task_cgroup(task, control.cgroups[i].v1),
+				    control.cgroups[i].id))
 			return MATCH_CGROUP;
+	return 0;
+}
+
+/* The kernel holds one lock across all the tracepoints that carry a cgroup's path. */
+u64 cgroup_path[CGROUP_PATH_BYTES / sizeof(u64)];
+
+CORE_INLINE u64 hash_cgroup_path(const char *path)
+{
+	u64 hash = 0;
+
+	/* A failed read zeroes its target. */
+	bpf_probe_read_kernel(cgroup_path, sizeof(cgroup_path), NULL);
+	bpf_probe_read_kernel_str(cgroup_path, sizeof(cgroup_path), path);
+	for (u32 i = 0; i < ARRAY_SIZE(cgroup_path); i++) {
+		hash = (hash ^ cgroup_path[i]) * 0x9e3779b97f4a7c15ULL;
+		hash ^= hash >> 32;
+	}
+	return hash | 1;
+}
+
+/* A service's restart removes its cgroup and makes another at the same path, with a new id. */
+__attribute__((noinline)) int follow_cgroup_path(u64 address, u64 hash, bool removed)
+{
+	struct cgroup *cgroup = (void *)address;
+	u64 id = BPF_CORE_READ(cgroup, kn, id);
+
+	for (u32 i = 0; i < MAX_CGROUPS && i < setup.selection.cgroups.len; i++) {
+		struct wanted_cgroup *wanted_one = &control.cgroups[i];
+		struct cgroup *ours = task_cgroup(bpf_get_current_task_btf(), wanted_one->v1);
+
+		/* Ids and paths are unique only within a hierarchy. */
+		if (BPF_CORE_READ(ours, root) != BPF_CORE_READ(cgroup, root))
+			continue;
+		if (removed && wanted_one->id == id)
+			wanted_one->path_hash = hash;
+		else if (!removed && wanted_one->path_hash == hash)
+			wanted_one->id = id;
+	}
 	return 0;
 }
 
@@ -247,4 +285,20 @@ CORE_INLINE void reconsider(struct task_struct *task, u8 matches, const char *na
 		start_tracing(task, slot, state, now_ns, run_queue_clock());
 	if (slot->tracing)
 		announce(task, slot, starts ? NOTICE_JOINED : NOTICE_CHANGED, TID_NONE, name);
+}
+
+SEC("tp_btf/cgroup_rmdir")
+int on_cgroup_rmdir(u64 *ctx)
+{
+	follow_cgroup_path(ADDRESS_IN(((struct cgroup *)ctx[0])->self.cgroup),
+			   hash_cgroup_path((void *)ctx[1]), true);
+	return 0;
+}
+
+SEC("tp_btf/cgroup_mkdir")
+int on_cgroup_mkdir(u64 *ctx)
+{
+	follow_cgroup_path(ADDRESS_IN(((struct cgroup *)ctx[0])->self.cgroup),
+			   hash_cgroup_path((void *)ctx[1]), false);
+	return 0;
 }

@@ -36,10 +36,6 @@ struct bpf_setup {
 	u32 ring_events;       /* a power of two */
 	s64 clock_offset_ns;   /* of the loader's time namespace */
 	struct selection selection;
-	struct wanted_cgroup {
-		u64 id;
-		bool v1;
-	} cgroups[MAX_CGROUPS];
 	struct glob globs[MAX_GLOBS];
 	struct glob only_globs[MAX_GLOBS];
 	struct call_meaning calls[MAX_SYSCALLS];
@@ -63,6 +59,11 @@ struct bpf_control {
 	u32 followed_count; /* of the processes that this scan adds to the selection */
 	u32 followed[MAX_FOLLOWED];
 	bool throttled; /* some wait has been */
+	struct wanted_cgroup {
+		u64 id;
+		bool v1;
+		u64 path_hash; /* once it has been removed, to know it when it is made again */
+	} cgroups[MAX_CGROUPS];
 };
 
 enum { KERNEL_THROTTLING = BIT(0), KERNEL_EXACT_THROTTLING = BIT(1), KERNEL_REPAIRS = BIT(2) };

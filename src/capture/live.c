@@ -1,25 +1,21 @@
 #include "capture/live.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
+#include "capture/awaited.h"
 #include "capture/command.h"
 #include "capture/machine.h"
 #include "capture/targets.h"
 
 #define PUMP_EVERY_NS (100 * NS_PER_MS)
 
-/* A named process or thread, whose end may end the trace. */
-struct awaited {
-	u32 id;
-	bool process;
-	int pidfd; /* or -1: then /proc is asked at each pump */
-};
+enum { SPARE_FILES = 16 };
 
 struct live {
 	struct source source;
@@ -29,11 +25,12 @@ struct live {
 	struct cgroups *cgroups;
 	struct sink annotator; /* stands between the backend and `sink` */
 	struct sink *sink;
-	VEC(struct awaited) awaited;
+	awaited_vec awaited;
 	int command_pidfd;
 	cpu_ticks_vec start_ticks;
 	string_vec cgroup_directories;
 	size_t omitted_descendants;
+	char *bpf_refusal;
 	char *fallback_note; /* until it is sent */
 };
 
@@ -42,7 +39,7 @@ static struct live *live_of(const struct source *source)
 	return container_of(source, struct live, source);
 }
 
-/* Names each cgroup that an event mentions. */
+/* Names each cgroup that an event mentions, and looks out for the ends of named threads. */
 static struct error *annotate(struct sink *annotator, const struct event *events, size_t count)
 {
 	struct live *live = container_of(annotator, struct live, annotator);
@@ -53,6 +50,8 @@ static struct error *annotate(struct sink *annotator, const struct event *events
 		else if (event->kind == EV_TOTALS)
 			TRY(cgroups_announce(live->cgroups, event->sample->attrs.cgroup,
 					     live->sink));
+		if (live->request.selection.tids.len)
+			awaited_observe(&live->awaited, event);
 	}
 	return live->sink->put(live->sink, events, count);
 }
@@ -67,30 +66,14 @@ static struct error *set_sink(struct live *live, struct sink *sink)
 	return note ? sink_note(sink, "%s", note) : NULL;
 }
 
-static bool has_ended(const struct awaited *awaited)
+bool live_has_ended(const struct source *source)
 {
-	struct pollfd ready = { .fd = awaited->pidfd, .events = POLLIN };
+	struct live *live = live_of(source);
 
-	return awaited->pidfd < 0 ? target_has_ended(awaited->id, awaited->process)
-				  : poll(&ready, 1, 0) > 0;
-}
-
-static bool is_over(struct live *live)
-{
 	if (clock_now_ns() >= live->backend->end_ns)
 		return true;
-	if (live->command.pid)
-		return command_has_ended(&live->command);
-
-	bool awaiting = live->awaited.len;
-
-	for (size_t i = live->awaited.len; i--;) {
-		if (!has_ended(&live->awaited.at[i]))
-			continue;
-		cleanup_fd(&live->awaited.at[i].pidfd);
-		live->awaited.at[i] = live->awaited.at[--live->awaited.len];
-	}
-	return awaiting && !live->awaited.len;
+	return live->command.pid ? command_has_ended(&live->command)
+				 : awaited_have_ended(&live->awaited);
 }
 
 static struct error *pump(struct source *source, struct sink *sink)
@@ -99,7 +82,10 @@ static struct error *pump(struct source *source, struct sink *sink)
 	struct source *backend = &live->backend->source;
 
 	TRY(set_sink(live, sink));
-	source->done = is_over(live);
+	/* Only the backend can tell a thread that died from one that took its leader's id. */
+	if (awaited_update(&live->awaited))
+		TRY(backend->snapshot(backend, &live->annotator));
+	source->done = live_has_ended(source);
 	if (source->done)
 		return NULL;
 	TRY(backend->pump(backend, &live->annotator));
@@ -145,9 +131,7 @@ static void close_live(struct source *source)
 	live_detach(source);
 	if (live->command.name)
 		command_close(&live->command);
-	vec_each(awaited, &live->awaited)
-		cleanup_fd(&awaited->pidfd);
-	vec_free(&live->awaited);
+	awaited_free(&live->awaited);
 	vec_free(&live->start_ticks);
 	cleanup_fd(&live->command_pidfd);
 	cleanup_fd(&source->fd);
@@ -156,6 +140,7 @@ static void close_live(struct source *source)
 	vec_free(&live->cgroup_directories);
 	cgroups_free(live->cgroups);
 	source_info_free(&source->info);
+	free(live->bpf_refusal);
 	free(live->fallback_note);
 	free(live);
 }
@@ -170,12 +155,24 @@ static const struct method {
 	[BACKEND_PROC] = { "proc", proc_backend_open, "switches, wakers or causes" },
 };
 
+/* A backend that left no descriptors to spare would miss names and stacks without a word. */
+static struct error *open_backend(struct live *live, enum backend_choice choice)
+{
+	struct error *error = methods[choice].open(&live->request, &live->backend);
+
+	if (!error && !file_can_open(SPARE_FILES)) {
+		live_detach(&live->source);
+		error = error_errno(EMFILE, "cannot start");
+	}
+	return error && error->errnum == EMFILE ? error_as_denied(error) : error;
+}
+
 static struct error *open_best_backend(struct live *live)
 {
 	AUTO_VEC strbuf refusals = { 0 };
 
 	for (size_t choice = BACKEND_BPF; choice <= BACKEND_PROC; choice++) {
-		struct error *error = methods[choice].open(&live->request, &live->backend);
+		struct error *error = open_backend(live, choice);
 
 		if (!error && refusals.len)
 			live->fallback_note = xasprintf("Used the %s backend, which sees no %s "
@@ -184,6 +181,8 @@ static struct error *open_best_backend(struct live *live)
 							strbuf_string(&refusals));
 		if (!error || error->kind != ERROR_DENIED)
 			return error;
+		if (choice == BACKEND_BPF)
+			live->bpf_refusal = xstrdup(error->message);
 		strbuf_printf(&refusals, "%s%s: %s", refusals.len ? ". " : "", methods[choice].name,
 			      error->message);
 		error_free(error);
@@ -221,18 +220,17 @@ static struct error *prepare(struct live *live)
 		TRY(command_fork(&live->command, request->command, request->user));
 		info->command_pid = selection->command_pid = (u32)live->command.pid;
 		live->command_pidfd = watch_process(live, info->command_pid);
-	} else {
-		vec_each(pid, &selection->pids)
-			vec_push(&live->awaited,
-				 (struct awaited){ *pid, true, watch_process(live, *pid) });
-		vec_each(tid, &selection->tids)
-			vec_push(&live->awaited, (struct awaited){ *tid, false, -1 });
 	}
+	/* Only now, so that the command keeps the limit that we were given. */
+	file_raise_limit();
+	for (size_t i = 0; !request->command && i < selection->pids.len; i++)
+		awaited_add_process(&live->awaited, selection->pids.at[i],
+				    watch_process(live, selection->pids.at[i]));
 	if (request->backend == BACKEND_AUTO)
 		TRY(open_best_backend(live));
 	else
-		TRY(error_context(methods[request->backend].open(request, &live->backend),
-				  "cannot use the %s backend", methods[request->backend].name));
+		TRY(error_context(open_backend(live, request->backend), "cannot use the %s backend",
+				  methods[request->backend].name));
 	live->omitted_descendants = targets_count_omitted(selection);
 	live->backend->end_ns = NEVER;
 	info->kind = xstrdup(live->backend->source.info.kind);
@@ -270,12 +268,15 @@ struct error *live_start(struct source *source)
 {
 	struct live *live = live_of(source);
 	struct backend *backend = live->backend;
+	const struct selection *selection = &live->request.selection;
 
 	TRY(backend->start(backend));
 	source->info.features = backend->source.info.features;
 	source->info.start_ns = backend->source.info.start_ns;
 	if (live->request.duration_ns)
 		backend->end_ns = source->info.start_ns + live->request.duration_ns;
+	for (size_t i = 0; !live->command.pid && i < selection->tids.len; i++)
+		awaited_add_thread(&live->awaited, selection->tids.at[i], !selection->only.len);
 	watch(live, backend->source.fd);
 	machine_read_ticks(&live->start_ticks);
 	return live->command.pid ? command_release(&live->command) : NULL;
@@ -286,14 +287,23 @@ size_t live_omitted_descendants(const struct source *source)
 	return live_of(source)->omitted_descendants;
 }
 
+struct error *live_lacks(const struct source *source, const char *what)
+{
+	const char *refusal = live_of(source)->bpf_refusal;
+
+	if (refusal)
+		return error_new("the %s backend cannot %s, and BPF is not available (%s); see "
+				 "`schedwhy doctor`",
+				 source->info.kind, what, refusal);
+	return error_new("the %s backend cannot %s; use --backend bpf", source->info.kind, what);
+}
+
 struct error *live_follow(struct source *source, u32 pid)
 {
 	struct backend *backend = live_of(source)->backend;
 
 	if (backend && !backend->follow)
-		return error_new("the %s backend cannot follow waits into other processes; run as "
-				 "root, with the bpf backend",
-				 source->info.kind);
+		return live_lacks(source, "follow waits into other processes");
 	return backend ? backend->follow(backend, pid) : NULL;
 }
 

@@ -14,8 +14,12 @@ MUST_USE struct error *live_start(struct source *source);
 MUST_USE struct error *live_follow(struct source *source, u32 pid);
 /* How many existing descendants of the named processes were left out at the start. */
 size_t live_omitted_descendants(const struct source *source);
+/* The error for a backend that cannot do `what`, which says why BPF was not used. */
+MUST_USE struct error *live_lacks(const struct source *source, const char *what);
 /* When the duration ends, or NEVER. Pump at that time. */
 u64 live_deadline_ns(const struct source *source);
+/* Whether the duration, the command or all named processes have ended. Safe in a signal handler. */
+bool live_has_ended(const struct source *source);
 /* The command, or NULL. It belongs to the source, whose closing leaves it running. */
 struct command *live_command(struct source *source);
 /* Stops all tracing ahead of closing, for a caller that still has a command to wait for. */

@@ -1,5 +1,6 @@
 needs = [stream, sym, libbpf, threads]
 sources = files(
+  'awaited.c',
   'bpf/backend.c',
   'bpf/loader.c',
   'bpf/notices.c',

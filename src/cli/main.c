@@ -5,22 +5,8 @@
 
 #include "cli/help.h"
 #include "session/session.h"
-#include "views/list.h"
 
-#define DECLARE_VIEW(name) extern const struct view name;
-#define POINT_AT_VIEW(name) &(name),
-
-EACH_VIEW(DECLARE_VIEW)
-
-static const struct view *const views[] = { EACH_VIEW(POINT_AT_VIEW) NULL };
-
-static const struct view *find_view(const char *name)
-{
-	for (const struct view *const *view = views; *view && name; view++)
-		if (!strcmp((*view)->name, name))
-			return *view;
-	return NULL;
-}
+extern const struct view view_stat;
 
 /* A closed standard descriptor would be reused for a file, and messages would land in that. */
 static void reserve_standard_descriptors(void)
@@ -48,7 +34,7 @@ static int run_view(const struct view *view, bool named, int argc, char **argv)
 	struct session *session = session_new(&settings);
 
 	if (help && !error)
-		help_print(view, named ? NULL : views);
+		help_print(view, named ? NULL : all_views);
 	else if (!error)
 		error = view->run(session, config);
 
@@ -67,13 +53,13 @@ int main(int argc, char **argv)
 		return 0;
 	}
 	if (argc > 1 && !strcmp(argv[1], "help")) {
-		const struct view *view = find_view(argv[2]);
+		const struct view *view = options_find_view(argv[2]);
 
-		help_print(view ? view : &view_stat, view ? NULL : views);
+		help_print(view ? view : &view_stat, view ? NULL : all_views);
 		return 0;
 	}
 
-	const struct view *view = argc > 1 ? find_view(argv[1]) : NULL;
+	const struct view *view = argc > 1 ? options_find_view(argv[1]) : NULL;
 
 	return view ? run_view(view, true, argc - 1, argv + 1)
 		    : run_view(&view_stat, false, argc, argv);

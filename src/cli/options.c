@@ -3,10 +3,13 @@
 #include <getopt.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/parse.h"
 #include "base/pattern.h"
 #include "base/text.h"
+#include "cli/slips.h"
 #include "session/clip.h"
+#include "views/list.h"
 
 #define SETTING(member) offsetof(struct settings, member)
 #define OPTIONS(...) ((const struct option_spec[]){ __VA_ARGS__, { NULL } })
@@ -82,10 +85,26 @@ const struct option_set shared_options[] = {
 	{ 0 },
 };
 
+#define DECLARE_VIEW(name) extern const struct view name;
+#define POINT_AT_VIEW(name) &(name),
+
+EACH_VIEW(DECLARE_VIEW)
+
+const struct view *const all_views[] = { EACH_VIEW(POINT_AT_VIEW) NULL };
+
+const struct view *options_find_view(const char *name)
+{
+	for (const struct view *const *view = all_views; *view && name; view++)
+		if (!strcmp((*view)->name, name))
+			return *view;
+	return NULL;
+}
+
 /* An option, and where its value goes. */
 struct binding {
 	const struct option_spec *spec;
 	void *value;
+	bool given;
 };
 
 typedef VEC(struct binding) bindings;
@@ -161,12 +180,74 @@ static struct error *store(const struct binding *binding, const char *text)
 	return NULL;
 }
 
-static const struct binding *binding_for(const bindings *bound, int code)
+static struct binding *binding_for(const bindings *bound, int code)
 {
 	vec_each(binding, bound)
 		if (code &&
 		    (code == binding->spec->letter || code == FIRST_LONG + (binding - bound->at)))
 			return binding;
+	return NULL;
+}
+
+/* Whether `word` is "--", or one of the options. */
+static bool is_option(const bindings *bound, const char *word)
+{
+	bool is_long = starts_with(word, "--");
+
+	vec_each(binding, bound)
+		if (is_long ? !strncmp(word + 2, binding->spec->name, strcspn(word + 2, "="))
+			    : word[0] == '-' && word[1] && word[1] == binding->spec->letter &&
+				      !word[2])
+			return true;
+	return false;
+}
+
+/* `word` is the argument that `text` is, or is the end of. */
+static struct error *take_option(const bindings *bound, struct binding *binding, const char *text,
+				 const char *word)
+{
+	const struct option_spec *spec = binding->spec;
+	bool names_one_thing = spec->type == OPTION_STRING && strcmp(spec->argument, "TIME") != 0;
+
+	if (text == word && is_option(bound, word)) {
+		optind--; /* it may be the "--" before a command */
+		return error_usage("--%s needs a value, but %s follows it; if that is the value, "
+				   "write --%s=%s",
+				   spec->name, word, spec->name, word);
+	}
+	if (names_one_thing && binding->given && strcmp(*(const char **)binding->value, text) != 0)
+		return error_usage(
+			"--%s takes one %s, but got both %s and %s; run schedwhy once for each",
+			spec->name, spec->argument, *(const char **)binding->value, text);
+	binding->given = true;
+	return error_context(store(binding, text), "--%s", spec->name);
+}
+
+static struct error *check_slips(const struct view *view, const bindings *bound,
+				 const struct settings *settings)
+{
+	vec_each(binding, bound) {
+		const struct option_spec *spec = binding->spec;
+		bool is_read =
+			binding->value == &settings->input || binding->value == &settings->span_log;
+
+		if (binding->given && spec->type == OPTION_STRING &&
+		    !strcmp(spec->argument, "FILE") && !is_read &&
+		    !file_is_same(settings->input, *(const char **)binding->value))
+			TRY(slips_check_output(view, spec->name, *(const char **)binding->value));
+		if (spec->type == OPTION_CPUS && !settings->input)
+			slips_hint_cpus(binding->value);
+	}
+	slips_hint_settings(view, settings);
+	return NULL;
+}
+
+/* getopt would read -json as four letters, and -output as -o with a value. */
+static struct error *check_dashes(const bindings *bound, const char *word)
+{
+	vec_each(binding, bound)
+		if (!strcmp(word + 1, binding->spec->name))
+			return error_usage("%s needs two dashes; write -%s", word, word);
 	return NULL;
 }
 
@@ -221,9 +302,7 @@ static struct error *take_command(const struct view *view, char **rest, bool aft
 			"%s takes no command or other argument; see `schedwhy %s --help`",
 			view->name, view->name);
 	if (!after_dashes)
-		return error_usage("unexpected '%s'; put a command after -- and a file after -i, "
-				   "or see `schedwhy --help` for the views",
-				   *rest);
+		return slips_stray_word(view, settings, *rest);
 	if (!*rest)
 		return error_usage("no command after --; write it like `schedwhy -- make -j8`");
 	settings->command = rest;
@@ -252,22 +331,24 @@ struct error *options_parse(const struct view *view, int argc, char **argv,
 	longs[bound.len] = (struct option){ "help", no_argument, NULL, 'h' };
 	for (int code; (code = getopt_long(argc, argv, letters.at, longs, NULL)) != -1;
 	     parsed = optind) {
-		const struct binding *binding = binding_for(&bound, code);
+		struct binding *binding = binding_for(&bound, code);
 
+		error = error_first(error, check_dashes(&bound, argv[parsed]));
 		*help = code == 'h';
 		if (*help)
 			return error;
-		/* Parsing goes on after a mistake, whose exit status depends on whether a command
+		/* Parsing goes on after a mistake: the exit status depends on whether a command
 		 * follows. */
-		error = error_first(error, binding ? error_context(store(binding, optarg), "--%s",
-								   binding->spec->name)
-						   : refuse(view, &bound, code, argv[optind - 1]));
+		error = error_first(error,
+				    binding ? take_option(&bound, binding, optarg, argv[optind - 1])
+					    : refuse(view, &bound, code, argv[optind - 1]));
 	}
 	TRY(error_first(error, take_command(view, argv + optind, optind > parsed, settings)));
 	/* A budget judges the same rows in every format, so text must not group them by itself. */
 	if (settings->fail_if.len && settings->by == BY_AUTO)
 		settings->by = BY_THREAD;
-	return check_sources(settings);
+	TRY(check_sources(settings));
+	return check_slips(view, &bound, settings);
 }
 
 void options_free(const struct view *view, struct settings *settings, void *config)

@@ -13,6 +13,11 @@ struct option_set {
 /* Ends with an entry that has no options. */
 extern const struct option_set shared_options[];
 
+/* Ends with NULL. */
+extern const struct view *const all_views[];
+/* NULL if there is none of that name, which may be NULL. */
+const struct view *options_find_view(const char *name);
+
 /*
  * Fills in `settings` and `config` from the arguments after the view's name. Sets `*help` instead
  * if that was asked for. Release the results with options_free, also after an error.

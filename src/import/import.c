@@ -97,6 +97,13 @@ static struct error *open_recording(struct input *input, bool threaded, struct s
 	return NULL;
 }
 
+bool import_has_magic(const char *start, size_t size)
+{
+	return recording_has_magic(start, size) ||
+	       (size >= 10 && (!memcmp(start, "PERFILE2", 8) || !memcmp(start, "2ELIFREP", 8) ||
+			       !memcmp(start, "\027\010Dtracing", 10)));
+}
+
 /* Leaves `*input` NULL if it was passed on. */
 static struct error *open_file(struct input **input, bool threaded, struct source **out)
 {

@@ -9,5 +9,8 @@
  */
 MUST_USE struct error *import_open(const char *path, struct source **out);
 
+/* Whether a file that starts with these bytes is a recording, a perf.data or a trace.dat. */
+bool import_has_magic(const char *start, size_t size);
+
 /* For --version: the converters that are installed, as in "+tracedat -ctf". */
 const char *import_features(void);

@@ -199,6 +199,6 @@ FILE *input_as_stream(struct input *input)
 		input, "r", (cookie_io_functions_t){ .read = stream_read, .close = stream_close });
 
 	if (!file)
-		abort(); /* out of memory */
+		fatal_out_of_memory();
 	return file;
 }

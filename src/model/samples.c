@@ -11,12 +11,16 @@ static struct thread *sampled_thread(struct model *model, const struct event *ev
 
 	/* A record that only carried a name, or stood in for a leader, becomes the thread. */
 	struct thread *thread = threads_find(model, event->tid);
+	u64 begin_ns = sub_or_zero(event->time_ns, totals_wall_ns(&sample->totals));
 
-	if (!thread || thread->traced || thread->ended)
+	/* Two threads that had a leader's id and lived at once: this one took the id in an exec. */
+	if (thread && thread->traced && thread->leader == thread &&
+	    sample->identity.pid == event->tid && (!thread->ended || begin_ns < thread->end_ns))
+		threads_take_tid(model, thread = threads_add(model, TID_NONE), event->tid);
+	else if (!thread || thread->traced || thread->ended)
 		thread = threads_add(model, event->tid);
 	thread->serial = sample->serial;
-	threads_trace(model, thread, sub_or_zero(event->time_ns, totals_wall_ns(&sample->totals)),
-		      STATE_UNKNOWN);
+	threads_trace(model, thread, begin_ns, STATE_UNKNOWN);
 	return *slot = thread;
 }
 

@@ -9,6 +9,7 @@ sources = files(
   'signals.c',
   'snapshots.c',
   'span_join.c',
+  'spool.c',
 )
 session = declare_dependency(
   link_with: static_library('session', sources, dependencies: needs),

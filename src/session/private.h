@@ -4,12 +4,14 @@
 #include "session/session.h"
 #include "session/signals.h"
 #include "session/span_join.h"
+#include "session/spool.h"
 
 struct session_private {
 	struct session_plan plan;
 	struct filter filter;
 	struct span_join *span_join; /* or NULL */
 	bool live;
+	struct spool spool;
 	int signal_fd;
 	struct caught_signal stopped_by; /* number 0 if by none */
 	bool owns_file;			 /* `out.file` must be closed */

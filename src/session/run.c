@@ -116,7 +116,8 @@ static struct error *tick_if_due(struct session_loop *run)
 	struct session *session = run->session;
 	u64 due_ns = next_tick_ns(run), now_ns = clock_now_ns();
 
-	if (now_ns < due_ns || session->source->done || session->stop)
+	if (now_ns < due_ns || session->source->done || session->stop ||
+	    now_ns >= live_deadline_ns(session->source))
 		return NULL;
 	/* Ticks keep their rhythm, but those that were missed are not made up for. */
 	run->last_tick_ns = now_ns - (now_ns - due_ns) % session->interval_ns;
@@ -143,15 +144,28 @@ static struct error *wait_for_work(struct session_loop *run)
 	return fds[1].revents ? HOOK(run, readable) : NULL;
 }
 
-static struct error *trace_live(struct session_loop *run)
+/* A turn of the loop is taking long, probably because nobody reads the output. */
+static void on_overdue(void *context)
+{
+	const struct session *session = context;
+
+	if (signals_asked_to_stop() || live_has_ended(session->source))
+		spool_divert(&session->private->spool);
+}
+
+static struct error *pump_live(struct session_loop *run)
 {
 	struct session *session = run->session;
 	struct source *source = session->source;
 	const struct settings *settings = session->settings;
 
+	TRY(session_add_output(session, fileno(session->out.file)));
+	TRY(session_add_output(session, STDERR_FILENO));
+	TRY(signals_open_watchdog(on_overdue, session));
 	TRY(signals_catch(run->hooks.signals, &session->private->signal_fd));
 	TRY(live_start(source));
 	TRY(session_truncate_output(session));
+	signals_feed_watchdog();
 	run->last_tick_ns = source->info.start_ns;
 	session_note_omitted(session, live_omitted_descendants(source));
 	TRY(HOOK(run, started));
@@ -159,6 +173,7 @@ static struct error *trace_live(struct session_loop *run)
 	    !session->quiet && !session->private->plan.own_output && isatty(STDERR_FILENO))
 		fputs("schedwhy: tracing; press Ctrl-C for the report\n", stderr);
 	while (!session->stop) {
+		signals_feed_watchdog();
 		TRY(source->pump(source, &run->sink));
 		TRY(HOOK(run, pumped));
 		TRY(tick_if_due(run));
@@ -167,6 +182,23 @@ static struct error *trace_live(struct session_loop *run)
 		TRY(wait_for_work(run));
 	}
 	return NULL;
+}
+
+/* Nothing stays attached while a reader of the output keeps us waiting. */
+static struct error *trace_live(struct session_loop *run)
+{
+	struct source *source = run->session->source;
+	struct spool *spool = &run->session->private->spool;
+	struct error *error = pump_live(run);
+
+	signals_close_watchdog();
+	spool_divert(spool);
+	if (!error)
+		error = source->finish(source, &run->sink);
+	live_detach(source);
+	if (run->hooks.stopped)
+		run->hooks.stopped(run->hooks.context);
+	return error_first(error, spool_release(spool));
 }
 
 struct error *session_run(struct session *session, const struct session_hooks *hooks)
@@ -181,7 +213,7 @@ struct error *session_run(struct session *session, const struct session_hooks *h
 
 	clear_progress(&run);
 	TRY(error);
-	if (source->finish)
+	if (source->finish && !session->private->live)
 		TRY(source->finish(source, &run.sink));
 	if (!session->model)
 		return NULL;

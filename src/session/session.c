@@ -43,6 +43,7 @@ struct session *session_new(const struct settings *settings)
 	session->settings = settings;
 	session->private = NEW(struct session_private);
 	session->private->signal_fd = -1;
+	fatal_set_status(settings->command ? STATUS_FAILED_AROUND_COMMAND : STATUS_FAILED);
 	describe_output(session, stdout);
 	return session;
 }
@@ -92,6 +93,11 @@ struct error *session_truncate_output(struct session *session)
 		return NULL;
 	return ftruncate(fd, lseek(fd, 0, SEEK_CUR)) ? error_errno(errno, "cannot write %s", path)
 						     : NULL;
+}
+
+struct error *session_add_output(struct session *session, int fd)
+{
+	return session->private->live ? spool_add(&session->private->spool, fd) : NULL;
 }
 
 struct error *session_open_output(struct session *session)
@@ -148,8 +154,7 @@ static struct error *open_live(struct session *session)
 	TRY(live_open(&request, &session->source));
 	if (span_specs_need_probes(&session->spans.specs) &&
 	    !(session->source->info.features & FEATURE_MARKERS))
-		return error_new("--span needs the BPF backend; run it with sudo, or see "
-				 "`schedwhy doctor`");
+		return live_lacks(session->source, "capture a --span");
 	return NULL;
 }
 

@@ -27,9 +27,10 @@ struct session_hooks {
 	/* SIGUSR1, SIGWINCH, SIGTSTP or SIGCONT came; those in `signals` (BIT(n)) are caught. */
 	struct error *(*signalled)(void *context, int signal);
 	u32 signals;
-	/* Once tracing has begun and the command is released. `source->info` is complete only now.
-	 */
+	/* Once tracing has begun, which completes `source->info`, and the command is released. */
 	struct error *(*started)(void *context);
+	/* Once live tracing has ended, before any wait for a reader of the output. */
+	void (*stopped)(void *context);
 };
 
 struct session {
@@ -52,6 +53,8 @@ struct session {
  * set.
  */
 MUST_USE struct error *session_open(struct session *session, const struct session_plan *plan);
+/* For an output that the view opened and writes while tracing, so that it cannot delay the end. */
+MUST_USE struct error *session_add_output(struct session *session, int fd);
 /* Instead of session_open, for a view that has no source. */
 MUST_USE struct error *session_open_output(struct session *session);
 /*

@@ -356,3 +356,18 @@ def test_a_bad_file_is_refused_before_the_command_runs(tmp_path):
 @pytest.mark.parametrize("arguments", [("--by", "thread"), ("--max-groups", 0), ("--expire", "x")])
 def test_bad_options(arguments):
     assert arguments[0] in run("metrics", *arguments, status=2).stderr
+
+
+def test_slow_clients_make_way_for_a_scrape(serve):
+    exporter = serve()
+    slow = [exporter.connect() for _ in range(300)]
+    for client in slow[-100:]:
+        client.send(b"GET /metrics HTTP/1.1\r\nX-Slow: ")
+    exporter.page()
+    # The scrape was answered because the oldest were dropped, and not because all timed out.
+    assert slow[0].recv(1) == b""
+    slow[-1].send(b"yes\r\nHost: localhost\r\n\r\n")
+    assert slow[-1].recv(15) == b"HTTP/1.1 200 OK"
+    for client in slow:
+        client.close()
+    exporter.stop()

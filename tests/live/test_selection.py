@@ -1,4 +1,4 @@
-"""--tree and --only choose the same threads in every backend, and in files."""
+"""A selection means the same threads in every backend and in files, whatever they go through."""
 
 import os
 import shutil
@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import run, stat, wait_until
-from scenes import Tracer, ready, tell
+from harness import MS, run, stat, wait_until
+from scenes import SCENE, Tracer, ready, tell
 
 pytestmark = pytest.mark.usefixtures("bpf")
 BACKENDS = ["bpf", "perf", "proc"]
@@ -109,3 +109,50 @@ def test_only_narrows_a_command(backend):
 
 def test_tree_needs_a_pid():
     assert "name one with -p" in run("--tree", "-a", status=2).stderr
+
+
+def second_thread(process):
+    (tid,) = set(map(int, os.listdir(f"/proc/{process.pid}/task"))) - {process.pid}
+    return tid
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_named_thread_is_followed_through_its_exec(spawn, backend):
+    program = ready(spawn, "exec-later", stdin=subprocess.PIPE)
+    tracer = Tracer(spawn, "--backend", backend, "-t", second_thread(program))
+    tell(program)
+    threads = tracer.finish()
+    if backend == "proc":
+        assert any("perhaps in an exec" in note for note in tracer.reports[-1]["notes"])
+    else:
+        assert threads["sleep"]["tid"] == program.pid and threads["sleep"]["wall_ns"] > 190 * MS
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_named_thread_that_another_ones_exec_kills_ends_the_trace(spawn, backend):
+    program = ready(spawn, "exec-later", 1, stdin=subprocess.PIPE)
+    tracer = Tracer(spawn, "--backend", backend, "-t", second_thread(program))
+    tell(program)
+    assert "sleep" not in tracer.finish() and program.poll() is None
+
+
+def test_an_exec_from_a_thread_leaves_one_process():
+    assert ", 2 threads;" in run("--", SCENE, "exec-from-thread").stderr
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+def test_a_cgroup_is_followed_when_it_is_made_again(cgroup, spawn, backend):
+    parent = cgroup()
+    group, other = cgroup(parent, "service"), cgroup(parent, "service2")
+    tracer = Tracer(spawn, "--backend", backend, "--cgroup", group.path)
+    for _ in range(2):
+        for old in group, other, parent:
+            old.remove()
+        parent = cgroup(name=parent.path.name)
+        group, other = cgroup(parent, "service"), cgroup(parent, "service2")
+        inside, outside = (ready(spawn, "sleeper", prefix=new.enter()) for new in (group, other))
+        wait_until(lambda: inside.pid in [row["tid"] for row in tracer.next()["threads"]])
+        assert outside.pid not in [row["tid"] for row in tracer.next()["threads"]]
+        for sleeper in inside, outside:
+            sleeper.kill()
+            sleeper.wait()

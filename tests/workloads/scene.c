@@ -199,6 +199,24 @@ static void *exec_body(void *unused)
 	return unused;
 }
 
+static void *exec_on_cue(void *unused)
+{
+	ready();
+	await_line();
+	return exec_body(unused);
+}
+
+/* The second thread calls exec, or with `by_leader` is ended by the first one's. */
+static void exec_later(long by_leader)
+{
+	start(by_leader ? doze : exec_on_cue, NULL);
+	if (!by_leader)
+		nap(60000);
+	ready();
+	await_line();
+	execl("/bin/sleep", "sleep", "60", NULL);
+}
+
 static void exec_from_thread(long unused)
 {
 	start(exec_body, NULL);
@@ -294,6 +312,7 @@ int main(int argc, char **argv)
 		{ "crowd", crowd },
 		{ "busy-children", busy_children },
 		{ "short-children", short_children },
+		{ "exec-later", exec_later },
 		{ "exec-from-thread", exec_from_thread },
 		{ "reuse-pid", reuse_pid },
 		{ "grow", grow },

@@ -458,6 +458,8 @@ static struct error *start(struct backend *backend)
 		info->features &= ~FEATURE_REPAIRS;
 	bpf->consumed_ns = info->start_ns = clock_now_ns() + EDGE_LEAD_NS;
 	bpf->control->window.from_ns = info->start_ns;
+	if (bpf->request->duration_ns)
+		bpf->control->window.to_ns = info->start_ns + bpf->request->duration_ns;
 	while (clock_now_ns() < info->start_ns)
 		;
 	return NULL;

@@ -5,10 +5,12 @@
 #include <errno.h>
 #include <linux/magic.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "bpf/totals.skel.h"
 #include "capture/cgroup.h"
@@ -17,6 +19,8 @@
 
 enum {
 	LEAST_RING_EVENTS = 64,
+	LOADING_FILES = 64,
+	LOADING_BYTES = 256 << 20,
 	USUAL_RINGS_BYTES = 32 << 20, /* for all CPUs together, within these bounds for each: */
 	USUAL_LEAST_RING_BYTES = 640 << 10,
 	USUAL_MOST_RING_BYTES = 4 << 20,
@@ -30,8 +34,24 @@ static PRINTF(2, 0) int log_libbpf(enum libbpf_print_level level, const char *fo
 								 : 0;
 }
 
+static bool is_memory_limited(void)
+{
+	struct rlimit space, data;
+
+	return !getrlimit(RLIMIT_AS, &space) && !getrlimit(RLIMIT_DATA, &data) &&
+	       min_u64(space.rlim_cur, data.rlim_cur) < LOADING_BYTES;
+}
+
 static struct error *refusal(int errnum, const char *step)
 {
+	/* libbpf takes a shortage for a missing feature or missing BTF, so its errno may hide that.
+	 */
+	if (errnum != EPERM && !file_can_open(LOADING_FILES))
+		errnum = EMFILE;
+	else if (errnum == ESRCH && is_memory_limited())
+		errnum = ENOMEM;
+	if (errnum == EMFILE || errnum == ENOMEM)
+		return error_as_denied(error_errno(errnum, "cannot %s the programs", step));
 	if ((errnum == EPERM || errnum == EACCES) && geteuid())
 		return error_denied("needs root, or CAP_BPF and CAP_PERFMON; run it with sudo");
 	if (errnum == EPERM)
@@ -68,8 +88,9 @@ static struct error *copy_globs(struct glob *to, const glob_vec *globs, const ch
 	return NULL;
 }
 
-static struct error *set_up_selection(struct bpf_setup *setup, const struct selection *selection)
+static struct error *set_up_selection(struct sched_bpf *object, const struct selection *selection)
 {
+	struct bpf_setup *setup = &object->rodata->setup;
 	struct cgroups *cgroups = cgroups_new();
 
 	setup->cpu_cgroup_v1 = cgroups_are_v1(cgroups);
@@ -87,7 +108,7 @@ static struct error *set_up_selection(struct bpf_setup *setup, const struct sele
 
 		if (stat(*directory, &status) || statfs(*directory, &system))
 			return error_errno(errno, "cannot read cgroup %s", *directory);
-		setup->cgroups[directory - selection->cgroups.at] =
+		object->data->control.cgroups[directory - selection->cgroups.at] =
 			(struct wanted_cgroup){ status.st_ino,
 						system.f_type != CGROUP2_SUPER_MAGIC };
 	}
@@ -151,6 +172,8 @@ static bool is_needed(const char *name, const struct bpf_setup *setup)
 {
 	if (!strncmp(name, "irq_", 4))
 		return setup->events;
+	if (!strcmp(name, "on_cgroup_mkdir") || !strcmp(name, "on_cgroup_rmdir"))
+		return setup->selection.cgroups.len;
 	if (!strcmp(name, "on_cgroup_attach"))
 		return setup->selection.cgroups.len ||
 		       (setup->events && !access("/proc/self/cgroup", F_OK));
@@ -206,7 +229,7 @@ struct error *loader_open(const struct capture_request *request, struct sched_bp
 		setup->calls[number] =
 			(struct call_meaning){ syscall_reason(number), syscall_class(number) };
 	object->data->control.window = (struct window){ NEVER, NEVER };
-	TRY(set_up_selection(setup, &request->selection));
+	TRY(set_up_selection(object, &request->selection));
 	TRY(size_maps(object, request));
 
 	struct bpf_program *program;

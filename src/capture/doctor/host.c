@@ -121,6 +121,8 @@ struct error *host_perf_refusal(int errnum, bool whole_machine)
 {
 	struct host host;
 
+	if (errnum == EMFILE || errnum == ENOMEM)
+		return error_as_denied(error_errno(errnum, "cannot open perf events"));
 	host_read(&host);
 	if (host.perf_event_paranoid == SETTING_NONE)
 		return error_denied("this kernel has no perf events");

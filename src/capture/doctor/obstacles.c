@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "capture/procfs/task.h"
 
 enum { OLDEST_FOR_BPF = 515, THREADS_WORTH_FOLLOWING = 1000 };
 
@@ -136,6 +137,8 @@ void obstacles_of_perf(struct checkup *checkup, const struct host *host, const c
 
 void obstacles_of_proc(struct checkup *checkup, const char *failure)
 {
+	if (procfs_is_ours())
+		return add(checkup, "proc", failure, NULL, NULL);
 	add(checkup, "proc", failure, "mount -t proc proc /proc",
 	    "Nothing new: /proc then lists this pid namespace's processes. Run it in a mount "
 	    "namespace of its own.");

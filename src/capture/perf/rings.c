@@ -117,7 +117,7 @@ struct error *rings_open(struct cpu_rings *rings, enum rings_scope scope, u64 bu
 		},
 		.size = (size_t)getpagesize(),
 		.clock_offset_ns = machine_clock_offset_ns(),
-		.file_limit = procfs_raise_file_limit(),
+		.file_limit = file_raise_limit(),
 	};
 	if (!buffer_bytes)
 		buffer_bytes = min_u64(max_u64(ALL_BUFFERS / max_u64(cpus.len, 1), SMALLEST_BUFFER),

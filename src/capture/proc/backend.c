@@ -128,7 +128,7 @@ struct error *proc_backend_open(const struct capture_request *request, struct ba
 {
 	if (request->want & WANT_EVENTS)
 		return error_denied("this view needs every switch, and /proc has only totals; "
-				    "run it with sudo, or see `schedwhy doctor`");
+				    "see `schedwhy doctor`");
 
 	struct proc_backend *proc = NEW(struct proc_backend);
 	struct error *error = error_first(thread_table_init(&proc->table, request),

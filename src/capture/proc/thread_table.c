@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "capture/cgroup.h"
 #include "capture/proc/account.h"
 #include "capture/procfs/blocked.h"
@@ -75,6 +76,23 @@ static struct error *report(struct thread_table *table, struct polled_thread *th
 	return block_flush(&thread->block, event.tid, event.time_ns, table->poll.sink);
 }
 
+/* A thread that calls exec takes its leader's id, and the others end. /proc shows no difference. */
+static struct error *note_possible_exec(const struct thread_table *table,
+					const struct polled_thread *thread)
+{
+	struct task_id leader = { thread->id.pid, thread->id.pid };
+	struct task_stat stat;
+
+	if (thread->matches != MATCH_THREAD || thread->id.tid == leader.tid || !table->poll.sink ||
+	    !task_read_stat(leader, &stat) || task_is_dead(&stat) ||
+	    (stat.image ? stat.image == thread->stat.image : stat.threads > 1))
+		return NULL;
+	return sink_note(table->poll.sink,
+			 "Thread %u vanished, perhaps in an exec, which the proc backend cannot "
+			 "follow by tid; -p %u does.",
+			 thread->id.tid, leader.pid);
+}
+
 /* The thread is gone or selected no longer. Its window ends with the last poll that saw it. */
 static struct error *drop(struct thread_table *table, struct polled_thread *thread)
 {
@@ -82,7 +100,7 @@ static struct error *drop(struct thread_table *table, struct polled_thread *thre
 
 	if (!thread->ended) {
 		thread->ended = true;
-		error = report(table, thread);
+		error = error_first(note_possible_exec(table, thread), report(table, thread));
 	}
 	forget(table, thread);
 	return error;
@@ -322,7 +340,7 @@ size_t thread_table_living(const struct thread_table *table)
 
 struct error *thread_table_init(struct thread_table *table, const struct capture_request *request)
 {
-	u64 files = sub_or_zero(procfs_raise_file_limit(), RESERVED_FILES);
+	u64 files = sub_or_zero(file_raise_limit(), RESERVED_FILES);
 
 	*table = (struct thread_table){
 		.scanner = { .selection = &request->selection, .found = found },

@@ -1,10 +1,10 @@
 #include "capture/procfs/task.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -27,7 +27,7 @@ enum {
 };
 
 enum { PF_EXITING = 0x4, PF_KTHREAD = 0x200000 };
-enum { STATUS_SIZE = 16384 };
+enum { STATUS_SIZE = 16384, LEAST_SPARE_FILES = 16 };
 
 bool procfs_is_ours(void)
 {
@@ -46,6 +46,9 @@ struct error *procfs_probe(struct procfs *procfs)
 		return error_denied("/proc is not mounted for this pid namespace; "
 				    "run `mount -t proc proc /proc` in it, "
 				    "or give unshare --mount-proc");
+	/* A file that could not be opened would pass for a thread that has ended. */
+	if (!file_can_open(LEAST_SPARE_FILES))
+		return error_as_denied(error_errno(EMFILE, "cannot read /proc"));
 	/* Some kernels have the file but leave it at zero. */
 	procfs->has_schedstat = task_read_times(self, &times) && times.arrivals;
 	procfs->has_sched = !access("/proc/self/sched", R_OK);
@@ -94,17 +97,6 @@ bool procfs_field(const char *text, const char *name, int base, u64 *value)
 	if (found)
 		*value = strtoull(found, NULL, base);
 	return found;
-}
-
-u64 procfs_raise_file_limit(void)
-{
-	struct rlimit limit = { 0 };
-
-	getrlimit(RLIMIT_NOFILE, &limit);
-
-	struct rlimit raised = { limit.rlim_max, limit.rlim_max };
-
-	return setrlimit(RLIMIT_NOFILE, &raised) ? limit.rlim_cur : limit.rlim_max;
 }
 
 int task_open(struct task_id id, const char *file)

@@ -56,8 +56,6 @@ MUST_USE struct error *procfs_probe(struct procfs *procfs);
 void procfs_list(const char *directory, u32_vec *ids, u64_vec *inodes);
 /* The number after "NAME:" at the start of a line. `*value` stays as it is if there is none. */
 bool procfs_field(const char *text, const char *name, int base, u64 *value);
-/* Raises the limit on open files as far as allowed, and returns it. */
-u64 procfs_raise_file_limit(void);
 
 /* A descriptor for task_times_from, which keeps to this thread even if its id is reused; or -1. */
 int task_open(struct task_id id, const char *file);

@@ -143,7 +143,7 @@ struct error *perf_file_add_tracing(struct perf_file *file, struct input *input,
 	struct tep_handle *tep = tep_alloc();
 
 	if (!tep || regcomp(&walk.field, FIELD_PATTERN, REG_EXTENDED | REG_NOSUB))
-		abort(); /* out of memory */
+		fatal_out_of_memory();
 	tep_set_loglevel(TEP_LOG_NONE);
 	walk_formats(file, &walk, tep);
 	tep_free(tep);

@@ -37,7 +37,7 @@ static bool decompress(struct chunks *chunks, const u8 *frame, size_t size)
 	    ZSTD_findFrameCompressedSize(frame, size) != size)
 		return false;
 	if (!chunks->zstd && !(chunks->zstd = ZSTD_createDCtx()))
-		abort();
+		fatal_out_of_memory();
 	vec_reserve(&chunks->content, content_size);
 	chunks->content.len = content_size;
 	return ZSTD_decompressDCtx(chunks->zstd, chunks->content.at, content_size, frame, size) ==

@@ -170,7 +170,7 @@ struct recording_writer *recording_writer_open(int fd, const struct source_info 
 	writer->encoder = encoder_new();
 	writer->zstd = ZSTD_createCCtx();
 	if (!writer->zstd)
-		abort();
+		fatal_out_of_memory();
 	ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
 	ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1);
 	return &writer->public;

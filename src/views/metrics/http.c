@@ -6,17 +6,22 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 
+#include "base/file.h"
 #include "views/metrics/exposition.h"
 #include "views/metrics/listener.h"
 
 /* Loaded on demand: it brings GnuTLS, which would slow the start of every other view. */
 #define LIBRARY "libmicrohttpd.so.12"
-#define FUNCTIONS(each)                                                        \
-	each(start_daemon) each(stop_daemon) each(create_response_from_buffer) \
-		each(add_response_header) each(queue_response) each(destroy_response)
+#define FUNCTIONS(each)                                                               \
+	each(start_daemon) each(stop_daemon) each(create_response_from_buffer)        \
+		each(add_response_header) each(queue_response) each(destroy_response) \
+			each(get_connection_info)
 
-enum { MAX_CONNECTIONS = 128, IDLE_TIMEOUT_S = 10, MAX_REQUEST_BYTES = 16384 };
+/* The library is allowed twice MAX_CONNECTIONS, since those that we hang up on take a moment to go.
+ */
+enum { MAX_CONNECTIONS = 128, SPARE_FILES = 16, IDLE_TIMEOUT_S = 10, MAX_REQUEST_BYTES = 16384 };
 
 struct http {
 #define DECLARE(name) __typeof__(MHD_##name) *name;
@@ -24,6 +29,10 @@ struct http {
 	int socket;
 	struct label address;
 	struct MHD_Daemon *daemon;
+	int clients[MAX_CONNECTIONS]; /* sockets, oldest first; only the library's thread uses them
+				       */
+	size_t client_count;
+	size_t most_clients;
 	pthread_mutex_t lock;	   /* held only to swap `page` or to take a reference to it */
 	struct MHD_Response *page; /* the library counts references */
 };
@@ -128,19 +137,51 @@ static enum MHD_Result answer(void *context, struct MHD_Connection *connection, 
 	return result;
 }
 
+static void forget_client(struct http *http, int socket)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < http->client_count; i++)
+		if (http->clients[i] != socket)
+			http->clients[kept++] = http->clients[i];
+	http->client_count = kept;
+}
+
+/* A scrape is over in moments, so at the limit the oldest client makes way for the new one. */
+static void on_connection(void *context, struct MHD_Connection *connection, void **unused,
+			  enum MHD_ConnectionNotificationCode code)
+{
+	struct http *http = context;
+	int socket = http->get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+			     ->connect_fd;
+
+	forget_client(http, socket);
+	if (code != MHD_CONNECTION_NOTIFY_STARTED)
+		return;
+	if (http->client_count == http->most_clients) {
+		shutdown(http->clients[0], SHUT_RDWR);
+		forget_client(http, http->clients[0]);
+	}
+	http->clients[http->client_count++] = socket;
+}
+
 struct error *http_start(struct http *http)
 {
 	sigset_t all, before;
 
+	/* Clients must never take the descriptors that tracing needs. */
+	for (http->most_clients = MAX_CONNECTIONS;
+	     http->most_clients > 2 && !file_can_open(2 * http->most_clients + SPARE_FILES);)
+		http->most_clients /= 2;
 	/* The new thread inherits the mask, which leaves every signal to the session. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	http->daemon = http->start_daemon(
 		MHD_USE_AUTO_INTERNAL_THREAD | MHD_USE_ITC, 0, NULL, NULL, answer, http,
 		MHD_OPTION_LISTEN_SOCKET, http->socket, MHD_OPTION_CONNECTION_LIMIT,
-		(unsigned int)MAX_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT,
-		(unsigned int)IDLE_TIMEOUT_S, MHD_OPTION_CONNECTION_MEMORY_LIMIT,
-		(size_t)MAX_REQUEST_BYTES, MHD_OPTION_END);
+		(unsigned int)(2 * http->most_clients), MHD_OPTION_NOTIFY_CONNECTION, on_connection,
+		http, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned int)IDLE_TIMEOUT_S,
+		MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)MAX_REQUEST_BYTES, MHD_OPTION_END);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (!http->daemon)
 		return error_new("cannot start the HTTP server on %s; "

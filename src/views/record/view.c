@@ -172,6 +172,7 @@ static struct error *record(struct recorder *recorder, const struct record_confi
 	TRY(session_open(session, &plan));
 	if (!destination_is_stdout(path))
 		TRY(destination_open(&recorder->destination, path, settings->input));
+	TRY(session_add_output(session, recorder->destination.fd));
 	session->quiet = config->quiet;
 	recorder->progress_due_ns = shows_progress(settings, config) ? 0 : NEVER;
 	recorder->model = TAKE(session->model);

@@ -74,9 +74,7 @@ static struct error *check_source(const struct session *session, u32 states)
 				 "`perf sched record -g`",
 				 session->settings->input);
 	if (!(info->features & FEATURE_STACKS))
-		return error_new("the %s backend cannot take stacks; run as root for BPF, or see "
-				 "`schedwhy doctor`",
-				 info->kind);
+		return live_lacks(session->source, "take stacks");
 	for (enum state state = 0; state < STATE_COUNT; state++) {
 		enum state whole = state_is_blocked(state) ? STATE_BLOCKED : STATE_RUNNABLE;
 

@@ -21,7 +21,7 @@ static struct json_object *heading(const struct summary *summary)
 	struct output out = { .file = open_memstream(&text, &size), .width = 10000 };
 
 	if (!out.file)
-		abort();
+		fatal_out_of_memory();
 	document_print_heading(&out, summary);
 	fclose(out.file);
 	return json_object_new_string(text);
@@ -204,7 +204,7 @@ char *facts_json(const struct timeline *timeline, const struct summary *summary,
 	struct findings findings = findings_of(summary);
 
 	if (!out.file)
-		abort();
+		fatal_out_of_memory();
 
 	struct json_document document = json_document_begin(&out, summary);
 

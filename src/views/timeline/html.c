@@ -55,7 +55,7 @@ static byte_vec payload_of(const struct timeline *timeline, const struct summary
 
 	/* Lengths are mostly noise, in which short matches cost more than they save. */
 	if (deflateInit2(&stream, 4, Z_DEFLATED, MAX_WBITS, MAX_MEM_LEVEL, Z_FILTERED) != Z_OK)
-		abort();
+		fatal_out_of_memory();
 	pack_timeline(&pack, timeline, summary, timeline->cpus.tracks.len);
 	deflate_section(&packed, &stream, facts, strlen(facts));
 	*facts_size = packed.len;

@@ -95,7 +95,7 @@ static void draw_states(const struct detail *detail, struct pen pen)
 	} parts[] = {
 		{ "#", "running", ns[STATE_RUNNING], true },
 		{ "=", "CPU wait", totals_runnable_ns(&detail->totals), true },
-		{ "T", "of it throttled", ns[STATE_THROTTLED] },
+		{ "T", "throttled", ns[STATE_THROTTLED] },
 		{ ".", "blocked", totals_blocked_ns(&detail->totals), true },
 		{ "?", "unknown", ns[STATE_UNKNOWN] },
 	};

@@ -150,11 +150,17 @@ static struct error *on_started(void *context)
 	return NULL;
 }
 
+static void on_stopped(void *context)
+{
+	close_probe(context);
+}
+
 static struct error *run_screen(struct top_run *run)
 {
 	const struct session_hooks hooks = {
 		.context = run,
 		.started = on_started,
+		.stopped = on_stopped,
 		.tick = on_tick,
 		.pumped = on_pumped,
 		.readable = on_keys,
@@ -200,8 +206,10 @@ static struct error *run_top(struct session *session, const void *options)
 	};
 
 	list_arrange(&run.top.list);
-	if (wants_screen(session, config))
+	if (wants_screen(session, config)) {
+		fatal_guard_terminal();
 		run.top.screen = screen_open(session->out.file, session->out.color);
+	}
 
 	struct error *error = run.top.screen ? run_screen(&run) : run_plain(&run);
 
