@@ -30,10 +30,10 @@ def refuse_skip(outcome):
     if report.skipped and os.environ.get("SCHEDWHY_NO_SKIP"):
         reason = vars(report).pop("wasxfail") if hasattr(report, "wasxfail") else report.longrepr[-1]
         try:
-            pytest.fail(f"SCHEDWHY_NO_SKIP is set: {reason}", pytrace=False)
+            pytest.fail(f"SCHEDWHY_NO_SKIP is set: {reason}")
         except pytest.fail.Exception:
             report.outcome = "failed"
-            report.longrepr = pytest.ExceptionInfo.from_current().getrepr(style="value")
+            report.longrepr = pytest.ExceptionInfo.from_current().getrepr(style="short")
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
