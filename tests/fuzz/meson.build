@@ -1,7 +1,7 @@
 fuzzing = get_option('fuzz')
 program = static_library(
   'program',
-  ['imported.c', meson.project_source_root() / 'src/cli/main.c'],
+  ['imported.c', '../../src/cli/main.c'],
   c_args: ['-Dmain=schedwhy_main', '-Wno-missing-prototypes', '-DFUZZING=' + fuzzing.to_int().to_string()],
   dependencies: cli,
 )

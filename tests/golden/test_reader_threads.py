@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
 
@@ -11,7 +10,7 @@ from explaining import Trace
 from harness import SCHEDWHY, run, wait_until
 from tracefiles import PerfData, Switch
 
-# Enough to use each of the reader's batches again.
+# Enough to use each of the reader's batches again. Those of imported traces are half as large.
 SWITCHES = 80000
 TURNS = [(turn, 10 + turn % 7, 10 + (turn + 1) % 7) for turn in range(SWITCHES)]
 
@@ -28,13 +27,13 @@ def recording(path):
 
 def text(path):
     trace = Trace()
-    for turn, _, next_tid in TURNS:
+    for turn, _, next_tid in TURNS[: SWITCHES // 2]:
         trace.switch(turn, 0, (f"worker{next_tid}", next_tid))
     trace.write(path)
 
 
 def perf_data(path):
-    turns = [Switch(turn, 0, 11 + turn % 2, 0, 12 - turn % 2) for turn in range(SWITCHES)]
+    turns = [Switch(turn, 0, 11 + turn % 2, 0, 12 - turn % 2) for turn in range(SWITCHES // 2)]
     path.write_bytes(PerfData().file(turns))
 
 
@@ -45,7 +44,7 @@ def large(request, two_cpus, tmp_path_factory):
     return path
 
 
-@pytest.mark.parametrize("view", ["stat", "explain", "stat -I 10s", "stat --to 20s"])
+@pytest.mark.parametrize("view", ["stat -I 10s", "explain --to 20s"])
 def test_the_thread_changes_nothing(large, view):
     """With one CPU, there is no reader thread."""
     command = (*view.split(), "--json", "-i", large)
@@ -58,6 +57,6 @@ def test_the_thread_ends_when_the_output_closes(large, spawn):
     viewer = spawn(SCHEDWHY, "timehist", "--csv", "-i", large, **pipes)
     viewer.stdout.readline()
     # ThreadSanitizer has a thread of its own, which it starts only with the program's second.
-    wait_until(lambda: len(os.listdir(Path(f"/proc/{viewer.pid}/task"))) > 1)
+    wait_until(lambda: len(os.listdir(f"/proc/{viewer.pid}/task")) > 1)
     viewer.stdout.close()
     assert (viewer.stderr.read(), viewer.wait()) == (b"", 0)

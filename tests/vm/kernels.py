@@ -80,12 +80,18 @@ def fill_kernel(name, folder, scratch):
             output("xz", "-d", copy)
 
 
+def fetch(name):
+    """The folders of the kernel and of busybox."""
+    kernel = cached(name, lambda *folders: fill_kernel(name, *folders))
+    return kernel, cached("busybox", fill_busybox)
+
+
 def prepare(name, scratch):
     """The paths of the kernel and of an initramfs for it."""
-    kernel = cached(name, lambda *folders: fill_kernel(name, *folders))
+    kernel, busybox = fetch(name)
     root = scratch / "initramfs"
     shutil.copytree(kernel / "modules", root / "modules", dirs_exist_ok=True)
-    shutil.copy(cached("busybox", fill_busybox) / "busybox", root)
+    shutil.copy(busybox / "busybox", root)
     shutil.copy(Path(__file__).with_name("init"), root)
     output("sh", "-c", "find . | cpio --quiet -o -H newc -R 0:0 >../initrd", cwd=root)
     return kernel / "vmlinuz", scratch / "initrd"
