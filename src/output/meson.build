@@ -13,6 +13,7 @@ sources = files(
   'objects.c',
   'output.c',
   'phrases.c',
+  'proto.c',
   'routes.c',
   'stat.c',
   'table.c',

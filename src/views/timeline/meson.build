@@ -9,7 +9,6 @@ view_sources += files(
   'perfetto.c',
   'perfetto_threads.c',
   'pftrace.c',
-  'proto.c',
   'terminal.c',
   'timeline.c',
   'track.c',

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "views/timeline/proto.h"
+#include "output/proto.h"
 
 enum packet_field {
 	PACKET_FTRACE_EVENTS = 1,

@@ -1,4 +1,4 @@
-#include "views/timeline/proto.h"
+#include "output/proto.h"
 
 #include <string.h>
 
