@@ -18,6 +18,8 @@ sources = files(
   'owner.c',
   'spans.c',
   'samples.c',
+  'stack_counts.c',
+  'stack_frames.c',
   'stacks.c',
   'stalls.c',
   'summary.c',

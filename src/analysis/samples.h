@@ -3,9 +3,6 @@
 
 #include "analysis/stacks.h"
 
-/* With fewer samples than this, show their number and never a percentage. */
-enum { SAMPLES_FOR_A_SHARE = 20 };
-
 /*
  * Keeps the samples of the last `keep_ns` (NEVER: of the whole window). Past about a million it
  * keeps every second one, then every fourth and so on, which leaves their shares unbiased.

@@ -1,102 +1,7 @@
 #include "analysis/stacks.h"
 
-#include <fnmatch.h>
-#include <stdint.h>
-#include <string.h>
-
+#include "analysis/stack_counts.h"
 #include "base/text.h"
-
-/* The wait before a thread's first instruction is at no stack. */
-#define STACK_OF_NEW_THREAD UINT32_MAX
-
-/* One thread's time at one stack. */
-struct site {
-	const struct thread *thread;
-	u32 stack;
-	struct stack_time time;
-};
-
-/* A block and the wait for a CPU that follows it are one wait. */
-struct open_wait {
-	struct site *site;
-	u64 end_ns;
-	u64 length_ns;
-	bool moved_on; /* it may have run since its stack was taken */
-};
-
-struct stack_counts {
-	struct observer observer;
-	const struct model *model;
-	u32 states;
-	struct map sites;	     /* thread index and stack -> struct site */
-	VEC(struct open_wait) waits; /* by thread index */
-};
-
-static void on_span(struct observer *self, struct thread *thread, const struct thread_span *span)
-{
-	struct stack_counts *counts = container_of(self, struct stack_counts, observer);
-	struct open_wait *wait = vec_slot(&counts->waits, thread->index);
-	u64 ns = span->end_ns - span->start_ns;
-
-	if (span->state == STATE_RUNNING || (span->state == STATE_UNKNOWN && thread->totals.slices))
-		wait->moved_on = true;
-	if (!(counts->states & BIT(span->state)) || !ns)
-		return;
-
-	bool is_new = !span->stack && thread->born && thread->begin_ns == span->start_ns;
-	bool goes_on = wait->site && wait->end_ns == span->start_ns;
-	u32 stack = is_new ? STACK_OF_NEW_THREAD : wait->moved_on ? 0 : span->stack;
-
-	if (!goes_on && (!wait->site || wait->site->stack != stack)) {
-		wait->site = map_slot(&counts->sites, (u64)thread->index << 32 | stack,
-				      sizeof(struct site));
-		wait->site->thread = thread;
-		wait->site->stack = stack;
-	}
-
-	struct stack_time *time = &wait->site->time;
-
-	wait->length_ns = goes_on ? wait->length_ns + ns : ns;
-	wait->end_ns = span->end_ns;
-	time->waits += !goes_on;
-	time->longest_ns = max_u64(time->longest_ns, wait->length_ns);
-	time->state_ns[span->state] += ns;
-	if (state_is_runnable(span->state)) {
-		time->runnable_ns += ns;
-	} else {
-		time->blocked_ns += ns;
-		time->reason_ns[span->block->reason] += ns;
-	}
-}
-
-static void on_slice(struct observer *self, struct thread *thread, const struct slice *slice)
-{
-	struct stack_counts *counts = container_of(self, struct stack_counts, observer);
-	struct open_wait *wait = vec_slot(&counts->waits, thread->index);
-
-	wait->moved_on = false;
-	wait->end_ns = NEVER; /* under a coarse clock, a slice can have no length */
-}
-
-struct stack_counts *stack_counts_new(struct model *model, u32 states)
-{
-	struct stack_counts *counts = NEW(struct stack_counts);
-
-	counts->observer = (struct observer){ .span = on_span, .slice = on_slice };
-	counts->model = model;
-	counts->states = states;
-	model_observe(model, &counts->observer);
-	return counts;
-}
-
-void stack_counts_free(struct stack_counts *counts)
-{
-	if (!counts)
-		return;
-	map_free(&counts->sites);
-	vec_free(&counts->waits);
-	free(counts);
-}
 
 static void add_time(struct stack_time *sum, const struct stack_time *time)
 {
@@ -107,6 +12,7 @@ static void add_time(struct stack_time *sum, const struct stack_time *time)
 	sum->blocked_ns += time->blocked_ns;
 	sum->runnable_ns += time->runnable_ns;
 	sum->waits += time->waits;
+	sum->samples += time->samples;
 	sum->longest_ns = max_u64(sum->longest_ns, time->longest_ns);
 }
 
@@ -120,139 +26,24 @@ enum reason stack_time_reason(const struct stack_time *time)
 	return most;
 }
 
-/* The scheduler itself, the ways into the kernel, and the code that starts threads. */
-static const char *const usual_kernel_frames[] = {
-	"__schedule",	"preempt_schedule*",   "schedule",	 "entry_SYS*", "do_syscall_*",
-	"x64_sys_call", "*exit_to_user_mode*", "irqentry_exit*", "asm_*",      "el0*",
-	"do_el0_svc*",	"invoke_syscall",      "ret_from_fork*", "kthread",    NULL,
-};
-static const char *const usual_user_frames[] = {
-	"_start", "__libc_start_*", "start_thread", "*clone", "*clone3", "thread_start", NULL,
-};
-
-static bool is_among(const char *frame, const char *const *patterns)
-{
-	while (*patterns && fnmatch(*patterns, frame, 0))
-		patterns++;
-	return *patterns != NULL;
-}
-
-/* Whether both are unnamed code of one file, such as "[dash+0x1f]" and "[dash+0x2e]". */
-static bool same_unnamed(const char *a, const char *b)
-{
-	size_t length = strcspn(a, "]");
-	const char *offset = strstr(a, "+0x");
-
-	if (offset)
-		length = (size_t)(offset - a);
-	return a[0] == '[' && !strncmp(a, b, length) && (b[length] == '+' || b[length] == ']');
-}
-
-/* Of a run of unnamed frames, the first tells where it is, and the rest tell little. */
-static void join_unnamed(struct map *pool, string_vec *frames)
-{
-	const char *more = map_intern(pool, STACK_ELLIPSIS), *previous = "";
-	size_t kept = 0;
-
-	for (size_t i = 0; i < frames->len; i++) {
-		const char *frame = frames->at[i];
-
-		if (!same_unnamed(previous, frame))
-			frames->at[kept++] = frame;
-		else if (frames->at[kept - 1] != more)
-			frames->at[kept++] = more;
-		previous = frame;
-	}
-	frames->len = kept;
-}
-
-/* Keeps one frame at least. Of the user's, only the outermost can go. */
-static void drop_usual(struct stack_frames *frames)
-{
-	string_vec *kernel = &frames->kernel, *user = &frames->user;
-	size_t kept = 0;
-
-	/* In a stripped program, _start has no name. */
-	if (user->len > 2 && !strcmp(user->at[user->len - 2], "__libc_start_main"))
-		user->len--;
-	while (user->len > 1 && is_among(user->at[user->len - 1], usual_user_frames))
-		user->len--;
-	for (size_t i = 0; i < kernel->len; i++)
-		if (!is_among(kernel->at[i], usual_kernel_frames))
-			kernel->at[kept++] = kernel->at[i];
-	if (kept || user->len)
-		kernel->len = kept;
-}
-
-/* The text may come from a file, so it is cleaned again. */
-static void split_frames(struct map *pool, const char *text, struct stack_frames *frames)
-{
-	const size_t suffix = strlen(KERNEL_SUFFIX);
-
-	for (size_t length; *text; text += length + (text[length] == '\n')) {
-		length = strcspn(text, "\n");
-
-		bool is_kernel =
-			length > suffix && !memcmp(text + length - suffix, KERNEL_SUFFIX, suffix);
-		AUTO_FREE char *raw = xstrndup(text, is_kernel ? length - suffix : length);
-		AUTO_FREE char *clean = text_clean(raw);
-
-		if (length)
-			vec_push(is_kernel ? &frames->kernel : &frames->user,
-				 map_intern(pool, clean));
-	}
-}
-
-void stack_shape_frames(struct map *pool, const char *text, const struct stack_shape *shape,
-			struct stack_frames *frames)
-{
-	split_frames(pool, text, frames);
-	if (!frames->kernel.len && !frames->user.len) {
-		vec_push(&frames->user, map_intern(pool, "[no stack]"));
-		return;
-	}
-	if (shape->frames == FRAMES_USER)
-		frames->kernel.len = 0;
-	if (shape->frames == FRAMES_KERNEL)
-		frames->user.len = 0;
-	if (shape->brief) {
-		drop_usual(frames);
-		join_unnamed(pool, &frames->user);
-	}
-	if (shape->depth && frames->user.len > shape->depth) {
-		frames->user.len = shape->depth;
-		if (strcmp(frames->user.at[shape->depth - 1], STACK_ELLIPSIS) != 0)
-			vec_push(&frames->user, map_intern(pool, STACK_ELLIPSIS));
-	}
-	if (!frames->kernel.len && !frames->user.len)
-		vec_push(&frames->user,
-			 map_intern(pool, shape->frames == FRAMES_USER ? "[no user frames]"
-								       : "[no kernel frames]"));
-}
-
-void stack_frames_free(struct stack_frames *frames)
-{
-	vec_free(&frames->kernel);
-	vec_free(&frames->user);
-}
-
-void stack_frames_key(const struct stack_frames *frames, u64_vec *key)
-{
-	vec_push(key, frames->kernel.len);
-	for (size_t i = 0; i < frames->kernel.len; i++)
-		vec_push(key, (uintptr_t)frames->kernel.at[i]);
-	for (size_t i = 0; i < frames->user.len; i++)
-		vec_push(key, (uintptr_t)frames->user.at[i]);
-}
-
 struct builder {
 	const struct model *model;
 	const struct stack_shape *shape;
 	struct stack_profile *profile;
 	struct map shaped;  /* stack id -> struct stack_frames */
-	struct map rows;    /* group and frames -> index + 1 */
+	struct map rows;    /* group, waker and frames -> index + 1 */
 	struct map members; /* row and thread */
+	struct map objects; /* row and object -> u64, the blocked time */
 };
+
+static const char *name_of_special(u32 stack)
+{
+	if (stack == STACK_OF_NEW_THREAD)
+		return "[new thread]";
+	if (stack == STACK_UNSAMPLED)
+		return "[no samples]";
+	return stack == STACK_OF_UNKNOWN_TIME ? "[unknown state]" : NULL;
+}
 
 static const struct stack_frames *frames_of(struct builder *builder, u32 stack)
 {
@@ -261,47 +52,136 @@ static const struct stack_frames *frames_of(struct builder *builder, u32 stack)
 
 	if (frames->kernel.len || frames->user.len)
 		return frames;
-	if (stack == STACK_OF_NEW_THREAD)
-		vec_push(&frames->user, map_intern(pool, "[new thread]"));
+	if (name_of_special(stack))
+		vec_push(&frames->user, map_intern(pool, name_of_special(stack)));
 	else
 		stack_shape_frames(pool, model_text(builder->model, TEXT_STACK, stack) ?: "",
 				   builder->shape, frames);
 	return frames;
 }
 
-static struct stack_row *row_of(struct builder *builder, const struct site *site)
+static const char *waker_of(struct builder *builder, const struct site_key *key)
+{
+	struct map *pool = &builder->profile->frames;
+
+	if (key->waker_kind != WAKER_THREAD)
+		return key->waker_kind
+			       ? map_intern(pool, key->waker_kind == WAKER_TIMER ? "a timer"
+										 : "an interrupt")
+			       : NULL;
+	return map_intern(pool, key->waker ? text_comm(key->waker->comm).s : "another thread");
+}
+
+static string_vec copy_of(const string_vec *frames)
+{
+	string_vec copy = { 0 };
+
+	vec_each(frame, frames)
+		vec_push(&copy, *frame);
+	return copy;
+}
+
+/* Returns the row's index. */
+static size_t row_of(struct builder *builder, const struct site_key *site)
 {
 	const struct stack_frames *frames = frames_of(builder, site->stack);
+	const struct stack_frames *waker_frames = site->waker_stack
+							  ? frames_of(builder, site->waker_stack)
+							  : &(struct stack_frames){};
 	enum group_by by = builder->shape->by == BY_AUTO ? BY_NAME : builder->shape->by;
 	bool by_leader = builder->shape->by == BY_AUTO && site->thread->leader;
 	const struct thread *named = by_leader ? site->thread->leader : site->thread;
 	struct group_key group = group_key_of(named, by);
+	const char *waker = waker_of(builder, site);
 	AUTO_VEC u64_vec key = { 0 };
 
 	vec_push(&key, group.words[0]);
 	vec_push(&key, group.words[1]);
+	vec_push(&key, (size_t)waker);
+	vec_push(&key, frames->user.len);
 	stack_frames_key(frames, &key);
+	stack_frames_key(waker_frames, &key);
 
 	size_t *place = map_slot_key(&builder->rows, key.at, key.len * sizeof(u64), sizeof(*place));
 
 	if (!*place) {
-		struct stack_row row = { .name = group_name_of(builder->model, named, by),
-					 .thread = site->thread };
-
-		for (size_t i = 0; i < frames->kernel.len; i++)
-			vec_push(&row.kernel, frames->kernel.at[i]);
-		for (size_t i = 0; i < frames->user.len; i++)
-			vec_push(&row.user, frames->user.at[i]);
-		vec_push(&builder->profile->rows, row);
+		vec_push(&builder->profile->rows,
+			 (struct stack_row){ .name = group_name_of(builder->model, named, by),
+					     .thread = site->thread,
+					     .kernel = copy_of(&frames->kernel),
+					     .user = copy_of(&frames->user),
+					     .waker = waker,
+					     .waker_frames = { copy_of(&waker_frames->kernel),
+							       copy_of(&waker_frames->user) } });
 		*place = builder->profile->rows.len;
 	}
 
-	struct stack_row *row = &builder->profile->rows.at[*place - 1];
 	bool *counted = map_slot(&builder->members, (u64)*place << 32 | site->thread->index, 1);
 
-	row->threads += !*counted;
+	builder->profile->rows.at[*place - 1].threads += !*counted;
 	*counted = true;
-	return row;
+	return *place - 1;
+}
+
+static void add_site(struct builder *builder, const struct site_key *site,
+		     const struct stack_time *time)
+{
+	size_t index = row_of(builder, site);
+
+	add_time(&builder->profile->rows.at[index].time, time);
+	add_time(&builder->profile->total, time);
+}
+
+static void add_object(struct builder *builder, size_t index, u64 object, u64 ns)
+{
+	struct stack_row *row = &builder->profile->rows.at[index];
+	u64 key[] = { index, object };
+	u64 *sum_ns = map_slot_key(&builder->objects, key, sizeof(key), sizeof(*sum_ns));
+
+	row->objects += !*sum_ns;
+	*sum_ns += ns;
+	if (*sum_ns > row->object_ns) {
+		row->object = object;
+		row->object_ns = *sum_ns;
+	}
+}
+
+/* Blocks are judged only now, when their objects have names and their threads' habits are known. */
+static void add_blocks(struct builder *builder, const struct stack_counts *counts,
+		       const struct site_blocks *blocks)
+{
+	const struct site_key *site = &blocks->site->key;
+	const struct habits *habits = &counts->threads.at[site->thread->index].habits;
+	size_t index = row_of(builder, site);
+
+	if (block_kind_of(builder->model, site->thread, habits, &blocks->shape) == BLOCK_IDLE) {
+		builder->profile->rows.at[index].time.idle_ns[blocks->shape.state] += blocks->ns;
+		builder->profile->total.idle_ns[blocks->shape.state] += blocks->ns;
+	}
+	if (blocks->shape.object)
+		add_object(builder, index, blocks->shape.object, blocks->ns);
+}
+
+/* Shares out the thread's exact running time. Rounding the running sum loses no nanosecond. */
+static void add_samples(struct builder *builder, const struct thread *thread,
+			const struct thread_stacks *stacks)
+{
+	struct stack_time time = { .state_ns[STATE_RUNNING] = stacks->running_ns };
+	u64 samples = 0, given_ns = 0;
+
+	if (!stacks->samples && stacks->running_ns)
+		add_site(builder, &(struct site_key){ thread, .stack = STACK_UNSAMPLED }, &time);
+	map_each(struct sampled_stack, sampled, &stacks->sampled) {
+		samples += time.samples = sampled->count;
+
+		u64 sum_ns = (u64)((__uint128_t)stacks->running_ns * samples / stacks->samples);
+
+		time.state_ns[STATE_RUNNING] = sum_ns - given_ns;
+		given_ns = sum_ns;
+		if (stacks->running_ns)
+			add_site(builder, &(struct site_key){ thread, .stack = sampled->stack },
+				 &time);
+	}
 }
 
 static int longest_first(const void *left, const void *right)
@@ -315,21 +195,27 @@ static int longest_first(const void *left, const void *right)
 struct stack_profile stack_profile_of(const struct stack_counts *counts,
 				      const struct stack_shape *shape)
 {
-	struct stack_profile profile = { .by = shape->by, .states = counts->states };
+	struct stack_profile profile = { .by = shape->by,
+					 .states = counts->states,
+					 .wakers = counts->wakers };
 	struct builder builder = { .model = counts->model, .shape = shape, .profile = &profile };
 
-	map_each(struct site, site, &counts->sites) {
-		if (!site->thread->selected)
-			continue;
-		add_time(&row_of(&builder, site)->time, &site->time);
-		add_time(&profile.total, &site->time);
-	}
+	map_each(struct stack_site, site, &counts->sites)
+		if (site->key.thread->selected)
+			add_site(&builder, &site->key, &site->time);
+	map_each(struct site_blocks, blocks, &counts->blocks)
+		if (blocks->site->key.thread->selected)
+			add_blocks(&builder, counts, blocks);
+	model_each_thread(thread, counts->model)
+		if (thread->selected && thread->index < counts->threads.len)
+			add_samples(&builder, thread, &counts->threads.at[thread->index]);
 	vec_sort(&profile.rows, longest_first);
 	map_each(struct stack_frames, frames, &builder.shaped)
 		stack_frames_free(frames);
 	map_free(&builder.shaped);
 	map_free(&builder.rows);
 	map_free(&builder.members);
+	map_free(&builder.objects);
 	return profile;
 }
 
@@ -339,6 +225,7 @@ void stack_profile_free(struct stack_profile *profile)
 		free(row->name);
 		vec_free(&row->kernel);
 		vec_free(&row->user);
+		stack_frames_free(&row->waker_frames);
 	}
 	vec_free(&profile->rows);
 	map_free(&profile->frames);

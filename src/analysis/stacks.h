@@ -1,4 +1,4 @@
-/* Time off the CPU, by the stack at which it was spent. */
+/* Time on and off the CPU, by the stack at which it was spent. */
 #pragma once
 
 #include "analysis/summary.h"
@@ -6,8 +6,17 @@
 #define KERNEL_SUFFIX "_[k]"
 #define STACK_ELLIPSIS "..." /* stands for frames that were left out */
 
-/* Counts the time in `states`, which holds BIT(state) for blocked and runnable states. */
+#define RUNNABLE_STATES (BIT(STATE_SLEEP) - BIT(STATE_WAKEUP))
+#define BLOCKED_STATES (BIT(STATE_COUNT) - BIT(STATE_SLEEP))
+#define ALL_STATES (BIT(STATE_COUNT) - 1)
+
+/* With fewer samples than this, show their number and never a percentage. */
+enum { SAMPLES_FOR_A_SHARE = 20 };
+
+/* Counts the time in `states`, which holds BIT(state). Running time is divided by the samples. */
 struct stack_counts *stack_counts_new(struct model *model, u32 states);
+/* Keeps waits apart by who ended them, and where. Call it before the first event. */
+void stack_counts_by_waker(struct stack_counts *counts);
 void stack_counts_free(struct stack_counts *counts);
 
 enum frame_choice { FRAMES_ALL, FRAMES_USER, FRAMES_KERNEL };
@@ -18,7 +27,19 @@ struct stack_shape {
 	enum frame_choice frames;
 	u64 depth;  /* user frames, from the innermost; 0 for all */
 	bool brief; /* without the frames that nearly every stack has */
+	bool lines; /* with the source lines and inlined functions that the stack may have */
 };
+
+/* A frame may be "name (file:line)" or "name (file:line, inlined)". */
+struct frame_source {
+	size_t name_length;
+	const char *file; /* inside the frame; NULL if it has none */
+	size_t file_length;
+	u64 line;
+	bool inlined;
+};
+
+struct frame_source frame_source_of(const char *frame);
 
 /* Innermost first, as clean text and without KERNEL_SUFFIX. */
 struct stack_frames {
@@ -48,9 +69,11 @@ static inline struct thread *stack_sampled_thread(const struct model *model,
 struct stack_time {
 	u64 state_ns[STATE_COUNT];
 	u64 reason_ns[REASON_COUNT];
+	u64 idle_ns[STATE_COUNT]; /* the part of `state_ns` that was spent waiting for work */
 	u64 blocked_ns;
 	u64 runnable_ns;
 	u64 waits;
+	u64 samples;
 	u64 longest_ns;
 };
 
@@ -61,11 +84,17 @@ struct stack_row {
 	string_vec kernel; /* innermost first, without KERNEL_SUFFIX */
 	string_vec user;   /* never empty if `kernel` is: what is unknown has a name too */
 	struct stack_time time;
+	u64 object; /* the one that took most of the blocked time, or 0 */
+	u64 object_ns;
+	u64 objects;
+	const char *waker; /* with stack_counts_by_waker, who ended these waits; else NULL */
+	struct stack_frames waker_frames; /* may be empty */
 };
 
 struct stack_profile {
 	enum group_by by;
 	u32 states;
+	bool wakers;
 	VEC(struct stack_row) rows; /* longest first; they add up to `total` */
 	struct stack_time total;
 	struct map frames; /* owns the frames' names */
@@ -78,7 +107,23 @@ void stack_profile_free(struct stack_profile *profile);
 
 static inline u64 stack_time_ns(const struct stack_time *time)
 {
-	return time->blocked_ns + time->runnable_ns;
+	return time->blocked_ns + time->runnable_ns + time->state_ns[STATE_RUNNING] +
+	       time->state_ns[STATE_UNKNOWN];
+}
+
+static inline u64 stack_idle_ns(const struct stack_time *time)
+{
+	u64 ns = 0;
+
+	for (size_t state = 0; state < STATE_COUNT; state++)
+		ns += time->idle_ns[state];
+	return ns;
+}
+
+/* Whether most of `ns` is running time that rests on too few samples to give it a percentage. */
+static inline bool rests_on_few_samples(u64 ns, u64 running_ns, u64 samples)
+{
+	return samples && samples < SAMPLES_FOR_A_SHARE && running_ns > ns / 2;
 }
 
 /* What most of the blocked time was spent on. */

@@ -237,6 +237,16 @@ struct error *file_make_folder(const char *path)
 	return NULL;
 }
 
+struct error *file_empty_output(int fd, const char *path)
+{
+	struct stat status;
+
+	if (!fstat(fd, &status) && S_ISREG(status.st_mode) && !(fcntl(fd, F_GETFL) & O_APPEND) &&
+	    ftruncate(fd, 0))
+		return error_errno(errno, "cannot write %s", path);
+	return NULL;
+}
+
 void file_remove_if_empty(const char *path, int fd)
 {
 	AUTO_FREE char *name = NULL;

@@ -35,5 +35,7 @@ MUST_USE struct error *file_open_parent(const char *path, int *folder, char **na
 MUST_USE struct error *file_check_links(const char *path);
 /* With the same check. One that exists already will do. */
 MUST_USE struct error *file_make_folder(const char *path);
+/* Empties a regular file that file_open_output opened, unless it is being appended to. */
+MUST_USE struct error *file_empty_output(int fd, const char *path);
 /* Removes `path` if it still leads to the file that `fd` has open, and that is empty. */
 void file_remove_if_empty(const char *path, int fd);

@@ -25,6 +25,7 @@ enum want {
 /* What -g means to a view that shows code: where threads wait, run and wake others. */
 #define WANT_ALL_STACKS (WANT_STACKS | WANT_PROFILE | WANT_WAKER_STACKS)
 #define USUAL_PROFILE_HZ 99
+#define MAX_PROFILE_HZ 10000
 
 static inline u32 symbol_options_of(u32 want)
 {

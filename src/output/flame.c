@@ -1,10 +1,9 @@
 #include "output/flame.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "flame.css.h"
 #include "flame.js.h"
@@ -290,11 +289,7 @@ void flame_print(struct flame *graph, FILE *file, const struct flame_caption *ca
 struct error *flame_write(struct flame *graph, int fd, const char *path,
 			  const struct flame_caption *caption)
 {
-	struct stat status;
-
-	if (!fstat(fd, &status) && S_ISREG(status.st_mode) && !(fcntl(fd, F_GETFL) & O_APPEND) &&
-	    ftruncate(fd, 0))
-		return error_errno(errno, "cannot write %s", path);
+	TRY(file_empty_output(fd, path));
 
 	AUTO_FCLOSE FILE *file = fdopen(dup(fd), "w");
 

@@ -5,6 +5,8 @@
 
 /* The innermost frame of the runnable part of a stack, in folded lines and the flame graph. */
 #define CPU_WAIT_FRAME "[CPU wait]"
+/* A format for the frame between a stack and that of its waker. */
+#define WAKER_FRAME "[woken by %s]"
 
 /* The row's name, with its id where rows are threads or processes. The caller frees it. */
 char *stacks_row_title(const struct stack_profile *profile, const struct stack_row *row);

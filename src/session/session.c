@@ -137,13 +137,15 @@ static struct error *open_live(struct session *session)
 		.duration_ns = settings->duration_ns,
 		.backend = settings->backend,
 		.want = plan->want,
-		.profile_hz = plan->profile_hz,
+		.profile_hz = (u32)plan->profile_hz,
 		.interval_ns = plan->interval_ns,
 		.poll_ns = settings->poll_ns,
 		.buffer_bytes = settings->buffer_bytes,
 		.spans = &session->spans,
 	};
 
+	if (plan->profile_hz > MAX_PROFILE_HZ)
+		return error_usage("-F takes at most %d samples a second", MAX_PROFILE_HZ);
 	if (!chosen && !settings->all_by_default)
 		return error_usage(
 			"nothing to trace; give `-- CMD`, -p PID, -n GLOB, -a or -i FILE, "

@@ -8,7 +8,7 @@
 /* What a view needs from the session. */
 struct session_plan {
 	u32 want;	 /* enum want */
-	u32 profile_hz;	 /* with WANT_PROFILE; 0 for the usual */
+	u64 profile_hz;	 /* with WANT_PROFILE; 0 for the usual */
 	bool own_output; /* the view opens -o itself, before session_open; `out` ignores -o */
 	bool endless;	 /* an empty selection is no surprise: add no note on it */
 	u64 interval_ns; /* between ticks; 0 for none */

@@ -16,6 +16,9 @@
 struct record_config {
 	bool irq;
 	bool stacks;
+	bool lines;
+	bool debuginfod;
+	u64 hz;
 	bool quiet;
 };
 
@@ -159,9 +162,11 @@ static struct error *record(struct recorder *recorder, const struct record_confi
 	struct session *session = recorder->session;
 	const struct settings *settings = session->settings;
 	const char *path = path_of(settings);
+	u32 naming = (config->lines ? WANT_LINES : 0) | (config->debuginfod ? WANT_DEBUGINFOD : 0);
 	struct session_plan plan = {
 		.want = WANT_EVENTS | WANT_CAUSES | WANT_PARENTS | (config->irq ? WANT_IRQS : 0) |
-			(config->stacks ? WANT_ALL_STACKS : 0),
+			(config->stacks || config->hz || naming ? WANT_ALL_STACKS | naming : 0),
+		.profile_hz = config->hz,
 		.own_output = true,
 	};
 
@@ -204,6 +209,12 @@ static const struct option_spec options[] = {
 	  "trace interrupt handlers too" },
 	{ "stacks", 'g', OPTION_FLAG, offsetof(struct record_config, stacks), NULL,
 	  "record where in the code threads wait and run" },
+	{ "frequency", 'F', OPTION_COUNT, offsetof(struct record_config, hz), "HZ",
+	  "samples a second of running time (default 99); implies -g" },
+	{ "lines", 0, OPTION_FLAG, offsetof(struct record_config, lines), NULL,
+	  "keep files, lines and inlined functions; implies -g" },
+	{ "debuginfod", 0, OPTION_FLAG, offsetof(struct record_config, debuginfod), NULL,
+	  "fetch missing debug files from $DEBUGINFOD_URLS; implies -g" },
 	{ "quiet", 'q', OPTION_FLAG, offsetof(struct record_config, quiet), NULL,
 	  "print only notes and errors" },
 	{ NULL },

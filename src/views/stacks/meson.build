@@ -1,4 +1,6 @@
 view_sources += files(
+  'data.c',
+  'pprof.c',
   'print.c',
   'view.c',
 )
