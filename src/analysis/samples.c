@@ -4,12 +4,6 @@
 
 enum { MAX_SAMPLES = 1 << 20, FIRST_TRIM_AT = 1 << 12 };
 
-struct logged_sample {
-	u64 time_ns;
-	u32 stack;
-	u32 number; /* among its thread's */
-};
-
 struct thread_samples {
 	VEC(struct logged_sample) kept;
 	u32 seen;
@@ -97,14 +91,18 @@ void sample_log_free(struct sample_log *log)
 	free(log);
 }
 
+const struct logged_sample *sample_log_of(const struct sample_log *log, const struct thread *thread,
+					  size_t *count)
+{
+	*count = thread->index < log->threads.len ? log->threads.at[thread->index].kept.len : 0;
+	return *count ? log->threads.at[thread->index].kept.at : NULL;
+}
+
 void sample_set_add(struct sample_set *set, const struct sample_log *log,
 		    const struct thread *thread, u64 from_ns, u64 to_ns)
 {
-	if (thread->index >= log->threads.len)
-		return;
-
-	const struct logged_sample *samples = log->threads.at[thread->index].kept.at;
-	size_t count = log->threads.at[thread->index].kept.len, low = 0;
+	size_t count, low = 0;
+	const struct logged_sample *samples = sample_log_of(log, thread, &count);
 
 	for (size_t high = count; low < high;) {
 		size_t middle = low + (high - low) / 2;

@@ -10,6 +10,16 @@
 struct sample_log *sample_log_new(struct model *model, u64 keep_ns);
 void sample_log_free(struct sample_log *log);
 
+struct logged_sample {
+	u64 time_ns;
+	u32 stack;
+	u32 number; /* among its thread's */
+};
+
+/* A thread's samples, in order. Valid until the next event. */
+const struct logged_sample *sample_log_of(const struct sample_log *log, const struct thread *thread,
+					  size_t *count);
+
 /* Samples of any threads and ranges, added up. A zeroed one is empty. */
 struct sample_set {
 	struct map stacks; /* a TEXT_STACK id -> u64, its samples */

@@ -1,4 +1,4 @@
-/* The page's keys, fields, address and history, and its CPU panel. */
+/* The page's keys, fields, address and history, its CPU panel, spans and samples. */
 import assert from "node:assert/strict";
 import { cpu, openPage, track, writePage } from "./driver.js";
 import { browserTest, scratchFile } from "./harness.js";
@@ -113,4 +113,21 @@ browserTest("every diamond tells its move, and the captions stay apart", async (
   );
   for (const [left, right] of [[a, b], [b, c]])
     assert.ok(right.top >= left.bottom || right.left - left.right >= 6);
+});
+
+const requests = pageOf("requests");
+
+browserTest("the slowest span is listed, and leads to its delays and functions", async (tab) => {
+  const ui = await openPage(tab, requests);
+  assert.ok(await ui.shows("#threads .spans", 50 * MS, "span"));
+  assert.match(await ui.text(".slowest"), /^<b>request at .* 80.0 ms lookup at .* 70.0 ms <b>request/);
+  await ui.page.click(".slowest button");
+  await ui.settle();
+  assert.deepEqual(await ui.totals("#details .totals"), { running: 9_999_000, sleep: 70_004_000 });
+  assert.match(await ui.text(".delays"), /^socket at .* 70.0 ms$/);
+  assert.match(await ui.text(".functions"), /^self total parse 6 6 read 2 2 (serve|main) 0 8/);
+  await openPage(tab, requests, { fragment: `#range=0-${100 * MS}` });
+  assert.match(await ui.text("#details"), /24 samples self total parse 75.0% 75.0% read 25.0%/);
+  await ui.click(track(10), 95 * MS);
+  assert.match(await ui.text("#details"), /running 10.0 ms .* 8 samples/);
 });

@@ -49,6 +49,34 @@ def wanderer():
     return trace
 
 
+def requests(count="3"):
+    """Thread 10 serves requests of 10 ms, sampled 3 to 1 in two functions. The second waits too."""
+    trace = Trace(sees=swy.SEES_SCHEDULER | swy.SEES_STACKS | 1 << 19 | 1 << 20)
+    trace.thread(10, "server", RUNNING, 0)
+    trace.text(0, 7, 1, "<b>request")
+    trace.text(0, 7, 2, "lookup")
+    trace.text(0, 3, 1, "parse\nserve\nmain")
+    trace.text(0, 3, 2, "copy_to_user_[k]\nread\nserve\nmain")
+    us = 0
+    for request in range(int(count)):
+        trace.event(22, us, 0, 10, 1, 0)
+        for sample in range(8):
+            trace.event(21, us + 500 + 1000 * sample, 0, 10, 1 + sample // 6)
+        us += 10000 - request % 97
+        if request == 1:
+            trace.event(22, us, 0, 10, 2, 0)
+            trace.switch(us, 0, 10, SLEEP, 0, reason=7)
+            us += 70004
+            trace.wake(us, 0, 10, 0)
+            trace.switch(us, 0, 0, PREEMPTED, 10)
+            trace.event(22, us, 0, 10, 2, 1)
+        trace.event(22, us, 0, 10, 1, 1)
+        if request % 500 == 499:
+            trace.flush()
+    trace.switch(us, 0, 10, SLEEP, 0)
+    return trace
+
+
 if __name__ == "__main__":
     name, path, *arguments = sys.argv[1:]
     Path(path).write_bytes(globals()[name](*arguments).bytes())

@@ -1,6 +1,7 @@
 """The terminal timeline and the Perfetto export, on a small trace whose every figure is known."""
 
 import os
+import random
 import re
 import subprocess
 from pathlib import Path
@@ -220,6 +221,35 @@ def test_perfetto_draws_spans_on_their_thread(export, tmp_path):
         (10, "tick", 7, 7),
         (10, "query (cut short)", 8, 10),
     ]
+
+
+def test_the_terminal_draws_spans_under_their_thread(tmp_path):
+    lines = rows(trace=spanned().save(tmp_path))
+    assert [cell(lines, "  spans", ms / 10) for ms in (0.5, 1, 3, 4, 5.5, 6.5, 9)] == list(" [=[= =")
+
+
+def test_a_page_keeps_its_limit_among_many_spans_and_samples(tmp_path):
+    trace, draw, us = swy.Trace(sees=swy.SEES_SCHEDULER | 3 << 19), random.Random(1).randrange, 0
+    trace.thread(10, "app", swy.RUNNING, 0)
+    for n in range(1, 30000):
+        trace.text(us, 3, n, f"f{draw(10**9)}\nmain")
+        trace.event(22, us, 0, 10, 1, 0)
+        trace.event(21, us, 0, 10, n)
+        trace.event(22, us := us + draw(10**5), 0, 10, 1, 1)
+        if n % 1000 == 0:
+            trace.flush()
+    done = run("timeline", "-i", trace.save(tmp_path), "-o", tmp_path / "a.html", "--max-size", "256K")
+    assert (tmp_path / "a.html").stat().st_size < 256 << 10
+    assert re.search(r"spans under .* were left out", done.stderr)
+
+
+def test_a_page_of_more_names_than_fit_says_so(tmp_path):
+    trace, draw = swy.Trace(), random.Random(1).randrange
+    for tid in range(100, 20100):
+        trace.thread(tid, f"{draw(10**15)}", swy.SLEEP, 0)
+    trace.clock(1000)
+    done = run("timeline", "-i", trace.save(tmp_path), "-o", tmp_path / "a.html", "--max-size", "256K")
+    assert "exceeds --max-size" in done.stderr and "merged" not in done.stderr
 
 
 def test_perfetto_keeps_no_ended_threads(tmp_path):

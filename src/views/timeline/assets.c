@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "address.js.h"
+#include "app_spans.js.h"
 #include "colors.js.h"
 #include "controls.js.h"
 #include "cpu_view.js.h"
@@ -20,6 +21,7 @@
 #include "pointer.js.h"
 #include "rows.js.h"
 #include "ruler.js.h"
+#include "samples.js.h"
 #include "states.js.h"
 #include "store.js.h"
 #include "summary.js.h"
@@ -42,7 +44,8 @@ static const char *const modules[] = {
 	embedded_marks_js,   embedded_describe_js,    embedded_navigate_js, embedded_pointer_js,
 	embedded_panel_js,   embedded_thread_view_js, embedded_cpu_view_js, embedded_ruler_js,
 	embedded_details_js, embedded_table_js,	      embedded_summary_js,  embedded_controls_js,
-	embedded_colors_js,  embedded_histogram_js,   embedded_theme_js,    embedded_main_js,
+	embedded_colors_js,  embedded_histogram_js,   embedded_theme_js,    embedded_app_spans_js,
+	embedded_samples_js, embedded_main_js,
 };
 
 /* Where timeline.html takes them, in this order. */

@@ -1,17 +1,10 @@
 #include "views/timeline/facts.h"
 
-#include <stdint.h>
 #include <string.h>
 
 #include "model/names.h"
 #include "output/document.h"
-
-static struct json_object *clean_string(const char *bytes)
-{
-	AUTO_FREE char *text = bytes ? text_clean(bytes) : NULL;
-
-	return text ? json_object_new_string(text) : NULL;
-}
+#include "views/timeline/texts.h"
 
 /* The line that text reports start with. */
 static struct json_object *heading(const struct summary *summary)
@@ -80,85 +73,12 @@ static void write_tasks(struct json_document *document, const struct summary *su
 	json_document_end_array(document);
 }
 
-/* Each frame is cleaned by itself, so that the line breaks between them stay. */
-static struct json_object *frames_of(const char *stack)
-{
-	struct json_object *frames = json_object_new_array();
-	AUTO_FREE char *copy = xstrdup(stack);
-	char *rest = copy, *frame;
-
-	while ((frame = strsep(&rest, "\n")))
-		if (*frame)
-			json_object_array_add(frames, clean_string(frame));
-	return frames;
-}
-
-struct texts {
-	const struct model *model;
-	struct map seen;
-	struct json_object *stacks, *irqs, *softirqs;
-};
-
-static bool first_mention(struct texts *texts, const struct json_object *table, u32 id)
-{
-	u64 key[] = { (uintptr_t)table, id };
-	bool *seen = map_slot_key(&texts->seen, key, sizeof(key), sizeof(*seen));
-	bool first = !*seen;
-
-	*seen = true;
-	return first;
-}
-
-static void mention_stack(struct texts *texts, u32 id)
-{
-	const char *stack = id && first_mention(texts, texts->stacks, id)
-				    ? model_text(texts->model, TEXT_STACK, id)
-				    : NULL;
-
-	if (stack)
-		json_object_object_add(texts->stacks, text_label("%u", id).s, frames_of(stack));
-}
-
-static void mention_irq(struct texts *texts, u32 number, bool soft)
-{
-	struct json_object *table = soft ? texts->softirqs : texts->irqs;
-
-	if (number != WHO_NONE && first_mention(texts, table, number))
-		json_object_object_add(
-			table, text_label("%u", number).s,
-			clean_string(soft ? softirq_name(number)
-					  : model_text(texts->model, TEXT_IRQ, number)));
-}
-
-/* The stacks and the names of interrupts that the tracks mention. */
-static void write_texts(struct json_document *document, const struct timeline *timeline)
-{
-	struct texts texts = { .model = timeline->model,
-			       .stacks = json_object_new_object(),
-			       .irqs = json_object_new_object(),
-			       .softirqs = json_object_new_object() };
-
-	vec_each(track, &timeline->threads.tracks)
-		vec_each(span, &track->spans) {
-			if (span->state != SPAN_MIXED)
-				mention_stack(&texts, span->stack);
-			if (span->waker_kind == WAKER_HARDIRQ || span->waker_kind == WAKER_SOFTIRQ)
-				mention_irq(&texts, span->who, span->waker_kind == WAKER_SOFTIRQ);
-		}
-	vec_each(track, &timeline->irqs.tracks)
-		vec_each(span, &track->spans)
-			mention_irq(&texts, span->who, span->state == USE_SOFTIRQ);
-	json_document_member(document, "stacks", texts.stacks);
-	json_document_member(document, "irqs", texts.irqs);
-	json_document_member(document, "softirqs", texts.softirqs);
-	map_free(&texts.seen);
-}
-
 static void write_reasons(struct json_document *document)
 {
 	json_document_begin_array(document, "reasons");
 	for (enum reason reason = 0; reason < REASON_COUNT; reason++)
-		json_document_item(document, reason ? clean_string(reason_name(reason)) : NULL);
+		json_document_item(document,
+				   reason ? json_clean_string(reason_name(reason)) : NULL);
 	json_document_end_array(document);
 }
 
@@ -186,13 +106,11 @@ static struct json_object *frame_of(const struct timeline *timeline, const struc
 	struct json_object *frame = json_object_new_object();
 
 	json_object_object_add(frame, "heading", heading(summary));
-	json_object_object_add(frame, "kernel", clean_string(model->info->kernel));
+	json_object_object_add(frame, "kernel", json_clean_string(model->info->kernel));
 	json_add_count(frame, "from_ns", sub_or_zero(summary->start_ns, model->origin_ns));
 	json_add_count(frame, "cpus", timeline->cpus.tracks.len);
 	json_add_count(frame, "max_bytes", max_bytes);
-	json_add_count(frame, "thread_grain_ns", timeline->threads.grain_ns);
-	json_add_count(frame, "cpu_grain_ns",
-		       max_u64(timeline->cpus.grain_ns, timeline->irqs.grain_ns));
+	json_add_count(frame, "samples_for_a_share", SAMPLES_FOR_A_SHARE);
 	return frame;
 }
 
@@ -211,7 +129,6 @@ char *facts_json(const struct timeline *timeline, const struct summary *summary,
 	json_document_findings(&document, &findings);
 	json_document_member(&document, "page", frame_of(timeline, summary, max_bytes));
 	write_tasks(&document, summary);
-	write_texts(&document, timeline);
 	write_reasons(&document);
 	json_document_member(&document, "delays", delays_of(&timeline->delays));
 	json_document_end(&document);

@@ -15,6 +15,8 @@ const struct glyph_look glyph_looks[GLYPH_COUNT] = {
 	[GLYPH_IOWAIT] = { 'i', "32", "I/O wait" },
 	[GLYPH_STOPPED] = { 's', "0", "stopped" },
 	[GLYPH_UNKNOWN] = { '?', "2", "unknown" },
+	[GLYPH_SPAN_START] = { '[', "1;36", "a span of the application's starts" },
+	[GLYPH_SPAN] = { '=', "36", "and goes on" },
 	[GLYPH_BUSY] = { '*', "0", "other threads" },
 	[GLYPH_MOSTLY_IDLE] = { ':', "34", "ran something briefly" },
 	[GLYPH_IDLE] = { '.', "2", "idle" },

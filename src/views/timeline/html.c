@@ -8,6 +8,7 @@
 #include "views/timeline/assets.h"
 #include "views/timeline/facts.h"
 #include "views/timeline/pack.h"
+#include "views/timeline/texts.h"
 
 enum { DEFLATE_CHUNK = 1 << 20 };
 
@@ -34,7 +35,7 @@ static void deflate_into(byte_vec *packed, z_stream *stream, const void *data, s
 	} while (size);
 }
 
-/* Sections are the facts and then each plane, all after their size as a varint. */
+/* Sections are the facts, the texts and then each plane, all after their size as a varint. */
 static void deflate_section(byte_vec *packed, z_stream *stream, const void *data, size_t size)
 {
 	u8 header[MAX_VARINT_SIZE];
@@ -46,9 +47,9 @@ static void deflate_section(byte_vec *packed, z_stream *stream, const void *data
 
 /* `*facts_size` gets the part of the result that the facts take. */
 static byte_vec payload_of(const struct timeline *timeline, const struct summary *summary,
-			   u64 max_bytes, size_t *facts_size)
+			   const char *facts, size_t *facts_size)
 {
-	AUTO_FREE char *facts = facts_json(timeline, summary, max_bytes);
+	AUTO_FREE char *texts = texts_json(timeline);
 	struct pack pack = { 0 };
 	byte_vec packed = { 0 };
 	z_stream stream = { 0 };
@@ -59,6 +60,7 @@ static byte_vec payload_of(const struct timeline *timeline, const struct summary
 	pack_timeline(&pack, timeline, summary, timeline->cpus.tracks.len);
 	deflate_section(&packed, &stream, facts, strlen(facts));
 	*facts_size = packed.len;
+	deflate_section(&packed, &stream, texts, strlen(texts));
 	for (size_t column = 0; column < PACK_COLUMNS; column++)
 		for (size_t plane = 0; plane < PACK_PLANES; plane++)
 			deflate_section(&packed, &stream, pack.planes[column][plane].at,
@@ -94,16 +96,11 @@ static u64 base85_size(size_t bytes)
 	return bytes + (bytes + 3) / 4;
 }
 
-static size_t heaviest(const struct timeline *timeline)
-{
-	return max_u64(timeline->threads.weight,
-		       max_u64(timeline->cpus.weight, timeline->irqs.weight));
-}
-
 u64 timeline_write_html(const struct output *out, struct timeline *timeline,
 			const struct summary *summary, u64 max_bytes)
 {
 	AUTO_VEC strbuf head = assets_page_head();
+	AUTO_FREE char *facts = facts_json(timeline, summary, max_bytes);
 	const char *tail = assets_page_tail();
 	u64 fixed = head.len + strlen(tail), size;
 	AUTO_VEC byte_vec payload = { 0 };
@@ -112,16 +109,15 @@ u64 timeline_write_html(const struct output *out, struct timeline *timeline,
 		size_t facts_size;
 
 		vec_free(&payload);
-		payload = payload_of(timeline, summary, max_bytes, &facts_size);
+		payload = payload_of(timeline, summary, facts, &facts_size);
 		size = fixed + base85_size(payload.len);
 
 		/* Where names alone fill the page, the tracks still get a quarter of the limit. */
 		u64 tracks_size = base85_size(payload.len - facts_size);
 		u64 room = max_u64(sub_or_zero(max_bytes, size - tracks_size), max_bytes / 4);
-		double share = 0.8 * (double)room / (double)tracks_size;
 
 		reduced = tracks_size >= room &&
-			  timeline_reduce(timeline, (size_t)((double)heaviest(timeline) * share));
+			  timeline_reduce(timeline, 0.8 * (double)room / (double)tracks_size);
 	}
 	fputs(strbuf_string(&head), out->file);
 	write_base85(out->file, &payload);

@@ -1,4 +1,5 @@
 view_sources += files(
+  'app_spans.c',
   'assets.c',
   'axis.c',
   'detail.c',
@@ -10,12 +11,14 @@ view_sources += files(
   'perfetto_threads.c',
   'pftrace.c',
   'terminal.c',
+  'texts.c',
   'timeline.c',
   'track.c',
   'view.c',
 )
 view_assets += files(
   'page/address.js',
+  'page/app_spans.js',
   'page/colors.js',
   'page/controls.js',
   'page/cpu_view.js',
@@ -33,6 +36,7 @@ view_assets += files(
   'page/pointer.js',
   'page/rows.js',
   'page/ruler.js',
+  'page/samples.js',
   'page/states.js',
   'page/store.js',
   'page/summary.js',

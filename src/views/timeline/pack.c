@@ -15,9 +15,12 @@ enum pack_column {
 	PACK_STACK,
 	PACK_HOLDER,
 	PACK_MIX,
+	PACK_STEP_NS, /* from a thread's last sample, or the start of its last application span */
+	PACK_APP_SPAN_NS,
+	PACK_NAME, /* of an application span; or a sample's stack */
 };
 
-_Static_assert(PACK_MIX + 1 == PACK_COLUMNS, "every column needs its planes");
+_Static_assert(PACK_NAME + 1 == PACK_COLUMNS, "every column needs its planes");
 
 /* PACK_KIND holds a state and these. */
 enum {
@@ -34,7 +37,7 @@ struct packer {
 };
 
 /* What a thread's earlier spans had. A value that repeats is written as 0. */
-struct previous {
+struct last_values {
 	u64 cpu, waker, stack;
 };
 
@@ -65,7 +68,7 @@ static void put_length(struct packer *packer, const struct track *track, size_t 
 }
 
 static void put_thread_span(struct packer *packer, const struct track *track, size_t index,
-			    bool shared, struct previous *previous)
+			    bool shared, struct last_values *previous)
 {
 	const struct track_span *span = &track->spans.at[index];
 	bool running = span->state == STATE_RUNNING, waiting = state_is_runnable(span->state);
@@ -90,7 +93,7 @@ static void put_thread_span(struct packer *packer, const struct track *track, si
 static void put_thread(struct packer *packer, u32 index)
 {
 	const struct track *track = tracks_at(&packer->timeline->threads, index);
-	struct previous previous = { 0 };
+	struct last_values previous = { 0 };
 
 	put(packer, PACK_TRACK, track->spans.len);
 	put(packer, PACK_TRACK,
@@ -99,7 +102,37 @@ static void put_thread(struct packer *packer, u32 index)
 		put_thread_span(packer, track, i, packer->shared[index][i], &previous);
 }
 
-/* Marks the holder's own span, if it says all that this span of a CPU does. */
+static void put_app_spans(struct packer *packer, const struct thread *thread)
+{
+	size_t count;
+	const struct kept_span *spans =
+		app_spans_of(&packer->timeline->spans, thread->index, &count);
+
+	put(packer, PACK_TRACK, count);
+	for (size_t i = 0; i < count; i++) {
+		put(packer, PACK_STEP_NS,
+		    spans[i].start_ns - (i ? spans[i - 1].start_ns : packer->start_ns));
+		put(packer, PACK_APP_SPAN_NS, spans[i].end_ns - spans[i].start_ns);
+		put(packer, PACK_NAME, spans[i].name->index * 2ULL + !spans[i].whole);
+	}
+}
+
+static void put_samples(struct packer *packer, const struct thread *thread)
+{
+	size_t count, stride = packer->timeline->sample_stride;
+	const struct logged_sample *samples =
+		sample_log_of(packer->timeline->samples, thread, &count);
+	u64 last_ns = packer->start_ns;
+
+	put(packer, PACK_TRACK, count / stride);
+	for (size_t i = stride - 1; i < count; i += stride) {
+		put(packer, PACK_STEP_NS, sub_or_zero(samples[i].time_ns, last_ns));
+		put(packer, PACK_NAME, samples[i].stack);
+		last_ns = max_u64(last_ns, samples[i].time_ns);
+	}
+}
+
+/* A CPU's span that repeats its holder's running span is written once, in the holder's track. */
 static bool share(struct packer *packer, const struct track *cpu, size_t index)
 {
 	const struct track_span *held = &cpu->spans.at[index];
@@ -157,8 +190,11 @@ void pack_timeline(struct pack *pack, const struct timeline *timeline,
 		put_cpu(&packer, tracks_at(&timeline->cpus, cpu));
 		put_cpu(&packer, tracks_at(&timeline->irqs, cpu));
 	}
-	vec_each(row, &summary->rows)
+	vec_each(row, &summary->rows) {
 		put_thread(&packer, row->thread->index);
+		put_app_spans(&packer, row->thread);
+		put_samples(&packer, row->thread);
+	}
 	for (size_t index = 0; index < threads; index++)
 		free(shared[index]);
 }

@@ -8,7 +8,7 @@
  * A column is a run of varints, of which the first bytes, the second bytes and so on lie in planes
  * of their own, because like bytes compress better together.
  */
-enum { PACK_COLUMNS = 12, PACK_PLANES = 4 };
+enum { PACK_COLUMNS = 15, PACK_PLANES = 4 };
 
 struct pack {
 	byte_vec planes[PACK_COLUMNS][PACK_PLANES];

@@ -114,6 +114,32 @@ static void print_thread(struct sheet *sheet, const struct summary_row *row)
 	fputc('\n', file);
 }
 
+/* A row for the thread's application spans, if it has any. */
+static void print_spans(struct sheet *sheet, const struct thread *thread)
+{
+	size_t count, next = 0;
+	const struct kept_span *spans =
+		app_spans_of(&sheet->timeline->spans, thread->index, &count);
+	u64 covered_ns = 0;
+
+	if (!count)
+		return;
+	fprintf(sheet->out->file, "%-*s", (int)sheet->axis.indent, "    spans");
+	for (size_t column = 0; column < sheet->axis.columns; column++) {
+		enum glyph glyph =
+			covered_ns > axis_time(&sheet->axis, column) ? GLYPH_SPAN : GLYPH_NONE;
+
+		for (; next < count && spans[next].start_ns < axis_time(&sheet->axis, column + 1);
+		     next++) {
+			covered_ns = max_u64(covered_ns, spans[next].end_ns);
+			glyph = GLYPH_SPAN_START;
+		}
+		put_glyph(sheet, glyph);
+	}
+	set_color(sheet, NULL);
+	fputc('\n', sheet->out->file);
+}
+
 /* The thread that held the CPU for longest in a cell. */
 static u32 main_holder(struct sheet *sheet, const struct track *track, size_t column)
 {
@@ -246,8 +272,10 @@ static void print_rows(struct sheet *sheet, const struct summary *summary, size_
 	axis_print(out, &sheet->axis, timeline->model->origin_ns, "  THREAD");
 	fprintf(out->file, "%s%s%s\n", output_style(out, STYLE_BOLD),
 		sheet->shares ? "    RUN   WAIT" : "", output_style(out, STYLE_PLAIN));
-	for (size_t i = 0; i < rows; i++)
+	for (size_t i = 0; i < rows; i++) {
 		print_thread(sheet, &summary->rows.at[i]);
+		print_spans(sheet, summary->rows.at[i].thread);
+	}
 	if (rows < summary->rows.len)
 		fprintf(out->file, "  ... %zu more; --top 0 shows all\n", summary->rows.len - rows);
 	if (timeline->cpus.tracks.len)

@@ -106,7 +106,7 @@ static void on_irq(struct observer *self, const struct irq *irq)
 		add(timeline, &timeline->irqs, irq->cpu, span, irq->end_ns);
 }
 
-struct timeline *timeline_new(struct model *model, size_t max_weight)
+struct timeline *timeline_new(struct model *model, const span_specs *specs, size_t max_weight)
 {
 	struct timeline *timeline = NEW(struct timeline);
 
@@ -116,6 +116,9 @@ struct timeline *timeline_new(struct model *model, size_t max_weight)
 		.wait = on_wait, .irq = on_irq, .span = on_span, .cpu_span = on_cpu_span
 	};
 	model_observe(model, &timeline->observer);
+	app_spans_init(&timeline->spans, model, specs, max_weight / 4);
+	timeline->samples = sample_log_new(model, NEVER);
+	timeline->sample_stride = 1;
 	return timeline;
 }
 
@@ -136,16 +139,52 @@ void timeline_finish(struct timeline *timeline)
 	}
 	detail_weigh(&timeline->threads);
 	detail_weigh(&timeline->cpus);
+	app_spans_finish(&timeline->spans);
 }
 
-bool timeline_reduce(struct timeline *timeline, size_t max_weight)
+/* In the page, a sample with its stack and an application's span take the room of several spans. */
+enum { SAMPLE_WEIGHT = 8, APP_SPAN_WEIGHT = 2 };
+
+static size_t samples_weight(const struct timeline *timeline)
 {
-	size_t before = timeline->threads.weight + timeline->cpus.weight + timeline->irqs.weight;
+	size_t weight = 0, count;
+
+	model_each_thread(thread, timeline->model)
+		if (thread->selected && sample_log_of(timeline->samples, thread, &count))
+			weight += count / timeline->sample_stride * SAMPLE_WEIGHT;
+	return weight;
+}
+
+static size_t total_weight(const struct timeline *timeline)
+{
+	return timeline->threads.weight + timeline->cpus.weight + timeline->irqs.weight +
+	       timeline->spans.kept.len + samples_weight(timeline);
+}
+
+/* The heaviest parts are cut first, so that none weighs more than the rest. */
+bool timeline_reduce(struct timeline *timeline, double share)
+{
+	size_t before = total_weight(timeline);
+	size_t tracks = max_u64(timeline->threads.weight,
+				max_u64(timeline->cpus.weight, timeline->irqs.weight));
+	size_t others =
+		max_u64(timeline->spans.kept.len * APP_SPAN_WEIGHT, samples_weight(timeline));
+	size_t max_weight = (size_t)((double)max_u64(tracks, others) * share);
 
 	detail_reduce(timeline, &timeline->threads, max_weight);
 	detail_reduce(timeline, &timeline->cpus, max_weight);
 	detail_reduce(timeline, &timeline->irqs, max_weight);
-	return timeline->threads.weight + timeline->cpus.weight + timeline->irqs.weight < before;
+	app_spans_reduce(&timeline->spans,
+			 max_u64(max_weight / APP_SPAN_WEIGHT, TIMELINE_SPARED_WAITS));
+	while (samples_weight(timeline) > max_weight)
+		timeline->sample_stride *= 2;
+	return total_weight(timeline) < before;
+}
+
+u64 timeline_grain_ns(const struct timeline *timeline)
+{
+	return max_u64(timeline->threads.grain_ns,
+		       max_u64(timeline->cpus.grain_ns, timeline->irqs.grain_ns));
 }
 
 static void tracks_free(struct tracks *tracks)
@@ -164,5 +203,7 @@ void timeline_free(struct timeline *timeline)
 		distribution_free(delays);
 	vec_free(&timeline->thread_delays);
 	distribution_free(&timeline->delays);
+	app_spans_free(&timeline->spans);
+	sample_log_free(timeline->samples);
 	free(timeline);
 }

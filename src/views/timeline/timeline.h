@@ -2,7 +2,8 @@
 #pragma once
 
 #include "analysis/distribution.h"
-#include "model/model.h"
+#include "analysis/samples.h"
+#include "views/timeline/app_spans.h"
 #include "views/timeline/track.h"
 
 /*
@@ -25,17 +26,22 @@ struct timeline {
 	struct tracks cpus;    /* who held each CPU */
 	struct tracks irqs;    /* the handlers on each CPU, with USE_IDLE between them */
 	struct distribution delays; /* once finished: the selected threads' waits for a CPU */
+	struct app_spans spans;
+	struct sample_log *samples;
+	u32 sample_stride; /* the page holds each thread's every nth sample */
 	size_t max_weight;
 	struct observer observer;
 	VEC(struct distribution) thread_delays; /* by thread index */
 };
 
 /* Observes `model`. Each set of tracks is kept near or below `max_weight` spans. */
-struct timeline *timeline_new(struct model *model, size_t max_weight);
+struct timeline *timeline_new(struct model *model, const span_specs *specs, size_t max_weight);
 /* Call it after model_finish. */
 void timeline_finish(struct timeline *timeline);
-/* Merges short spans until no set of tracks weighs more. False if there was nothing to merge. */
-bool timeline_reduce(struct timeline *timeline, size_t max_weight);
+/* Keeps about `share` of the detail. False if there was nothing left to drop. */
+bool timeline_reduce(struct timeline *timeline, double share);
+/* Spans shorter than this may have been merged; 0 if none were. */
+u64 timeline_grain_ns(const struct timeline *timeline);
 void timeline_free(struct timeline *timeline);
 
 /* The track at `index`, which is empty if there is none. */

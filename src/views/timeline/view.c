@@ -34,7 +34,7 @@ static const struct option_spec options[] = {
 	  "reduce detail to keep a page under this (default 10 MB)" },
 	{ "irq", 0, OPTION_FLAG, FIELD(irq), NULL, "trace interrupt handlers too" },
 	{ "stacks", 'g', OPTION_FLAG, FIELD(stacks), NULL,
-	  "record where in the code threads wait" },
+	  "record where in the code threads wait and run" },
 	{ NULL },
 };
 
@@ -59,8 +59,7 @@ static void tell_page(const struct session *session, const struct timeline *time
 		      const struct summary *summary, u64 bytes, u64 max_bytes)
 {
 	const char *path = session->settings->output;
-	u64 grain_ns = max_u64(timeline->threads.grain_ns,
-			       max_u64(timeline->cpus.grain_ns, timeline->irqs.grain_ns));
+	u64 grain_ns = timeline_grain_ns(timeline);
 
 	if (path && strcmp(path, "-") != 0)
 		fprintf(stderr, "schedwhy: wrote %s (%s): %s over %s; open it in a browser\n", path,
@@ -72,6 +71,10 @@ static void tell_page(const struct session *session, const struct timeline *time
 			"For full detail, cut a window from a recording with --from and --to, or "
 			"raise --max-size.\n",
 			text_time(grain_ns).s);
+	if (timeline->spans.dropped)
+		fprintf(stderr, "schedwhy: note: %s under %s were left out to fit.\n",
+			text_count(timeline->spans.dropped, "span").s,
+			text_time(timeline->spans.least_ns).s);
 	if (bytes > max_bytes)
 		fprintf(stderr, "schedwhy: note: The page exceeds --max-size, because every thread "
 				"keeps its name and totals. Select fewer with -p, -t, -n, --from "
@@ -80,7 +83,8 @@ static void tell_page(const struct session *session, const struct timeline *time
 
 static struct error *draw(struct session *session, enum timeline_format format, u64 max_bytes)
 {
-	struct timeline *timeline = timeline_new(session->model, timeline_html_capacity(max_bytes));
+	struct timeline *timeline = timeline_new(session->model, &session->spans.specs,
+						 timeline_html_capacity(max_bytes));
 	struct error *error = session_run(session, NULL);
 
 	if (error) {
@@ -133,7 +137,7 @@ static struct error *run(struct session *session, const void *raw)
 		config->format ? (enum timeline_format)config->format : format_of(settings->output);
 	struct session_plan plan = { .want = WANT_EVENTS | WANT_CAUSES |
 					     (config->irq ? WANT_IRQS : 0) |
-					     (config->stacks ? WANT_STACKS : 0) };
+					     (config->stacks ? WANT_STACKS | WANT_PROFILE : 0) };
 
 	if (config->max_bytes < LEAST_MAX_BYTES || config->max_bytes > MOST_MAX_BYTES)
 		return error_usage("--max-size must be from 256K to 256M");

@@ -26,6 +26,7 @@ function addressOf({ state, trace }) {
     put("thread", tid, ...(life ? [life] : []));
   }
   if (state.at !== null) put("at", state.at);
+  if (state.level >= 0) put("span", state.level);
   if (state.filter) fields.set("filter", state.filter);
   if (state.sort !== "busy" || state.reverse)
     fields.set("sort", (state.reverse ? "-" : "") + state.sort);
@@ -60,6 +61,7 @@ function readAddress(store) {
     range: interval("range"),
     selected: livesOf(trace, tid)[life] ?? -1,
     at: numbers("at")[0] ?? null,
+    level: numbers("span")[0] ?? -1,
     filter: fields.get("filter") ?? "",
     sort: Object.hasOwn(ORDERS, sort) ? sort : first.sort,
     reverse: fields.get("sort")?.startsWith("-") ?? false,

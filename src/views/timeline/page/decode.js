@@ -1,6 +1,8 @@
 /* Undoes pack.c: from columns of numbers to tracks. */
+import { readAppSpans } from "./app_spans.js";
 import { colorTasks } from "./colors.js";
 import { Track } from "./track.js";
+import { readSamples } from "./samples.js";
 import { BUSY, IDLE, MIXED, RUNNING, STATE_COUNT, isBlocked, isWaiting } from "./states.js";
 import { unpack } from "./unpack.js";
 /** @import { Column, Columns } from "./unpack.js" */
@@ -144,7 +146,7 @@ function readTask([tid, pid, leader, name, process, priority], id) {
 
 /** @param {string} text the page's data @returns {Promise<Trace>} */
 export async function decodeTrace(text) {
-  const { facts, columns } = await unpack(text);
+  const { facts, texts, columns } = await unpack(text);
   const from = facts.page.from_ns;
   const window = { from, to: from + facts.window_ns };
   const pieces = Array.from({ length: facts.page.cpus }, () => ({
@@ -156,7 +158,8 @@ export async function decodeTrace(text) {
   const threads = facts.threads.map(([id, longest, migrations]) => {
     const track = readThread(columns, from, id, held);
     const totals = track.totals(from, window.to);
-    return { id, task: tasks[id], track, longest, migrations, totals };
+    const [levels, samples] = [readAppSpans(columns, from), readSamples(columns, from)];
+    return { id, task: tasks[id], track, longest, migrations, totals, levels, samples };
   });
   const cpus = pieces.map((cpu, number) => ({
     number,
@@ -165,5 +168,5 @@ export async function decodeTrace(text) {
   }));
   const threadOf = new Map(threads.map((thread) => [thread.id, thread]));
   const colors = colorTasks(cpus, tasks.length);
-  return { facts, ...window, tasks, threads, threadOf, cpus, colors };
+  return { facts, texts, ...window, tasks, threads, threadOf, cpus, colors };
 }

@@ -1,4 +1,5 @@
 /* Spans in words, for the tooltip and the details. */
+import { CUT_SPAN, INSTANT } from "./app_spans.js";
 import { el, swatch } from "./dom.js";
 import { UNNAMED, formatMoment, formatShare, formatTime } from "./format.js";
 import {
@@ -20,7 +21,7 @@ import {
 } from "./states.js";
 import { firstMove, movesOf, waitAround, wakeupOf } from "./waits.js";
 /** @import { Track } from "./track.js" */
-/** @import { Interval, Task, Thread, Trace } from "./types.js" */
+/** @import { AppSpan, Interval, Task, Thread, Trace } from "./types.js" */
 
 const LISTED_PARTS = 6;
 
@@ -29,10 +30,10 @@ export const taskName = ({ name, tid }) =>
   el("span.task", {}, name || UNNAMED, " ", el("span.dim", {}, `${tid}`));
 
 /** @param {Trace} trace @param {number} number @param {boolean} soft */
-export function irqName({ facts }, number, soft) {
+export function irqName({ texts }, number, soft) {
   if (number < 0) return soft ? "a softirq" : "an interrupt";
-  if (soft) return `softirq ${facts.softirqs[number] ?? number}`;
-  return `interrupt ${number}${facts.irqs[number] ? ` (${facts.irqs[number]})` : ""}`;
+  if (soft) return `softirq ${texts.softirqs[number] ?? number}`;
+  return `interrupt ${number}${texts.irqs[number] ? ` (${texts.irqs[number]})` : ""}`;
 }
 
 /** Who ended a block or began a wait, or null. @param {Trace} trace @param {Thread} thread @param {number} index */
@@ -134,4 +135,16 @@ export function describeCpuSpan(trace, track, index) {
   if (state !== BUSY) return [...headline(track.interval(index), key, name), el("p", {}, help)];
   const holder = who < 0 ? "a task of another pid namespace" : taskName(trace.tasks[who]);
   return headline(track.interval(index), key, holder);
+}
+
+/** @param {Trace} trace @param {AppSpan} span */
+export function describeAppSpan({ texts }, { thread, from, to, name, kind }) {
+  if (kind === INSTANT)
+    return [el("p.headline", {}, texts.spans[name]), el("p.dim", {}, `at ${formatMoment(from, 1e3)}`)];
+  const { track } = thread;
+  return [
+    ...headline({ from, to }, "span", texts.spans[name]),
+    kind === CUT_SPAN && el("p.dim", {}, "Its start or its end was not seen, so it may be longer."),
+    totalsTable(track.totals(from, to), THREAD_STATES, track.cutsMix(from) || track.cutsMix(to)),
+  ];
 }

@@ -1,5 +1,7 @@
 /* The panel beside the tracks: all about the range, the span or the thread that is selected. */
+import { slowestSpans } from "./app_spans.js";
 import {
+  describeAppSpan,
   describeCpuSpan,
   describeSpan,
   irqName,
@@ -9,14 +11,26 @@ import {
 } from "./describe.js";
 import { byId, el, fill } from "./dom.js";
 import { formatCount, formatMoment, formatOptions, formatShare, formatTime } from "./format.js";
-import { clearOne, jumpTo, jumpToWaker, pickedSpan, showStall, zoomTo } from "./navigate.js";
+import {
+  clearOne,
+  jumpTo,
+  jumpToWaker,
+  pickedAppSpan,
+  pickedSpan,
+  showAppSpan,
+  showStall,
+  zoomTo,
+} from "./navigate.js";
+import { spanName } from "./paint.js";
 import { isPresent } from "./rows.js";
+import { functionList } from "./samples.js";
 import {
   BUSY,
   CPU_STATES,
   HARDIRQ,
   IDLE,
   MIXED,
+  RUNNING,
   SOFTIRQ,
   STATE_COUNT,
   THREAD_STATES,
@@ -27,33 +41,62 @@ import {
 import { holdersDuring, longestWaits } from "./waits.js";
 /** @import { Track } from "./track.js" */
 /** @import { Store } from "./store.js" */
-/** @import { Interval, Wait } from "./types.js" */
+/** @import { AppSpan, Interval, Thread, Wait } from "./types.js" */
 
 const LISTED_HOLDERS = 8;
+const LISTED_SPANS = 10;
+const LISTED_DELAYS = 5;
 
 /** @param {Node | string} label @param {() => void} click */
 const link = (label, click) => el("button.link", { click }, label);
 
+/** A row that leads to an interval. @param {Store} store @param {Interval} interval @param {Node | string} name @param {() => void} go */
+function jumpRow({ trace }, { from, to }, name, go) {
+  return el(
+    "tr",
+    {},
+    el("td", {}, link(name, go)),
+    el("td.number.dim", {}, `at ${formatMoment(from, (trace.to - trace.from) / 500, trace.to)}`),
+    el("td.number", { "data-ns": to - from }, formatTime(to - from)),
+  );
+}
+
 /** @param {Store} store @param {Wait[]} waits */
 function waitList(store, waits) {
-  const { from, to } = store.trace;
   const rows = waits.map((wait) =>
-    el(
-      "tr",
-      {},
-      el(
-        "td",
-        {},
-        link(taskName(wait.thread.task), () => showStall(store, wait)),
-      ),
-      el("td.number.dim", {}, `at ${formatMoment(wait.from, (to - from) / 500, to)}`),
-      el("td.number", { "data-ns": wait.to - wait.from }, formatTime(wait.to - wait.from)),
-    ),
+    jumpRow(store, wait, taskName(wait.thread.task), () => showStall(store, wait)),
   );
   return [
     el("h3", {}, "Longest waits for a CPU"),
     rows.length ? el("table.stalls", {}, ...rows) : el("p.dim", {}, "None were seen."),
   ];
+}
+
+/** @param {Store} store @param {Thread[]} threads @param {Interval} range */
+function spanList(store, threads, range) {
+  const rows = slowestSpans(threads, range, LISTED_SPANS).map((span) =>
+    jumpRow(store, span, store.trace.texts.spans[span.name], () => showAppSpan(store, span)),
+  );
+  return rows.length ? [el("h3", {}, "Slowest spans"), el("table.slowest", {}, ...rows)] : [];
+}
+
+/** What kept a span's thread off the CPU for longest. @param {Store} store @param {AppSpan} span */
+function delayList(store, { thread, from, to }) {
+  const { track } = thread;
+  const delays = longestWaits([thread], { from, to }, LISTED_DELAYS).map((wait) => ({
+    from: wait.from,
+    to: wait.to,
+    name: "waiting for a CPU",
+  }));
+  for (let index = track.find(from); index < track.count && track.start[index] < to; index++)
+    if (isBlocked(track.state[index]))
+      delays.push({ ...track.interval(index), name: spanName(store.trace, track, index) });
+  const rows = delays
+    .map(({ name, ...whole }) => ({ name, from: Math.max(from, whole.from), to: Math.min(to, whole.to) }))
+    .sort((a, b) => b.to - b.from - (a.to - a.from))
+    .slice(0, LISTED_DELAYS)
+    .map((delay) => jumpRow(store, delay, delay.name, () => jumpTo(store, thread.id, delay.from)));
+  return rows.length ? [el("h3", {}, "Longest delays in it"), el("table.delays", {}, ...rows)] : [];
 }
 
 /** @type {Record<number | string, string>} */
@@ -115,11 +158,12 @@ function spanDetails(store, { thread, index, wait, waker }) {
   const { track } = thread;
   const name = wakerName(store.trace, thread, index);
   const left = wait || isBlocked(track.state[index]);
-  const frames = left && store.trace.facts.stacks[track.stack[index]];
+  const frames = left && store.trace.texts.stacks[track.stack[index]];
   return [
     ...describeSpan(store.trace, thread, index),
     name && el("p.waker", {}, "Woken by ", waker < 0 ? name : link(name, () => jumpToWaker(store))),
     ...(wait ? holderList(store, wait) : []),
+    ...(track.state[index] === RUNNING ? functionList(store.trace, [thread], track.interval(index)) : []),
     ...(frames ? stackList(frames) : []),
   ];
 }
@@ -147,8 +191,22 @@ function taskDetails(store) {
   const heading = [el("h2", {}, taskName(task)), el("p.dim.about", {}, about.join(" · "))];
   if (!thread) return [...heading, ...bystanderDetails(store)];
   if (picked) return [...heading, ...spanDetails(store, picked)];
+  const span = pickedAppSpan(store);
+  if (span)
+    return [
+      ...heading,
+      ...describeAppSpan(trace, span),
+      ...delayList(store, span),
+      ...functionList(trace, [thread], span),
+    ];
   const table = totalsTable(thread.totals, THREAD_STATES);
-  return [...heading, table, ...waitList(store, longestWaits([thread], trace, 10))];
+  return [
+    ...heading,
+    table,
+    ...functionList(trace, [thread], trace),
+    ...spanList(store, [thread], trace),
+    ...waitList(store, longestWaits([thread], trace, 10)),
+  ];
 }
 
 /** @param {Node | string} title @param {Track[]} tracks @param {Interval} range @param {typeof THREAD_STATES} states */
@@ -180,8 +238,10 @@ function rangeDetails(store, range) {
     ...(thread ? rangeTotals(taskName(thread.task), [thread.track], range, THREAD_STATES) : []),
     ...rangeTotals(formatCount(listed.length, "thread"), tracks(listed), range, THREAD_STATES),
     ...rangeTotals(formatCount(trace.cpus.length, "CPU"), tracks(trace.cpus), range, CPU_STATES),
+    ...functionList(trace, thread ? [thread] : listed, range, thread && `Functions of ${thread.task.name}`),
     el("h3", {}, "The same range of a recording"),
     el("code", {}, formatOptions(range)),
+    ...spanList(store, listed, range),
     ...waitList(store, store.stalls.slice(0, 10)),
   ];
 }
@@ -189,7 +249,7 @@ function rangeDetails(store, range) {
 /** @param {Store} store */
 export function startDetails(store) {
   const details = byId("details");
-  store.watch(["range", "selected", "at", "filter"], () => {
+  store.watch(["range", "selected", "at", "level", "filter"], () => {
     const { range, selected, at } = store.state;
     const clear = () => (range && at === null ? store.set({ range: null }) : clearOne(store));
     const close = el(
@@ -200,7 +260,10 @@ export function startDetails(store) {
     const hint = "Click a track to see why a thread waited. Drag along the axis to add up a range.";
     if (range && (selected < 0 || at === null)) fill(details, close, ...rangeDetails(store, range));
     else if (selected >= 0) fill(details, close, ...taskDetails(store));
-    else fill(details, el("p.hint", {}, hint), ...waitList(store, store.stalls));
+    else {
+      const spans = spanList(store, store.listed, store.trace);
+      fill(details, el("p.hint", {}, hint), ...spans, ...waitList(store, store.stalls));
+    }
     details.scrollTop = 0;
   });
 }

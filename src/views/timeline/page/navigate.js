@@ -1,9 +1,10 @@
 /* The moves that buttons, keys and clicks share. */
 import { rememberView } from "./address.js";
-import { BY_THREAD, isBlocked, isWaiting } from "./states.js";
+import { appSpanOf } from "./app_spans.js";
+import { BUSY, BY_THREAD, isBlocked, isWaiting } from "./states.js";
 import { firstMove, movesOf, waitAround, wakeupOf } from "./waits.js";
 /** @import { Store } from "./store.js" */
-/** @import { Interval, Wait } from "./types.js" */
+/** @import { AppSpan, Interval, Wait } from "./types.js" */
 
 /** @param {Store} store @param {number} factor under 1 zooms in @param {number} [anchor] the time that stays in place */
 export function zoomBy(store, factor, anchor) {
@@ -30,7 +31,7 @@ export function zoomTo(store, { from, to }, room) {
 export function pickedSpan({ state, trace }) {
   const thread = trace.threadOf.get(state.selected);
   const index = thread && state.at !== null ? thread.track.at(state.at) : -1;
-  if (!thread || index < 0) return null;
+  if (!thread || index < 0 || state.level >= 0) return null;
   const { track } = thread;
   const wait = isWaiting(track.state[index]) ? waitAround(thread, index) : null;
   const { from, to } = wait ?? track.interval(index);
@@ -38,13 +39,27 @@ export function pickedSpan({ state, trace }) {
   return { thread, index, wait, from, to, wokenAt: time, waker: kind === BY_THREAD ? who : -1 };
 }
 
+/** @param {Store} store */
+export function pickedAppSpan({ state, trace }) {
+  const thread = trace.threadOf.get(state.selected);
+  const track = thread?.levels[state.level];
+  const index = track?.at(state.at ?? -1) ?? -1;
+  return thread && track?.state[index] === BUSY ? appSpanOf(thread, state.level, index) : null;
+}
+
+/** @param {Store} store @param {AppSpan} span */
+export function showAppSpan(store, span) {
+  zoomTo(store, span, 1.5);
+  selectTask(store, span.thread.id, span.from, span.level);
+}
+
 /** Selects a task, and undoes a filter or a fold that hides it. @param {Store} store @param {number} id @param {?number} at */
-export function selectTask(store, id, at) {
+export function selectTask(store, id, at, level = -1) {
   const thread = store.trace.threadOf.get(id);
   const folded = new Set(store.state.folded);
   if (thread && !store.listed.includes(thread)) store.set({ filter: "" });
   if (thread && folded.delete(thread.task.group)) store.set({ folded });
-  store.set({ selected: id, at });
+  store.set({ selected: id, at, level });
 }
 
 /** Goes to what a task did at a time, close enough to see it. @param {Store} store @param {number} id @param {number} time */
@@ -90,7 +105,7 @@ export function stepStall(store, way) {
 
 /** To the picked span, or else to the range. @param {Store} store */
 export function zoomToSelection(store) {
-  const picked = pickedSpan(store);
+  const picked = pickedSpan(store) ?? pickedAppSpan(store);
   if (picked) zoomTo(store, picked, 3);
   else if (store.state.range) zoomTo(store, store.state.range, 1.1);
 }
@@ -119,7 +134,7 @@ export function stepSpan(store, way, blocksOnly) {
   const { track } = thread;
   const { view } = store.state;
   const picked = pickedSpan(store);
-  const edge = way > 0 ? (picked?.to ?? view.from) : (picked?.from ?? view.to) - 1;
+  const edge = way > 0 ? (picked?.to ?? pickedAppSpan(store)?.from ?? view.from) : (picked?.from ?? view.to) - 1;
   if (way < 0 && edge < track.start[0]) return;
   let index = way > 0 ? track.find(edge) : Math.min(track.find(edge), track.count - 1);
   while (blocksOnly && index >= 0 && index < track.count && !isBlocked(track.state[index]))
@@ -148,7 +163,7 @@ export function stepMigration(store, way) {
  * @param {Store} store @param {"from" | "to"} [edge]
  */
 export function markRange(store, edge) {
-  const { from, to } = pickedSpan(store) ?? store.state.view;
+  const { from, to } = pickedSpan(store) ?? pickedAppSpan(store) ?? store.state.view;
   const here = { from: Math.round(from), to: Math.round(to) };
   const moved = edge && store.state.range && { ...store.state.range, [edge]: here[edge] };
   const range = moved && moved.from < moved.to ? moved : here;

@@ -79,13 +79,18 @@ function addLabel({ surface, labels, top, bottom }, left, right, color, texts) {
     labels.push({ left, right, y: (top + bottom) / 2, color, texts: texts() });
 }
 
-/** Longer and shorter words for a span of a thread. @param {Trace} trace @param {Track} track @param {number} index */
-function spanLabels(trace, track, index) {
+/** A few words for a span of a thread. @param {Trace} trace @param {Track} track @param {number} index */
+export function spanName(trace, track, index) {
   const state = track.state[index];
   const reason = isBlocked(state) && trace.facts.reasons[track.reason[index]];
   const onCpu = state === RUNNING && track.cpu[index] >= 0 && `CPU ${track.cpu[index]}`;
-  const name = onCpu || reason || THREAD_STATES[state].name;
-  if (state === UNKNOWN || (isAsleep(state) && !reason)) return [];
+  return onCpu || reason || THREAD_STATES[state].name;
+}
+
+/** Longer and shorter labels for it. @param {Trace} trace @param {Track} track @param {number} index */
+function spanLabels(trace, track, index) {
+  const [state, name] = [track.state[index], spanName(trace, track, index)];
+  if (state === UNKNOWN || (isAsleep(state) && name === THREAD_STATES[state].name)) return [];
   return [`${name} · ${formatTime(track.length(index))}`, name];
 }
 
@@ -226,5 +231,23 @@ export function paintIrqs({ surface, palette, top, bottom }, track) {
     const share = Math.max(0.5, handlers / (handlers + totals[IDLE]));
     const paint = palette.cpu[totals[HARDIRQ] >= totals[SOFTIRQ] ? HARDIRQ : SOFTIRQ];
     if (handlers) surface.bar(left, right, top, top + Math.round(share * (bottom - top)), paint);
+  });
+}
+
+/** One level of the application's spans. @param {Strip} strip @param {Track} track */
+export function paintAppSpans(strip, track) {
+  const { trace, surface, palette, top, bottom } = strip;
+  eachColumn(track, surface, (left, right, totals, first, last, step) => {
+    if (!totals[BUSY]) return;
+    const height = Math.round(Math.max(0.4, totals[BUSY] / step) * (bottom - top));
+    surface.bar(left, right, bottom - height, bottom, palette.span);
+    // Where spans start or end in a column, a notch says so. A sliver is all notch.
+    const notch = totals[BUSY] < step / 4 ? height : 2;
+    if (first !== last)
+      return surface.bar(left, left + 1, bottom - height, bottom - height + notch, palette.dim);
+    if (track.start[first] >= surface.view.from) surface.bar(left, left + 1, top, bottom, palette.dim);
+    const name = trace.texts.spans[track.who[first]];
+    const length = `${track.reason[first] ? "≥ " : ""}${formatTime(track.length(first))}`;
+    addLabel(strip, left, right, palette.span.text, () => [`${name} · ${length}`, name]);
   });
 }

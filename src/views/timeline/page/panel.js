@@ -77,7 +77,7 @@ export class Panel {
       if (topRow() !== store.state[rowKey]) noteScroll();
     });
     const redraw = store.watch(
-      ["view", "range", "selected", "at", "filter", "sort", "reverse", "folded", "look"],
+      ["view", "range", "selected", "at", "level", "filter", "sort", "reverse", "folded", "look"],
       () => this.#draw(),
     );
     list.scroller.addEventListener("scroll", noteScroll);

@@ -75,9 +75,15 @@ export function sortRows(rows, { sort, reverse }) {
 }
 
 /**
- * A thread's track, or the heading of a process that has several.
- * @typedef {{thread: Thread, members?: undefined, nested: boolean} | {thread?: undefined, members: Thread[]}} TrackRow
+ * A thread's track, one level of its application spans, or the heading of a process.
+ * @typedef {{thread?: Thread, nested?: boolean, owner?: Thread, level?: number, members?: Thread[]}} TrackRow
  */
+
+/** @param {Thread} thread @param {boolean} nested @returns {TrackRow[]} */
+const rowsOf = (thread, nested) => [
+  { thread, nested },
+  ...thread.levels.map((_, level) => ({ owner: thread, level, nested })),
+];
 
 /**
  * Processes come in the order of their first threads.
@@ -95,7 +101,7 @@ export function trackRows(rows, how) {
   return [...processes].flatMap(([group, members]) => {
     const nested = members.length > 1;
     const tracks =
-      how.folded.has(group) && nested ? [] : members.map((thread) => ({ thread, nested }));
+      how.folded.has(group) && nested ? [] : members.flatMap((thread) => rowsOf(thread, nested));
     return nested ? [{ members }, ...tracks] : tracks;
   });
 }
@@ -104,5 +110,5 @@ export function trackRows(rows, how) {
 export function countRows(threads) {
   const [groups, shared] = [new Set(), new Set()];
   for (const { task } of threads) (groups.has(task.group) ? shared : groups).add(task.group);
-  return threads.length + shared.size;
+  return threads.reduce((count, { levels }) => count + 1 + levels.length, shared.size);
 }

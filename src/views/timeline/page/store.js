@@ -14,6 +14,7 @@ const MOST_STALLS = 100;
  * @property {?Interval} draft a range that is still being dragged
  * @property {number} selected an index in `tasks`, or -1
  * @property {?number} at the moment of the selected task that the details are about
+ * @property {number} level if that is a moment of an application's span, its level; or -1
  * @property {string} filter
  * @property {string} sort a key of ORDERS
  * @property {boolean} reverse
@@ -33,6 +34,7 @@ export const firstState = ({ from, to }) => ({
   draft: null,
   selected: -1,
   at: null,
+  level: -1,
   filter: "",
   sort: "busy",
   reverse: false,
@@ -65,6 +67,7 @@ export class Store {
     const state = (this.state = { ...before, ...change });
     const changed = (/** @type {(keyof ViewState)[]} */ ...keys) =>
       keys.some((key) => state[key] !== before[key]);
+    if ("at" in change) state.level = change.level ?? -1;
     if (changed("filter", "range")) {
       this.listed = filterThreads(this.trace.threads, state.filter);
       this.rows = measureThreads(this.listed, state.range);

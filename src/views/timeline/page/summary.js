@@ -1,9 +1,10 @@
 /* The parts of the page that never change: heading, findings, notes and legend. */
 import { byId, el, fill, swatch } from "./dom.js";
-import { formatTime } from "./format.js";
+import { formatCount, formatTime } from "./format.js";
 import { BUSY, CPU_STATES, IDLE, STACKING, THREAD_STATES, UNKNOWN } from "./states.js";
 /** @import { Facts, Trace } from "./types.js" */
 
+const SPANS = { key: "span", name: "span", help: "A request or other span of the application" };
 const HOLDERS = { key: "tasks", name: "on a CPU", help: "Each thread has its own colour there" };
 const SWITCHES = {
   key: "switches",
@@ -30,9 +31,10 @@ function showHeading({ page, source }) {
   fill(byId("about"), about.filter(Boolean).join(" · "));
 }
 
-/** @param {Facts} facts */
-function showFindings({ findings, notes, page, threads }) {
-  const grain = Math.max(page.thread_grain_ns, page.cpu_grain_ns);
+/** @param {Trace} trace */
+function showFindings({ facts: { findings, notes, page, threads }, texts }) {
+  const grain = texts.grain_ns;
+  const dropped = `${formatCount(texts.dropped_spans, "span")} under ${formatTime(texts.least_span_ns)} were left out to fit.`;
   const reduced =
     `To keep this page under ${+(page.max_bytes / 1e6).toPrecision(3)} MB, intervals shorter than ` +
     `${formatTime(grain)} were merged. Totals are exact and the longest waits are whole. For full ` +
@@ -49,6 +51,7 @@ function showFindings({ findings, notes, page, threads }) {
         "Nothing stands out in the totals. The longest single waits are listed beside the tracks.",
       ),
     grain > 0 && el("li.note.reduced", {}, reduced),
+    texts.dropped_spans > 0 && el("li.note.reduced", {}, dropped),
     ...notes.map((note) => el("li.note", {}, note)),
   );
 }
@@ -67,6 +70,7 @@ function showLegend({ tasks, threads, threadOf, cpus, from, to }) {
       (state) =>
         threads.some(({ totals }) => totals[state] > 0) || (state === UNKNOWN && onCpus(state)),
     ).map((state) => THREAD_STATES[state]),
+    ...(threads.some(({ levels }) => levels.length) ? [SPANS] : []),
     ...(onCpus(BUSY) ? [HOLDERS, SWITCHES] : []),
     ...CPU_STATES.filter((_, state) => state > BUSY && onCpus(state)),
     ...(tasks.length > threads.length && cpus.some(hasBystander) ? [BYSTANDER] : []),
@@ -79,6 +83,6 @@ function showLegend({ tasks, threads, threadOf, cpus, from, to }) {
 /** @param {Trace} trace */
 export function showSummary(trace) {
   showHeading(trace.facts);
-  showFindings(trace.facts);
+  showFindings(trace);
   showLegend(trace);
 }

@@ -30,6 +30,7 @@ export function readPalette() {
     tasks: Array.from({ length: TASK_COLORS }, (_, index) => paint(`task-${index}`)),
     bystander: paint("bystander"),
     switches: paint("switches"),
+    span: paint("span"),
     faded: paint("faded"),
     panel: paint("panel"),
     band: paint("band"),

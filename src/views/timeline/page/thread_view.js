@@ -1,5 +1,6 @@
 /* A track for each thread, grouped by process and coloured by state. */
-import { describeSpan, taskName, wakerName } from "./describe.js";
+import { appSpanOf } from "./app_spans.js";
+import { describeAppSpan, describeSpan, taskName, wakerName } from "./describe.js";
 import { byId, clamp, el } from "./dom.js";
 import { UNNAMED, formatCount } from "./format.js";
 import {
@@ -10,11 +11,11 @@ import {
   drawWakeups,
   markedSpanAt,
 } from "./marks.js";
-import { pickedSpan, selectTask } from "./navigate.js";
-import { paintThread } from "./paint.js";
+import { pickedAppSpan, pickedSpan, selectTask } from "./navigate.js";
+import { paintAppSpans, paintThread } from "./paint.js";
 import { Panel, spanNear } from "./panel.js";
 import { countRows, trackRows } from "./rows.js";
-import { isAsleep } from "./states.js";
+import { BUSY, isAsleep } from "./states.js";
 /** @import { Spot } from "./panel.js" */
 /** @import { TrackRow } from "./rows.js" */
 /** @import { Store } from "./store.js" */
@@ -31,10 +32,16 @@ export class ThreadView {
     this.#allRows = countRows(store.trace.threads);
     /** @type {Panel<TrackRow>} */
     this.panel = new Panel(store, "threads", {
-      name: (row, old) => (row.thread ? this.#name(row, old) : this.#heading(row.members)),
-      backdrop: ({ thread }) =>
-        !thread ? "band" : thread.id === store.state.selected ? "lit" : null,
-      paint: ({ thread }, strip) => thread && paintThread(strip, thread),
+      name: ({ thread, nested = false, members, level }, old) =>
+        thread
+          ? this.#name(thread, nested, old)
+          : members
+            ? this.#heading(members)
+            : el(`div.name.spans.dim${nested ? ".nested" : ""}`, { role: "row" }, level ? "" : "spans"),
+      backdrop: ({ thread, owner }) =>
+        !thread && !owner ? "band" : (thread ?? owner)?.id === store.state.selected ? "lit" : null,
+      paint: ({ thread, owner, level = 0 }, strip) =>
+        thread ? paintThread(strip, thread) : owner && paintAppSpans(strip, owner.levels[level]),
       mark: (rows) => this.#mark(rows),
       describe: (spot) => this.#describe(spot),
       pick: (spot) => this.#pick(spot),
@@ -79,8 +86,8 @@ export class ThreadView {
     byId("threads-none").hidden = rows.length > 0;
   }
 
-  /** Rewrites `old` if that is a thread's name too. @param {{thread: Thread, nested: boolean}} row @param {HTMLElement} [old] */
-  #name({ thread: { id, task }, nested }, old) {
+  /** Rewrites `old` if that is a thread's name too. @param {Thread} thread @param {boolean} nested @param {HTMLElement} [old] */
+  #name({ id, task }, nested, old) {
     const chosen = id === this.store.state.selected;
     const name = old?.dataset.tid ? old : el("div.name", { role: "row" }, taskName(task));
     const [words, , tid] = name.children[0].childNodes;
@@ -123,6 +130,10 @@ export class ThreadView {
     drawWakeups(canvas, threads, store.state.selected);
     for (const thread of threads) drawMoves(canvas, thread);
     drawStalls(canvas, store.stalls);
+    const span = pickedAppSpan(store);
+    const above = span ? middle(span.thread.id) : undefined;
+    if (span && above !== undefined)
+      drawOutline(canvas, span, above + (1 + span.level) * canvas.rowHeight);
     if (!picked || y === undefined) return;
     drawOutline(canvas, picked, y);
     drawArrow(canvas, { time: picked.wokenAt, waker: picked.waker, woken: picked.thread.id }, true);
@@ -139,7 +150,17 @@ export class ThreadView {
   }
 
   /** @param {Spot<TrackRow>} spot */
+  #appSpanAt(spot) {
+    const { owner, level = 0 } = spot.row;
+    const track = owner?.levels[level];
+    const index = track ? spanNear(track, spot, (state) => state === BUSY) : -1;
+    return owner && track?.state[index] === BUSY ? appSpanOf(owner, level, index) : null;
+  }
+
+  /** @param {Spot<TrackRow>} spot */
   #describe(spot) {
+    const span = this.#appSpanAt(spot);
+    if (span) return describeAppSpan(this.store.trace, span);
     const { thread } = spot.row;
     const index = this.#spanAt(spot);
     if (!thread || index < 0) return [];
@@ -153,6 +174,8 @@ export class ThreadView {
 
   /** @param {Spot<TrackRow>} spot */
   #pick(spot) {
+    const span = this.#appSpanAt(spot);
+    if (span) selectTask(this.store, span.thread.id, span.from, span.level);
     const { thread } = spot.row;
     const index = this.#spanAt(spot);
     if (!thread || index < 0) return;

@@ -11,9 +11,6 @@
  * @property {{kind: string, text: string}[]} findings
  * @property {[number, ?number, ?number][]} threads
  * @property {[number, number, ?number, string, ?string, string][]} tasks
- * @property {Record<number, string[]>} stacks
- * @property {Record<number, ?string>} irqs
- * @property {Record<number, ?string>} softirqs
  * @property {(?string)[]} reasons
  * @property {Delays} delays
  * @property {Frame} page
@@ -26,8 +23,21 @@
  * @property {number} from_ns
  * @property {number} cpus
  * @property {number} max_bytes
- * @property {number} thread_grain_ns shorter spans may have been merged; 0 if none were
- * @property {number} cpu_grain_ns
+ * @property {number} samples_for_a_share
+ */
+
+/**
+ * What texts.c writes.
+ * @typedef {object} Texts
+ * @property {Record<number, string[]>} stacks
+ * @property {Record<number, ?string>} irqs
+ * @property {Record<number, ?string>} softirqs
+ * @property {Record<number, string>} spans the names of the application's
+ * @property {Record<number, number[]>} samples by stack: the function that ran, then its callers
+ * @property {string[]} functions
+ * @property {number} grain_ns shorter spans may have been merged; 0 if none were
+ * @property {number} dropped_spans of the application's, all shorter than `least_span_ns`
+ * @property {number} least_span_ns
  */
 
 /**
@@ -55,11 +65,14 @@
  * @property {?number} longest its longest wait for a CPU, or null if the source cannot tell
  * @property {?number} migrations
  * @property {Float64Array} totals by state
+ * @property {Track[]} levels the application's spans, the outermost first; see app_spans.js
+ * @property {?{time: Float64Array, stack: Uint32Array}} samples
  */
 
 /**
  * @typedef {object} Trace
  * @property {Facts} facts
+ * @property {Texts} texts
  * @property {number} from
  * @property {number} to
  * @property {Task[]} tasks
@@ -73,6 +86,8 @@
  * One wait for a CPU: the spans from `first` to before `end` of a thread's track.
  * @typedef {{thread: Thread, first: number, end: number, from: number, to: number}} Wait
  */
+
+/** @typedef {Interval & {thread: Thread, level: number, name: number, kind: number}} AppSpan */
 
 /** @typedef {{from: number, to: number}} Interval */
 

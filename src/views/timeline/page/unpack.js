@@ -14,6 +14,9 @@ const COLUMN_NAMES = /** @type {const} */ ([
   "stack",
   "holder",
   "mix",
+  "step",
+  "appSpan",
+  "name",
 ]);
 const PLANES = 4;
 const FIRST_DIGIT = 41;
@@ -82,7 +85,7 @@ async function inflate(packed) {
   return bytes;
 }
 
-/** @param {string} text @returns {Promise<{facts: import("./types.js").Facts, columns: Columns}>} */
+/** @param {string} text @returns {Promise<{facts: import("./types.js").Facts, texts: import("./types.js").Texts, columns: Columns}>} */
 export async function unpack(text) {
   const bytes = await inflate(fromBase85(text));
   let at = 0;
@@ -92,8 +95,9 @@ export async function unpack(text) {
       size += ((byte = bytes[at++]) & 0x7f) * scale;
     return bytes.subarray(at, (at += size));
   };
-  const facts = JSON.parse(new TextDecoder().decode(nextSection()));
+  const nextJson = () => JSON.parse(new TextDecoder().decode(nextSection()));
+  const [facts, texts] = [nextJson(), nextJson()];
   const nextPlanes = () => Array.from({ length: PLANES }, () => nextSection().byteOffset);
   const columns = COLUMN_NAMES.map((name) => [name, new Column(bytes, nextPlanes())]);
-  return { facts, columns: Object.fromEntries(columns) };
+  return { facts, texts, columns: Object.fromEntries(columns) };
 }
