@@ -37,6 +37,8 @@ struct blame {
 	u64 first_ticket;
 	size_t added;	/* turns and interrupts since the last drop */
 	u64 dropped_ns; /* the time of that drop; the next one drops the turns up to there */
+	u64 horizon_ns;
+	struct blame_keeper *keeper;
 };
 
 static struct blame *blame_of(struct observer *observer)
@@ -217,6 +219,16 @@ u64 blame_wait_later(struct blame *blame, const struct thread *thread, const str
 	return ticket;
 }
 
+void blame_set_keeper(struct blame *blame, struct blame_keeper *keeper)
+{
+	blame->keeper = keeper;
+}
+
+u64 blame_horizon_ns(const struct blame *blame)
+{
+	return blame->horizon_ns;
+}
+
 void blame_cancel(struct blame *blame, u64 ticket)
 {
 	if (is_valid(blame, ticket))
@@ -307,7 +319,10 @@ static void drop_old_turns(struct blame *blame)
 			blame->cpus.at[wait.cpu].has_waiters = true;
 		copy_early_part(blame, thread, &wait, blame->dropped_ns);
 	}
+	if (blame->keeper)
+		blame->keeper->dropping(blame->keeper, blame->dropped_ns);
 	blame_settle(blame);
+	blame->horizon_ns = blame->dropped_ns;
 	vec_each(cpu, &blame->cpus) {
 		cpu_log_drop_until(&cpu->log, blame->dropped_ns);
 		if (cpu->irqs.len)

@@ -35,3 +35,15 @@ u64 blame_wait_later(struct blame *blame, const struct thread *thread, const str
 void blame_cancel(struct blame *blame, u64 ticket);
 /* How long the source shows `cpu` to have been idle during the wait: a lower bound. */
 u64 blame_idle_during(const struct blame *blame, u16 cpu, const struct wait *wait);
+
+/*
+ * A wait that began at or after the horizon may also be blamed later, from a copy. `dropping` is
+ * the last chance to give blame_wait_later those that began before `until_ns`, and they are then
+ * settled.
+ */
+struct blame_keeper {
+	void (*dropping)(struct blame_keeper *self, u64 until_ns);
+};
+
+void blame_set_keeper(struct blame *blame, struct blame_keeper *keeper);
+u64 blame_horizon_ns(const struct blame *blame);
