@@ -1,6 +1,7 @@
 # Workloads stay free of sanitizers, which would add threads and change their timing.
 workloads = [
   'antics',
+  'burns',
   'causes',
   'confine',
   'lifetimes',

@@ -21,6 +21,7 @@ sources = files(
   'names.c',
   'notes.c',
   'parser.c',
+  'perf_sample.c',
   'probe_points.c',
   'process.c',
   'runtime.c',

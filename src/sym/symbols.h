@@ -6,7 +6,6 @@
  */
 #pragma once
 
-#include "base/cursor.h"
 #include "sym/build_id.h"
 
 enum { MAX_FRAMES = 256 };
@@ -113,9 +112,6 @@ struct user_state {
 	const u64 *frame_chain;
 	size_t frame_chain_count;
 };
-
-/* Reads what PERF_SAMPLE_REGS_USER and _STACK_USER give. False if there is no 64-bit state. */
-bool user_state_of_sample(struct cursor *sample, u64 register_mask, struct user_state *state);
 
 #define SLOT_NONE 0xffffffffU
 

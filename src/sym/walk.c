@@ -1,7 +1,5 @@
 #include "sym/walk.h"
 
-#include <linux/perf_event.h>
-
 /* A walk can start outside all code, and it ends where it next leaves the code. */
 enum { MAX_UNMAPPED = 2 };
 
@@ -106,38 +104,4 @@ void walk_stack(struct processes *all, struct process *process, const struct use
 		else
 			return;
 	}
-}
-
-/* The DWARF number of one of perf's registers, or -1. */
-static int dwarf_number(int perf_number)
-{
-#ifdef __aarch64__
-	return perf_number < UNWIND_REGISTERS ? perf_number : -1;
-#else
-	enum { PERF_R8 = 16, PERF_R15 = 23 };
-	static const int first[] = { 0, 3, 2, 1, 4, 5, 6, UNWIND_SP, UNWIND_PC };
-
-	if (perf_number < (int)ARRAY_SIZE(first))
-		return first[perf_number];
-	return perf_number >= PERF_R8 && perf_number <= PERF_R15 ? perf_number - 8 : -1;
-#endif
-}
-
-bool user_state_of_sample(struct cursor *sample, u64 register_mask, struct user_state *state)
-{
-	u64 abi = cursor_u64(sample);
-
-	*state = (struct user_state){ 0 };
-	for (int number = 0; abi && number < 64; number++) {
-		u64 value = register_mask >> number & 1 ? cursor_u64(sample) : 0;
-
-		if (dwarf_number(number) >= 0)
-			state->registers[dwarf_number(number)] = value;
-	}
-
-	u64 room = cursor_u64(sample);
-
-	state->stack = cursor_take(sample, room);
-	state->stack_size = room ? min_u64(room, cursor_u64(sample)) : 0;
-	return abi == PERF_SAMPLE_REGS_ABI_64 && !sample->overrun;
 }

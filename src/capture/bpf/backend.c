@@ -29,12 +29,13 @@ struct bpf_backend {
 	struct ring_buffer *notices;
 	struct event_rings *rings; /* these two only for events */
 	struct sorter *sorter;
-	struct stacks *stacks;	 /* or NULL */
-	struct markers *markers; /* or NULL */
-	struct objects *objects; /* or NULL */
-	struct sink *sink;	 /* while reading */
-	struct error *error;	 /* from inside libbpf's callback */
-	u32_vec to_follow;	 /* the processes that the next scan adds */
+	struct stack_ids *stack_ids; /* or NULL */
+	struct stacks *stacks;	     /* or NULL */
+	struct markers *markers;     /* or NULL */
+	struct objects *objects;     /* or NULL */
+	struct sink *sink;	     /* while reading */
+	struct error *error;	     /* from inside libbpf's callback */
+	u32_vec to_follow;	     /* the processes that the next scan adds */
 	bool rescan;
 	u64 scanned_ns;
 	u64 consumed_ns;
@@ -68,7 +69,7 @@ static struct error *take_reading(struct bpf_backend *bpf, const struct reading 
 	if (alive)
 		markers_add_process(bpf->markers, reading->description.identity.pid);
 	if (reading->fresh)
-		stacks_add_process(bpf->stacks, reading->description.identity.pid);
+		stack_ids_add_process(bpf->stack_ids, reading->description.identity.pid);
 	if (bpf->sorter)
 		notices_queue_reading(reading, window, purpose, bpf->sorter);
 	if (!setup_of(bpf)->totals || !bpf->sink || (alive && purpose < SCAN_SNAPSHOT))
@@ -90,7 +91,7 @@ static struct error *take_description(struct bpf_backend *bpf,
 		return sink_put(bpf->sink, &cgroup); /* only so that it is named while it exists */
 	if (description->kind != NOTICE_CHANGED) {
 		markers_add_process(bpf->markers, description->identity.pid);
-		stacks_add_process(bpf->stacks, description->identity.pid);
+		stack_ids_add_process(bpf->stack_ids, description->identity.pid);
 	}
 	notices_queue_description(description, bpf->control->window.to_ns, bpf->sorter);
 	return NULL;
@@ -195,9 +196,9 @@ static struct error *deliver(struct bpf_backend *bpf, u64 until_ns)
 	if (bpf->objects)
 		ring_buffer__consume(bpf->notices);
 	TRY(TAKE(bpf->error));
-	TRY(stacks_send_texts(bpf->stacks, objects_sink(bpf->objects, bpf->sink)));
+	TRY(stack_ids_send_texts(bpf->stack_ids, objects_sink(bpf->objects, bpf->sink)));
 	if (until_ns < bpf->backend.end_ns)
-		until_ns = stacks_release_ns(bpf->stacks, until_ns);
+		until_ns = stack_ids_release_ns(bpf->stack_ids, until_ns);
 
 	struct event clock = {
 		.time_ns = until_ns, .tid = TID_NONE, .cpu = CPU_NONE, .kind = EV_CLOCK
@@ -206,7 +207,8 @@ static struct error *deliver(struct bpf_backend *bpf, u64 until_ns)
 	if (until_ns < bpf->backend.source.info.start_ns)
 		return NULL;
 	if (bpf->sorter)
-		TRY(sorter_release(bpf->sorter, until_ns, stacks_sink(bpf->stacks, bpf->sink)));
+		TRY(sorter_release(bpf->sorter, until_ns,
+				   stack_ids_sink(bpf->stack_ids, bpf->sink)));
 	return sink_put(bpf->sink, &clock);
 }
 
@@ -275,7 +277,7 @@ static void sleep_until(u64 time_ns)
 /* Events are drained meanwhile, so that a slow binary costs none. */
 static void await_stacks(struct bpf_backend *bpf, u64 time_ns)
 {
-	while (!stacks_caught_up(bpf->stacks, time_ns)) {
+	while (!stack_ids_caught_up(bpf->stack_ids, time_ns)) {
 		event_rings_mark(bpf->rings);
 		event_rings_drain(bpf->rings, bpf->sorter);
 		sleep_until(clock_now_ns() + EDGE_LEAD_NS);
@@ -528,7 +530,7 @@ static struct error *prepare(struct bpf_backend *bpf)
 	source->info.kind = xstrdup("bpf");
 	source->info.features = sees_of(setup_of(bpf)) | (bpf->markers ? FEATURE_MARKERS : 0);
 	TRY(markers_connect(bpf->markers, bpf->notices, &bpf->sorter));
-	TRY(stacks_start(bpf->stacks, bpf->old_nice, &source->info));
+	TRY(stacks_start(bpf->stacks, bpf->old_nice, &source->info, &bpf->stack_ids));
 	return loader_attach(bpf->object);
 }
 

@@ -166,6 +166,7 @@ static struct error *deliver(struct perf_backend *perf, struct sink *sink, bool 
 	struct event clock = { .tid = TID_NONE, .cpu = CPU_NONE, .kind = EV_CLOCK };
 	bool first = !table->sink;
 
+	sink = perf_profile_sink(&perf->rings.profile, sink);
 	if (first)
 		TRY(perf_threads_open_window(table, perf->backend.source.info.start_ns, sink));
 	table->sink = sink;
@@ -177,7 +178,8 @@ static struct error *deliver(struct perf_backend *perf, struct sink *sink, bool 
 	if (snapshot)
 		TRY(perf_threads_snapshot(table));
 	clock.time_ns = table->now_ns;
-	return sink_put(sink, &clock);
+	TRY(sink_put(sink, &clock));
+	return perf_profile_release(&perf->rings.profile, table->now_ns);
 }
 
 static struct error *perf_pump(struct source *source, struct sink *sink)
@@ -195,6 +197,7 @@ static struct error *perf_finish(struct source *source, struct sink *sink)
 	struct perf_backend *perf = perf_of(source);
 
 	TRY(deliver(perf, sink, true));
+	TRY(perf_profile_finish(&perf->rings.profile));
 	if (perf->most_refused)
 		TRY(sink_note(sink,
 			      "Left out %s of that name, being another user's: sudo or "
@@ -259,7 +262,9 @@ static struct error *set_up(struct perf_backend *perf, const struct capture_requ
 	perf->table.sees_all = scope == SCOPE_MACHINE;
 	TRY(poll_timer_init(&perf->timer, request));
 	TRY(procfs_probe(&perf->sampler.procfs));
-	TRY(rings_open(&perf->rings, scope, request->buffer_bytes));
+	TRY(rings_open(&perf->rings, scope, request));
+	if (perf->rings.profile.ids)
+		perf->backend.source.info.features |= FEATURE_PROFILE;
 	if (rings_watch(&perf->rings, epoll_fd) ||
 	    epoll_ctl(epoll_fd, EPOLL_CTL_ADD, perf->timer.fd,
 		      &(struct epoll_event){ .events = EPOLLIN }))

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "capture/perf/rings.h"
 
-enum { LONGEST_RECORD = 128 };
+enum { LONGEST_RECORD = 128, LONGEST_SAMPLE = 18 << 10 };
 
 /* The end of every record. The CPU is that of the ring, which saves a quarter of a switch. */
 struct trailer {
@@ -46,6 +46,9 @@ static bool decode(const struct perf_event_header *header, const u8 *body,
 		strncpy(record->comm, (const char *)body + 8,
 			min_u64(body_size - 8, COMM_SIZE - 1));
 		return true;
+	case PERF_RECORD_SAMPLE:
+		record->kind = RECORD_PROFILE;
+		return true;
 	case PERF_RECORD_LOST:
 		record->kind = RECORD_LOST;
 		record->lost.until_ns = record->time_ns;
@@ -67,7 +70,9 @@ static void take_record(void *context, const struct perf_event_header *header)
 {
 	const struct drain *drain = context;
 	const struct trailer *trailer =
-		(const struct trailer *)((const u8 *)header + header->size) - 1;
+		header->type == PERF_RECORD_SAMPLE /* which starts with the same words */
+			? (const struct trailer *)(header + 1)
+			: (const struct trailer *)((const u8 *)header + header->size) - 1;
 	struct task_record record = {
 		.time_ns = trailer->time_ns + (u64)drain->rings->clock_offset_ns,
 		.tid = trailer->tid,
@@ -75,6 +80,8 @@ static void take_record(void *context, const struct perf_event_header *header)
 		.cpu = drain->ring->cpu,
 	};
 
+	if (header->type != PERF_RECORD_SWITCH && header->type != PERF_RECORD_SWITCH_CPU_WIDE)
+		record.site = stack_ids_add_record(drain->rings->profile.ids, header);
 	if (!decode(header, (const u8 *)(header + 1), &record))
 		return;
 	if (record.kind != RECORD_LOST)
@@ -92,7 +99,8 @@ static void take_record(void *context, const struct perf_event_header *header)
 /* Returns whether the buffer was full. */
 static bool consume(struct drain drain)
 {
-	return perf_ring_read(drain.ring->page, take_record, &drain) < LONGEST_RECORD;
+	return perf_ring_read(drain.ring->page, take_record, &drain) <
+	       (drain.rings->profile.ids ? LONGEST_SAMPLE : LONGEST_RECORD);
 }
 
 static u64 count_lost(const struct cpu_rings *rings, struct cpu_ring *ring)

@@ -12,6 +12,7 @@ enum record_kind {
 	RECORD_RENAME,
 	RECORD_EXEC,
 	RECORD_LOST,
+	RECORD_PROFILE,
 	/* From samples: */
 	RECORD_TIMES,
 	RECORD_FOUND, /* in `state`, or gone if that is STATE_DEAD */
@@ -27,6 +28,7 @@ struct task_record {
 	u8 state;
 	union {
 		u32 parent_tid;
+		u32 site;
 		char comm[COMM_SIZE];
 		struct {
 			u64 until_ns;

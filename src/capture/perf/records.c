@@ -241,6 +241,16 @@ static struct error *on_found(struct perf_threads *table, struct perf_thread *th
 			 : thread_send_state(table, thread, TID_NONE);
 }
 
+static struct error *on_profile(struct perf_threads *table, const struct perf_thread *thread,
+				const struct task_record *record)
+{
+	struct event event = thread_event(table, thread, EV_PROFILE);
+
+	event.cpu = record->cpu;
+	event.profile.stack = record->site;
+	return thread->begun ? sink_put(table->sink, &event) : NULL;
+}
+
 static struct error *on_record(struct perf_threads *table, const struct task_record *record)
 {
 	struct perf_thread *thread = map_find(&table->threads, record->tid);
@@ -263,6 +273,8 @@ static struct error *on_record(struct perf_threads *table, const struct task_rec
 		return on_exit_record(table, thread, record);
 	case RECORD_RENAME:
 		return on_rename(table, thread, record);
+	case RECORD_PROFILE:
+		return on_profile(table, thread, record);
 	case RECORD_FOUND:
 		return on_found(table, thread, record);
 	default:

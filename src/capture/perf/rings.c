@@ -91,8 +91,10 @@ static void list_cpus(u32_vec *cpus)
 			vec_push(cpus, cpu);
 }
 
-struct error *rings_open(struct cpu_rings *rings, enum rings_scope scope, u64 buffer_bytes)
+struct error *rings_open(struct cpu_rings *rings, enum rings_scope scope,
+			 const struct capture_request *request)
 {
+	u64 buffer_bytes = request->buffer_bytes;
 	AUTO_VEC u32_vec cpus = { 0 };
 
 	list_cpus(&cpus);
@@ -119,12 +121,17 @@ struct error *rings_open(struct cpu_rings *rings, enum rings_scope scope, u64 bu
 		.clock_offset_ns = machine_clock_offset_ns(),
 		.file_limit = file_raise_limit(),
 	};
+	TRY(perf_profile_open(&rings->profile, request, &rings->attr));
 	if (!buffer_bytes)
 		buffer_bytes = min_u64(max_u64(ALL_BUFFERS / max_u64(cpus.len, 1), SMALLEST_BUFFER),
 				       LARGEST_BUFFER);
+	/* A sample must fit, and leave the ring less than full. */
+	if (rings->profile.ids)
+		buffer_bytes = max_u64(buffer_bytes, SMALLEST_BUFFER);
 	while (2 * rings->size <= min_u64(buffer_bytes, 1U << 30))
 		rings->size *= 2;
-	for (; rings->size >= (size_t)getpagesize(); rings->size /= 2) {
+	for (; rings->size >= (rings->profile.ids ? SMALLEST_BUFFER / 4 : (size_t)getpagesize());
+	     rings->size /= 2) {
 		bool too_large = false;
 
 		TRY(open_rings(rings, &cpus, &too_large));
@@ -140,6 +147,7 @@ void rings_close(struct cpu_rings *rings)
 {
 	close_rings(rings);
 	vec_free(&rings->rings);
+	perf_profile_close(&rings->profile);
 }
 
 int rings_watch(const struct cpu_rings *rings, int epoll_fd)

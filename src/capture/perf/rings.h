@@ -1,6 +1,7 @@
 /* The perf events, and the ring buffer per CPU that they write their records to. */
 #pragma once
 
+#include "capture/perf/profile.h"
 #include "capture/perf/record.h"
 #include "capture/perf_ring.h"
 
@@ -30,11 +31,12 @@ struct cpu_rings {
 	s64 clock_offset_ns; /* of our time namespace, which the kernel's stamps ignore */
 	u64 file_limit;
 	size_t events_after_pruning;
+	struct perf_profile profile;
 };
 
-/* `buffer_bytes` is 0 to choose. Call rings_close even if this fails. */
+/* Call rings_close even if this fails. */
 MUST_USE struct error *rings_open(struct cpu_rings *rings, enum rings_scope scope,
-				  u64 buffer_bytes);
+				  const struct capture_request *request);
 void rings_close(struct cpu_rings *rings);
 /* Makes the epoll set readable when a buffer is filling up. Returns 0 or an errno. */
 int rings_watch(const struct cpu_rings *rings, int epoll_fd);

@@ -1,4 +1,4 @@
-#include "capture/bpf/stacks_worker.h"
+#include "capture/stacks/worker.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -13,13 +13,13 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/map.h"
-#include "capture/bpf/stacks_mappings.h"
 #include "capture/bpf/stacks_unwind.h"
+#include "capture/stacks/mappings.h"
 
 #define SWEEP_EVERY_NS (5 * NS_PER_S)
 /* Longer than a copy is on its way into the ring, unless the host stops a virtual CPU. */
 #define IN_FLIGHT_NS (20 * NS_PER_MS)
+#define MAX_BATCH_BYTES (32U << 20)
 #define JOIN_PATIENCE_NS (300 * NS_PER_MS)
 
 enum { ROUND_MS = 25, THREAD_STACK_BYTES = 1 << 20 };
@@ -32,9 +32,10 @@ struct stack_worker {
 	int wake_fd;
 
 	/* Only the thread uses these. */
-	struct ring_buffer *ring;
+	struct ring_buffer *ring; /* NULL without BPF */
 	struct symbols *symbols;
-	struct mapping_feed *feed; /* or NULL */
+	struct mapping_feed *feed;
+	bool misses_mappings;
 	u64 feed_read_ns;
 	u64 round_ns;
 	u64 sweep_ns;
@@ -42,8 +43,16 @@ struct stack_worker {
 
 	_Atomic enum worker_order order;
 	_Atomic u64 done_ns;
-	u32_vec added_pids;   /* the caller's own, until it gets the lock */
-	pthread_mutex_t lock; /* of the three below */
+
+	/* These are the caller's own, until it gets the lock. */
+	u32_vec added_pids;
+	struct record_batch added_records;
+	size_t handed_bytes; /* of the records that the worker had not taken, at the last look */
+	u32 samples;
+
+	pthread_mutex_t lock; /* of the rest */
+	struct record_batch new_records;
+	u64 records_until_ns;
 	u32_vec new_pids;
 	stack_result_vec results;
 	u64 taken_done_ns;
@@ -71,8 +80,6 @@ static void advance(struct stack_worker *worker, u64 done_ns)
 
 static void follow_mappings(struct stack_worker *worker, u64 until_ns)
 {
-	if (!worker->feed)
-		return;
 	if (until_ns >= worker->feed_read_ns) {
 		worker->feed_read_ns = clock_now_ns();
 		mapping_feed_read(worker->feed);
@@ -144,13 +151,42 @@ static void find_runtimes(struct stack_worker *worker)
 	symbols_find_runtimes(worker->symbols, publish_runtime, worker);
 }
 
+static void read_copies(struct stack_worker *worker)
+{
+	ring_buffer__consume(worker->ring);
+	follow_mappings(worker, worker->round_ns - IN_FLIGHT_NS);
+	advance(worker, worker->round_ns);
+}
+
+static void read_records(struct stack_worker *worker)
+{
+	pthread_mutex_lock(&worker->lock);
+
+	CLEANUP(record_batch_free) struct record_batch batch = worker->new_records;
+	u64 until_ns = worker->records_until_ns;
+
+	worker->new_records = (struct record_batch){ 0 };
+	pthread_mutex_unlock(&worker->lock);
+	record_batch_prepare(&batch, worker->feed);
+	vec_each(sample, &batch.samples) {
+		if (worker->order == QUIT)
+			return;
+		follow_mappings(worker, sample->time_ns + (u64)worker->setup.clock_offset_ns);
+		publish_stack(worker, record_batch_stack(&batch, sample, worker->symbols),
+			      sample->site);
+	}
+	follow_mappings(worker, until_ns);
+	advance(worker, until_ns);
+}
+
 static void work_a_round(struct stack_worker *worker)
 {
 	worker->round_ns = clock_now_ns();
 	worker->feed_read_ns = 0;
-	ring_buffer__consume(worker->ring);
-	follow_mappings(worker, worker->round_ns - IN_FLIGHT_NS);
-	advance(worker, worker->round_ns);
+	if (worker->ring)
+		read_copies(worker);
+	else
+		read_records(worker);
 	find_runtimes(worker);
 	if (worker->round_ns >= worker->sweep_ns) {
 		symbols_sweep(worker->symbols);
@@ -162,7 +198,7 @@ static void publish_last_words(struct stack_worker *worker)
 {
 	for (u32 id = 1; id <= worker->last_id; id++)
 		publish_copy(worker, TEXT_STACK, id, symbols_revise(worker->symbols, id));
-	if (!worker->feed)
+	if (worker->misses_mappings)
 		publish_copy(worker, TEXT_NOTE, 0,
 			     "Short-lived processes may lack user frames, because perf events "
 			     "were refused; run as root.");
@@ -177,7 +213,8 @@ static void *work(void *context)
 {
 	struct stack_worker *worker = context;
 	struct pollfd fds[] = { { .fd = worker->wake_fd, .events = POLLIN },
-				{ .fd = ring_buffer__epoll_fd(worker->ring), .events = POLLIN } };
+				{ .fd = worker->ring ? ring_buffer__epoll_fd(worker->ring) : -1,
+				  .events = POLLIN } };
 	enum worker_order order;
 	eventfd_t count;
 
@@ -224,13 +261,15 @@ struct error *stack_worker_open(const struct stack_worker_setup *setup, struct s
 	worker->setup = *setup;
 	worker->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 	worker->wake_fd = eventfd(0, EFD_CLOEXEC);
-	worker->ring = ring_buffer__new(setup->copies_fd, on_copy, worker, NULL);
-	if (!worker->ring || worker->wake_fd < 0)
+	if (setup->copies_fd >= 0)
+		worker->ring = ring_buffer__new(setup->copies_fd, on_copy, worker, NULL);
+	if ((setup->copies_fd >= 0 && !worker->ring) || worker->wake_fd < 0)
 		return error_errno(errno, "cannot map the buffer for stacks");
 	worker->symbols = symbols_new(setup->symbol_options | SYMBOLS_LIVE);
-	if (setup->whole_stacks)
+	if (setup->whole_stacks && worker->ring)
 		symbols_read_kernel(worker->symbols);
-	worker->feed = mapping_feed_open(setup->clock_offset_ns);
+	worker->feed = mapping_feed_new(setup->clock_offset_ns);
+	worker->misses_mappings = worker->ring && !mapping_feed_listen(worker->feed);
 	for (size_t i = 0; i < setup->pids->len; i++)
 		symbols_learn(worker->symbols, setup->pids->at[i]);
 
@@ -262,6 +301,8 @@ void stack_worker_close(struct stack_worker *worker)
 	vec_free(&worker->results);
 	vec_free(&worker->added_pids);
 	vec_free(&worker->new_pids);
+	record_batch_free(&worker->added_records);
+	record_batch_free(&worker->new_records);
 	cleanup_fd(&worker->wake_fd);
 	free(worker);
 }
@@ -272,12 +313,32 @@ void stack_worker_add_process(struct stack_worker *worker, u32 pid)
 		vec_push(&worker->added_pids, pid);
 }
 
+u32 stack_worker_add_record(struct stack_worker *worker, const struct perf_event_header *record)
+{
+	static const struct {
+		struct perf_event_header header;
+		u64 words[3];
+	} lost = { { PERF_RECORD_LOST, .size = sizeof(lost) } };
+	struct record_batch *batch = &worker->added_records;
+	size_t bytes = worker->handed_bytes + batch->words.len * sizeof(u64);
+	u32 site = SITE_FIRST_COPY + worker->samples++ % (SITE_IS_STACK - SITE_FIRST_COPY);
+
+	if (bytes > MAX_BATCH_BYTES)
+		return SITE_BUFFER_FULL;
+	record_batch_add(batch, record, site);
+	if (bytes + record->size > MAX_BATCH_BYTES)
+		record_batch_add(batch, &lost.header, 0);
+	return site;
+}
+
 /* With the lock. */
-static void hand_over_pids(struct stack_worker *worker)
+static void hand_over(struct stack_worker *worker)
 {
 	vec_each(pid, &worker->added_pids)
 		vec_push(&worker->new_pids, *pid);
 	worker->added_pids.len = 0;
+	worker->handed_bytes = record_batch_move(&worker->new_records, &worker->added_records);
+	worker->records_until_ns = clock_now_ns() - IN_FLIGHT_NS;
 }
 
 u64 stack_worker_take(struct stack_worker *worker, stack_result_vec *results)
@@ -290,7 +351,7 @@ u64 stack_worker_take(struct stack_worker *worker, stack_result_vec *results)
 		worker->taken_done_ns = worker->done_ns;
 		*results = worker->results;
 		worker->results = empty;
-		hand_over_pids(worker);
+		hand_over(worker);
 		pthread_mutex_unlock(&worker->lock);
 	}
 	return worker->taken_done_ns;
@@ -309,7 +370,7 @@ void stack_worker_hurry(struct stack_worker *worker)
 void stack_worker_finish(struct stack_worker *worker)
 {
 	pthread_mutex_lock(&worker->lock);
-	hand_over_pids(worker);
+	hand_over(worker);
 	pthread_mutex_unlock(&worker->lock);
 	give_order(worker, FINISH);
 }

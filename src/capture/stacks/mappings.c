@@ -1,4 +1,4 @@
-#include "capture/bpf/stacks_mappings.h"
+#include "capture/stacks/mappings.h"
 
 #include <bpf/libbpf.h>
 #include <string.h>
@@ -57,11 +57,16 @@ static int open_event(int cpu)
 	return perf_event_open(&attr, -1, cpu);
 }
 
-struct mapping_feed *mapping_feed_open(s64 clock_offset_ns)
+struct mapping_feed *mapping_feed_new(s64 clock_offset_ns)
 {
 	struct mapping_feed *feed = NEW(struct mapping_feed);
 
 	feed->clock_offset_ns = clock_offset_ns;
+	return feed;
+}
+
+bool mapping_feed_listen(struct mapping_feed *feed)
+{
 	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
 		int fd = open_event(cpu);
 		void *page = fd < 0 ? NULL : perf_ring_map(fd, RING_BYTES);
@@ -71,10 +76,7 @@ struct mapping_feed *mapping_feed_open(s64 clock_offset_ns)
 		else if (fd >= 0)
 			close(fd);
 	}
-	if (feed->rings.len)
-		return feed;
-	mapping_feed_close(feed);
-	return NULL;
+	return feed->rings.len;
 }
 
 void mapping_feed_close(struct mapping_feed *feed)
@@ -107,9 +109,8 @@ static void parse_mapping(struct cursor *body, struct change *change)
 	mapping->mapped_unix_ns = change->time_ns + clock_ns(CLOCK_REALTIME) - clock_now_ns();
 }
 
-static void add_record(void *context, const struct perf_event_header *header)
+void mapping_feed_add(struct mapping_feed *feed, const struct perf_event_header *header)
 {
-	struct mapping_feed *feed = context;
 	struct cursor body =
 		cursor_over(header + 1, header->size - sizeof(*header), BYTE_ORDER == BIG_ENDIAN);
 	struct change change = { .type = header->type, .order = feed->count++ };
@@ -126,6 +127,11 @@ static void add_record(void *context, const struct perf_event_header *header)
 	else if (!is_exec && header->type != PERF_RECORD_LOST)
 		return;
 	vec_push(&feed->changes, change);
+}
+
+static void add_record(void *feed, const struct perf_event_header *header)
+{
+	mapping_feed_add(feed, header);
 }
 
 static int earliest_first(const void *left, const void *right)

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/vec.h"
+#include "capture/stacks/records.h"
 #include "core/event.h"
 
 struct stack_result {
@@ -19,7 +20,7 @@ struct stack_result {
 typedef VEC(struct stack_result) stack_result_vec;
 
 struct stack_worker_setup {
-	int copies_fd; /* these two are BPF maps */
+	int copies_fd; /* these two are BPF maps; without BPF, this is -1 */
 	int known_fd;
 	s64 clock_offset_ns;
 	const u32_vec *pids; /* whose mappings are read at once */
@@ -45,6 +46,11 @@ u64 stack_worker_take(struct stack_worker *worker, stack_result_vec *results);
 u64 stack_worker_done_ns(const struct stack_worker *worker);
 /* Has it tell the runtime of a traced process, now and whenever that changes. */
 void stack_worker_add_process(struct stack_worker *worker, u32 pid);
+/*
+ * Without BPF, it is given every sample, mapping, fork and exec up to each stack_worker_take. For a
+ * sample this returns the site, which is SITE_BUFFER_FULL if the worker is too far behind.
+ */
+u32 stack_worker_add_record(struct stack_worker *worker, const struct perf_event_header *record);
 /* Has it look for copies now, and not at its next round. */
 void stack_worker_hurry(struct stack_worker *worker);
 /* Has it read what is left, add late names and notes, and end. */
