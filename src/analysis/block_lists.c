@@ -88,17 +88,21 @@ struct waited_for *waited_for_add(waited_for_vec *list, const struct waited_for 
 	return entry;
 }
 
+void waited_for_add_total(waited_for_vec *list, const struct block_total *total,
+			  enum block_kind kind)
+{
+	waited_for_add(list, &(struct waited_for){
+				     total->shape.object, total->several, total->shape.reason, kind,
+				     total->time_ns, total->count, timeouts_of(total),
+				     total->longest.to_ns - total->longest.from_ns, total->stack,
+				     total->waker_stack, *block_total_owners(total) });
+}
+
 void blocks_add_objects(const struct blocks *blocks, const struct thread *thread,
 			waited_for_vec *into)
 {
 	vec_each(total, &blocks_of(blocks, thread)->totals)
-		waited_for_add(into,
-			       &(struct waited_for){
-				       total->shape.object, total->several, total->shape.reason,
-				       blocks_kind(blocks, thread, total), total->time_ns,
-				       total->count, timeouts_of(total),
-				       total->longest.to_ns - total->longest.from_ns, total->stack,
-				       total->waker_stack, *block_total_owners(total) });
+		waited_for_add_total(into, total, blocks_kind(blocks, thread, total));
 }
 
 static int longer_first(const void *left, const void *right)

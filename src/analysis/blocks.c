@@ -85,14 +85,12 @@ static void count_burst(struct thread_blocks *own, const struct thread *thread,
 	struct bursts *bursts = &own->bursts;
 	u64 ran_ns = thread->totals.state_ns[STATE_RUNNING] - own->ran_before_burst_ns;
 
-	if (own->burst_start_ns) {
-		bursts->count++;
-		bursts->long_count += ran_ns >= LONG_BURST_NS;
-		bursts->long_ns += ran_ns >= LONG_BURST_NS ? ran_ns : 0;
-		if (ran_ns > bursts->longest_ran_ns) {
-			bursts->longest_ran_ns = ran_ns;
-			bursts->longest = (struct window){ own->burst_start_ns, block->start_ns };
-		}
+	bursts->count += !!own->burst_start_ns;
+	if (own->burst_start_ns && ran_ns >= LONG_BURST_NS) {
+		bursts->long_ns += ran_ns;
+		if (bursts->long_count++ < MAX_LONG_BURSTS)
+			vec_push(&bursts->long_ones,
+				 (struct window){ own->burst_start_ns, block->start_ns });
 	}
 	own->burst_start_ns = block->end_ns;
 	own->ran_before_burst_ns += ran_ns;
@@ -153,6 +151,7 @@ static void thread_blocks_free(struct thread_blocks *own)
 		breakdown_free(&total->holders);
 	}
 	vec_free(&own->totals);
+	vec_free(&own->bursts.long_ones);
 	*own = (struct thread_blocks){ 0 };
 }
 
@@ -194,17 +193,19 @@ const struct thread_blocks *blocks_of(const struct blocks *blocks, const struct 
 enum block_kind blocks_kind(const struct blocks *blocks, const struct thread *thread,
 			    const struct block_total *total)
 {
-	return total->excused ? BLOCK_IDLE
-			      : block_kind_of(blocks->model, thread,
-					      &blocks_of(blocks, thread)->habits, &total->shape);
+	return total->overruled ? total->overruled - 1U
+				: block_kind_of(blocks->model, thread,
+						&blocks_of(blocks, thread)->habits, &total->shape);
 }
 
-void blocks_excuse(struct blocks *blocks, const struct thread *thread, u64 mask)
+void blocks_overrule(struct blocks *blocks, const struct thread *thread, u64 mask,
+		     enum block_kind kind)
 {
 	struct thread_blocks *own = vec_slot(&blocks->threads, thread->index);
 
 	for (size_t i = 0; i < own->totals.len; i++)
-		own->totals.at[i].excused |= mask >> i & 1;
+		if (mask >> i & 1)
+			own->totals.at[i].overruled = kind + 1;
 }
 
 struct block_split blocks_split(const struct blocks *blocks, const struct thread *thread)

@@ -11,7 +11,7 @@ enum { MAX_BLOCK_TOTALS = 64 };
 struct block_total {
 	struct block_shape shape; /* its object is that of the longest block */
 	bool several;		  /* the objects were */
-	bool excused; /* a later look showed these blocks to be idle, whatever their shape */
+	u8 overruled; /* the kind that a later look showed these blocks to be, plus 1; or 0 */
 	u32 peer_pid;
 	u64 time_ns;
 	u64 count;
@@ -27,10 +27,10 @@ struct bursts {
 	u64 count;
 	u64 long_count; /* those that ran for LONG_BURST_NS or more */
 	u64 long_ns;
-	struct window longest; /* the one that ran most */
-	u64 longest_ran_ns;
+	VEC(struct window) long_ones; /* the first MAX_LONG_BURSTS of those */
 };
 
+enum { MAX_LONG_BURSTS = 256 };
 #define LONG_BURST_NS (50 * NS_PER_MS)
 
 struct thread_blocks {
@@ -55,8 +55,10 @@ void blocks_free(struct blocks *blocks);
 const struct thread_blocks *blocks_of(const struct blocks *blocks, const struct thread *thread);
 enum block_kind blocks_kind(const struct blocks *blocks, const struct thread *thread,
 			    const struct block_total *total);
-/* Makes the totals in `mask`, which has a bit for each place, count as idle. */
-void blocks_excuse(struct blocks *blocks, const struct thread *thread, u64 mask);
+/* Gives the totals in `mask`, which has a bit for each place, a kind that their shape did not show.
+ */
+void blocks_overrule(struct blocks *blocks, const struct thread *thread, u64 mask,
+		     enum block_kind kind);
 
 /* Who the total's time is put down to: a lock's holders, or else the wakers. */
 static inline const struct breakdown *block_total_owners(const struct block_total *total)
@@ -113,6 +115,8 @@ void blocks_add_objects(const struct blocks *blocks, const struct thread *thread
 			waited_for_vec *into);
 /* Adds `more` to the entry for the same thing, which it returns. */
 struct waited_for *waited_for_add(waited_for_vec *list, const struct waited_for *more);
+void waited_for_add_total(waited_for_vec *list, const struct block_total *total,
+			  enum block_kind kind);
 /* Largest first, as are the owners. */
 void waited_for_sort(waited_for_vec *list);
 void waited_for_free(waited_for_vec *list);

@@ -34,7 +34,7 @@ struct paths {
 	u64 horizon_ns;
 };
 
-static u8 tag_of(u8 state, u8 reason)
+u8 tag_of_activity(u8 state, u8 reason)
 {
 	if (state_is_runnable(state) && state != STATE_THROTTLED)
 		return STATE_RUNNABLE;
@@ -141,7 +141,7 @@ static u32 index_to_follow(const struct paths *paths, const struct thread *threa
 static void redirect_retries(struct thread_past *past, const struct block *block, u32 waker)
 {
 	for (size_t i = past->spans.len; i-- && past->spans.at[i].end_ns > block->first_try_ns;)
-		if (past->spans.at[i].tag == tag_of(block->state, REASON_FUTEX))
+		if (past->spans.at[i].tag == tag_of_activity(block->state, REASON_FUTEX))
 			past->spans.at[i].waker = waker;
 }
 
@@ -150,13 +150,14 @@ static void on_span(struct observer *observer, struct thread *thread,
 {
 	struct paths *paths = container_of(observer, struct paths, observer);
 	const struct block *block = span->block;
-	struct past_span past = { span->end_ns, NOBODY, tag_of(span->state, 0) };
+	struct past_span past = { span->end_ns, NOBODY, tag_of_activity(span->state, 0) };
 
 	if (block) {
 		bool timed = !block->reason && block->waker.kind == WAKER_TIMER;
 
 		past.waker = index_to_follow(paths, thread, block);
-		past.tag = tag_of(block->state, timed ? REASON_TIMED_SLEEP : block->reason);
+		past.tag =
+			tag_of_activity(block->state, timed ? REASON_TIMED_SLEEP : block->reason);
 		past.total = blocks_of(paths->blocks, thread)->last_total + 1;
 		if (past.waker != NOBODY && block->first_try_ns < block->start_ns)
 			redirect_retries(vec_slot(&paths->pasts, thread->index), block, past.waker);
@@ -256,7 +257,8 @@ static struct past_span span_at(const struct paths *paths, struct leg *leg)
 		return (struct past_span){ leg->to_ns, NOBODY, STATE_UNKNOWN };
 	if (leg->from_ns < present.since_ns)
 		return (struct past_span){ present.since_ns, NOBODY, STATE_UNKNOWN };
-	return (struct past_span){ leg->to_ns, NOBODY, tag_of(present.state, present.reason) };
+	return (struct past_span){ leg->to_ns, NOBODY,
+				   tag_of_activity(present.state, present.reason) };
 }
 
 /* Whom to follow from the start of `part`, or NULL. Shortens `part` to one holder of a lock. */
@@ -284,9 +286,20 @@ static u8 idle_tag(const struct thread_blocks *blocks, const struct block_total 
 	bool sleeps = total->shape.reason == REASON_POLL && total->shape.end == END_TIMER &&
 		      blocks->habits.request_object &&
 		      total->shape.object != blocks->habits.request_object;
-	u8 timed_sleep = tag_of(STATE_SLEEP, REASON_TIMED_SLEEP);
+	u8 timed_sleep = tag_of_activity(STATE_SLEEP, REASON_TIMED_SLEEP);
 
 	return sleeps || tag == timed_sleep ? timed_sleep : tag | TAG_IDLE;
+}
+
+/* Whether the block counts as a wait for work. For one hop, so does a futex of unknown use. */
+static bool stops_at(const struct paths *paths, enum follow follow, const struct thread *thread,
+		     const struct block_total *total)
+{
+	enum block_kind kind =
+		follow == FOLLOW_ALL ? BLOCK_LOCK : blocks_kind(paths->blocks, thread, total);
+
+	return kind == BLOCK_IDLE || (kind == BLOCK_UNSURE && follow == FOLLOW_ONE_HOP &&
+				      object_kind(total->shape.object) == OBJECT_FUTEX);
 }
 
 static void advance(struct path_walk *walk)
@@ -300,8 +313,7 @@ static void advance(struct path_walk *walk)
 		span.total ? blocks_of(paths->blocks, leg->thread) : NULL;
 	const struct block_total *total = blocks ? &blocks->totals.at[span.total - 1] : NULL;
 	bool own = walk->legs.len == 1;
-	bool idle = total && path->follow != FOLLOW_ALL && !own &&
-		    blocks_kind(paths->blocks, leg->thread, total) == BLOCK_IDLE;
+	bool idle = total && !own && stops_at(paths, path->follow, leg->thread, total);
 	const struct thread *next = idle || (path->follow == FOLLOW_ONE_HOP && !own)
 					    ? NULL
 					    : next_thread(paths, &span, total, &part);

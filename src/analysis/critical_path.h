@@ -14,6 +14,7 @@ struct activity {
 	bool idle; /* it was waiting for work; never set by FOLLOW_ALL */
 };
 
+u8 tag_of_activity(u8 state, u8 reason);
 struct activity activity_of_tag(u8 tag);
 
 enum follow {

@@ -12,6 +12,7 @@ struct evidence *evidence_new(struct model *model, struct evidence_request reque
 	evidence->paths =
 		paths_new(model, evidence->blocks, evidence->locks, request.history_bytes);
 	evidence->stalls = request.stalls ? stalls_new(evidence, request.stalls) : NULL;
+	evidence->samples = request.samples_ns ? sample_log_new(model, request.samples_ns) : NULL;
 	return evidence;
 }
 
@@ -26,6 +27,8 @@ void evidence_free(struct evidence *evidence)
 {
 	if (!evidence)
 		return;
+	if (evidence->samples)
+		sample_log_free(evidence->samples);
 	stalls_free(evidence->stalls);
 	paths_free(evidence->paths);
 	blocks_free(evidence->blocks);

@@ -1,5 +1,6 @@
 #include "analysis/idle.h"
 
+#include "analysis/owner.h"
 #include "base/text.h"
 
 bool runtime_is(const struct model *model, const struct thread *thread, const char *runtime)
@@ -58,7 +59,7 @@ void habits_learn(struct habits *habits, const struct block *block)
 }
 
 static enum block_end end_of(const struct model *model, const struct thread *thread,
-			     const struct waker *waker)
+			     const struct waker *waker, bool on_futex)
 {
 	if (waker->kind != WAKER_THREAD)
 		return waker->kind == WAKER_TIMER ? END_TIMER
@@ -70,7 +71,10 @@ static enum block_end end_of(const struct model *model, const struct thread *thr
 
 	if (!other || other->pid != thread->pid)
 		return waker->via == VIA_SIGNAL ? END_SIGNAL : END_OTHER_PROCESS;
-	return strcmp(other->comm, "VM Thread") ? END_SAME_PROCESS : END_VM_THREAD;
+	if (!strcmp(other->comm, "VM Thread"))
+		return END_VM_THREAD;
+	return on_futex && names_are_alike(other->comm, thread->comm) ? END_NAMESAKE
+								      : END_SAME_PROCESS;
 }
 
 struct block_shape block_shape_of(const struct model *model, const struct thread *thread,
@@ -83,7 +87,7 @@ struct block_shape block_shape_of(const struct model *model, const struct thread
 									 : block->object,
 		.reason = block->reason,
 		.state = block->state,
-		.end = end_of(model, thread, &block->waker),
+		.end = end_of(model, thread, &block->waker, block->reason == REASON_FUTEX),
 		.timed_futex = block->timed_futex,
 	};
 }
@@ -98,6 +102,15 @@ static bool is_gil(const struct model *model, const struct habits *habits, u64 o
 	return object && object == habits->retried_futex;
 }
 
+/* A reader-writer lock waits as a condition does, so only the function that waits tells it. */
+static bool is_lock_by_site(const struct model *model, u64 object)
+{
+	const char *site = object ? model_text(model, TEXT_OBJECT_SITE, object) : NULL;
+
+	return site && (strstr(site, "pthread_rwlock_") || strstr(site, "RwLock::") ||
+			strstr(site, "RawMutex::lock") || strstr(site, "absl::Mutex::LockSlow"));
+}
+
 /* A Java thread parks on a condition of its own for every purpose, so only its code tells which. */
 static enum block_kind kind_of_park(const struct model *model, const struct thread *thread,
 				    const struct block_shape *shape)
@@ -110,7 +123,11 @@ static enum block_kind kind_of_park(const struct model *model, const struct thre
 		return BLOCK_SAFEPOINT;
 	if (site && !strstr(site, "ObjectMonitor::wait") && strstr(site, "ObjectMonitor::"))
 		return BLOCK_LOCK;
-	return object_kind(shape->object) == OBJECT_CONDITION ? BLOCK_IDLE : BLOCK_UNSURE;
+	/* The workers of a pool wake each other both to hand on a ReentrantLock and to share work.
+	 */
+	return object_kind(shape->object) == OBJECT_CONDITION && shape->end != END_NAMESAKE
+		       ? BLOCK_IDLE
+		       : BLOCK_UNSURE;
 }
 
 static enum block_kind kind_of_futex(const struct model *model, const struct thread *thread,
@@ -126,7 +143,7 @@ static enum block_kind kind_of_futex(const struct model *model, const struct thr
 		return kind == OBJECT_LOCK ? BLOCK_LOCK : BLOCK_IDLE;
 	if (runtime_is(model, thread, "python") && is_gil(model, habits, shape->object))
 		return BLOCK_GIL;
-	if (kind == OBJECT_LOCK)
+	if (kind == OBJECT_LOCK || is_lock_by_site(model, shape->object))
 		return BLOCK_LOCK;
 	if (runtime_is(model, thread, "jvm"))
 		return kind_of_park(model, thread, shape);

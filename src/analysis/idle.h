@@ -31,6 +31,7 @@ enum block_end {
 	END_TIMER,
 	END_INTERRUPT,
 	END_SAME_PROCESS,
+	END_NAMESAKE, /* on a futex, a thread of the same process with a like name */
 	END_OTHER_PROCESS,
 	END_SIGNAL,    /* from another process */
 	END_VM_THREAD, /* the thread that runs a JVM's safepoints */

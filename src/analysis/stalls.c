@@ -109,16 +109,33 @@ struct stall *stall_of_block(const struct evidence *evidence, const struct threa
 	return stall;
 }
 
+struct stall_sampling {
+	const struct sample_log *log;
+	struct stall *stall;
+};
+
+static void add_samples(void *context, const struct thread *thread, struct window part)
+{
+	const struct stall_sampling *sampling = context;
+
+	sample_set_add(&sampling->stall->samples, sampling->log, thread, part.from_ns, part.to_ns);
+}
+
 void stall_follow(const struct evidence *evidence, struct stall *stall, size_t *steps_left)
 {
 	const struct thread *thread = owner_thread(evidence->model, &stall->thread);
 
 	path_free(&stall->path);
-	stall->path.steps_left = steps_left;
+	sample_set_free(&stall->samples);
+	stall->path =
+		(struct path){ .steps_left = steps_left,
+			       .ran = evidence->samples ? add_samples : NULL,
+			       .context = &(struct stall_sampling){ evidence->samples, stall } };
 	if (thread &&
 	    !paths_follow(evidence->paths, thread,
 			  (struct window){ stall->start_ns, stall->end_ns }, &stall->path))
 		path_free(&stall->path);
+	stall->path.context = NULL;
 }
 
 void stall_free(struct evidence *evidence, struct stall *stall)
@@ -128,6 +145,7 @@ void stall_free(struct evidence *evidence, struct stall *stall)
 	blame_cancel(evidence->blame, stall->ticket);
 	breakdown_free(&stall->behind);
 	path_free(&stall->path);
+	sample_set_free(&stall->samples);
 	free(stall);
 }
 

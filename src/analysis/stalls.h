@@ -25,8 +25,9 @@ struct stall {
 	u8 kind; /* enum block_kind */
 	u64 object;
 	u32 waker_stack;
-	struct owner holder; /* who had the lock for most of it; OWNER_UNKNOWN if not known */
-	struct path path;    /* empty until stall_follow */
+	struct owner holder;	   /* who had the lock for most of it; OWNER_UNKNOWN if not known */
+	struct sample_set samples; /* of what ran on that path */
+	struct path path;	   /* empty until stall_follow */
 };
 
 static inline u64 stall_length_ns(const struct stall *stall)

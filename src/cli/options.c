@@ -21,6 +21,8 @@ const struct option_set shared_options[] = {
 		    "these processes, with their threads and future children" },
 		  { "tree", 0, OPTION_FLAG, SETTING(selection.tree), NULL,
 		    "with -p, add the descendants that exist already" },
+		  { "follow", 0, OPTION_FLAG, SETTING(follow), NULL,
+		    "also trace the processes that the selected threads wait for" },
 		  { "no-children", 0, OPTION_FLAG, SETTING(selection.no_children), NULL,
 		    "with -p, leave out future children" },
 		  { "tid", 't', OPTION_IDS, SETTING(selection.tids), "TID[,..]", "these threads" },
@@ -266,6 +268,7 @@ static struct error *refuse(const struct view *view, const bindings *bound, int 
 static struct error *check_sources(const struct settings *settings)
 {
 	const char *live_only = settings->command		  ? "a command"
+				: settings->follow		  ? "--follow"
 				: settings->selection.all	  ? "-a"
 				: settings->selection.cgroups.len ? "--cgroup"
 				: settings->duration_ns		  ? "-d"

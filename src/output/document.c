@@ -34,14 +34,6 @@ void document_print_heading(const struct output *out, const struct summary *summ
 	fputs("\n\n", out->file);
 }
 
-void document_print_findings(const struct output *out, const struct findings *findings)
-{
-	if (findings->len)
-		fputc('\n', out->file);
-	for (size_t i = 0; i < findings->len; i++)
-		output_paragraph(out, findings->len > 1 ? "- " : "", findings->at[i].text);
-}
-
 void document_print_notes(const struct output *out, const struct model *model)
 {
 	if (!model->notes.len)
@@ -52,7 +44,8 @@ void document_print_notes(const struct output *out, const struct model *model)
 	fputs(output_style(out, STYLE_PLAIN), out->file);
 }
 
-struct json_document json_document_begin(const struct output *out, const struct summary *summary)
+struct json_document json_document_begin_without_notes(const struct output *out,
+						       const struct summary *summary)
 {
 	const struct model *model = summary->model;
 	struct json_document document = { .file = out->file };
@@ -66,10 +59,22 @@ struct json_document json_document_begin(const struct output *out, const struct 
 	json_document_member(&document, "window_ns", json_object_new_uint64(summary->window_ns));
 	json_document_member(&document, "lost_events",
 			     json_object_new_uint64(summary->lost_events));
-	json_document_begin_array(&document, "notes");
+	return document;
+}
+
+void json_document_notes(struct json_document *document, const struct model *model)
+{
+	json_document_begin_array(document, "notes");
 	vec_each(note, &model->notes)
-		json_document_item(&document, json_object_new_string(*note));
-	json_document_end_array(&document);
+		json_document_item(document, json_object_new_string(*note));
+	json_document_end_array(document);
+}
+
+struct json_document json_document_begin(const struct output *out, const struct summary *summary)
+{
+	struct json_document document = json_document_begin_without_notes(out, summary);
+
+	json_document_notes(&document, summary->model);
 	return document;
 }
 
@@ -97,19 +102,6 @@ void json_document_item(struct json_document *document, struct json_object *valu
 void json_document_end_array(struct json_document *document)
 {
 	fputc(']', document->file);
-}
-
-void json_document_findings(struct json_document *document, const struct findings *findings)
-{
-	json_document_begin_array(document, "findings");
-	for (size_t i = 0; i < findings->len; i++) {
-		struct json_object *object = json_object_new_object();
-
-		json_add_string(object, "kind", findings->at[i].kind);
-		json_add_string(object, "text", findings->at[i].text);
-		json_document_item(document, object);
-	}
-	json_document_end_array(document);
 }
 
 void json_document_rows(struct json_document *document, const char *key, const struct table *table,

@@ -1,27 +1,16 @@
-/* An explanation as JSON and CSV. Every list in it is a table of entries. */
+/* The lists of an explanation as JSON and CSV. Each is a table of entries. */
 #include "output/explain.h"
 
 #include "model/names.h"
-#include "output/document.h"
-#include "output/stat.h"
-#include "output/verdict.h"
+#include "output/findings.h"
+#include "output/objects.h"
+#include "output/phrases.h"
 
-enum section { WAITED_BEHIND, BLOCKED_ON, WOKEN_BY, INTERRUPTED_BY, CRITICAL_PATH, WAKER };
+const char *const explain_section_keys[] = { "waited_behind",  "blocked_on",	"woken_by",
+					     "interrupted_by", "critical_path", "waited_for",
+					     "waker" };
 
-static const char *const section_keys[] = { "waited_behind",  "blocked_on",    "woken_by",
-					    "interrupted_by", "critical_path", "waker" };
-
-struct entry {
-	struct summary_row row; /* first, for the columns of `stat`; set only in CSV */
-	const struct model *model;
-	enum section section;
-	struct breakdown_item item;
-	struct blocked_on block;
-	bool estimated;
-	const char *cgroup; /* clean */
-};
-
-enum field {
+enum entry_field {
 	FIELD_SECTION,
 	FIELD_KIND,
 	FIELD_TID,
@@ -37,6 +26,8 @@ enum field {
 	FIELD_COUNT,
 	FIELD_TIMEOUTS,
 	FIELD_TIME,
+	FIELD_OBJECT,
+	FIELD_IDLE,
 	FIELD_TOTAL
 };
 
@@ -45,7 +36,7 @@ static struct cell count_if(bool known, u64 count)
 	return known ? cell_count(count) : cell_null();
 }
 
-static const struct cgroup *limit_of(const struct entry *entry)
+static const struct cgroup *limit_of(const struct explain_entry *entry)
 {
 	const struct owner *owner = &entry->item.owner;
 	const struct cgroup *cgroup =
@@ -56,7 +47,7 @@ static const struct cgroup *limit_of(const struct entry *entry)
 
 static struct cell get_owner(const void *row, int field)
 {
-	const struct entry *entry = row;
+	const struct explain_entry *entry = row;
 	const struct owner *owner = &entry->item.owner;
 	const struct cgroup *limit = limit_of(entry);
 	bool interrupt = owner->kind == OWNER_IRQ || owner->kind == OWNER_SOFTIRQ;
@@ -88,13 +79,14 @@ static struct cell get_owner(const void *row, int field)
 
 static struct cell get_figure(const void *row, int field)
 {
-	const struct entry *entry = row;
+	const struct explain_entry *entry = row;
 	struct activity activity = activity_of_tag(entry->item.owner.tag);
-	bool block = entry->section == BLOCKED_ON, path = entry->section == CRITICAL_PATH;
+	bool block = entry->section == BLOCKED_ON || entry->waited_for,
+	     path = entry->section == CRITICAL_PATH;
 
 	switch (field) {
 	case FIELD_SECTION:
-		return cell_text(section_keys[entry->section]);
+		return cell_text(explain_section_keys[entry->section]);
 	case FIELD_STATE:
 		return cell_text(path ? state_name(activity.state) : NULL);
 	case FIELD_REASON:
@@ -107,6 +99,11 @@ static struct cell get_figure(const void *row, int field)
 	case FIELD_TIMEOUTS:
 		return count_if(block && (entry->model->info->features & FEATURE_WAKERS),
 				entry->block.timeouts);
+	case FIELD_OBJECT:
+		return cell_text(entry->object);
+	case FIELD_IDLE:
+		return count_if(entry->waited_for && entry->waited_for->kind,
+				entry->waited_for && entry->waited_for->kind == BLOCK_IDLE);
 	default:
 		return cell_time(block ? entry->block.time_ns : entry->item.time_ns);
 	}
@@ -128,6 +125,8 @@ static const struct column columns[FIELD_TOTAL] = {
 	{ "count", NULL, get_figure, FIELD_COUNT },
 	{ "timeouts", NULL, get_figure, FIELD_TIMEOUTS },
 	{ "time_ns", NULL, get_figure, FIELD_TIME },
+	{ "object", NULL, get_figure, FIELD_OBJECT },
+	{ "idle", NULL, get_figure, FIELD_IDLE },
 };
 
 /* In CSV the subject has the plain names. */
@@ -147,21 +146,14 @@ static const u32 section_fields[] = {
 	[WOKEN_BY] = WHO | BIT(FIELD_IRQ) | BIT(FIELD_COUNT) | BIT(FIELD_TIME),
 	[INTERRUPTED_BY] = WHO | BIT(FIELD_IRQ) | BIT(FIELD_TIME),
 	[CRITICAL_PATH] = WHO | BIT(FIELD_STATE) | BIT(FIELD_REASON) | BIT(FIELD_TIME),
+	[WAITED_FOR] = 0,
 	[WAKER] = WHO | BIT(FIELD_IRQ),
 };
 
-/* Takes entries, as a JSON array or as rows of CSV. */
-struct writer {
-	struct entry entry; /* what they have in common */
-	struct table table;
-	const struct output *out; /* NULL for JSON */
-	struct json_object *array;
-};
-
-static struct writer json_writer(const struct model *model, enum section section)
+struct entry_writer entry_writer_json(const struct model *model, enum explain_section section)
 {
-	struct writer writer = { .entry = { .model = model, .section = section },
-				 .array = json_object_new_array() };
+	struct entry_writer writer = { .entry = { .model = model, .section = section },
+				       .array = json_object_new_array() };
 
 	for (size_t field = 0; field < FIELD_TOTAL; field++)
 		if (section_fields[section] & BIT(field))
@@ -169,9 +161,9 @@ static struct writer json_writer(const struct model *model, enum section section
 	return writer;
 }
 
-static void write_entry(struct writer *writer)
+static void write_entry(struct entry_writer *writer)
 {
-	struct entry *entry = &writer->entry;
+	struct explain_entry *entry = &writer->entry;
 	const struct cgroup *limit = limit_of(entry);
 	const struct cgroup *cgroup =
 		model_cgroup(entry->model, limit && limit->holder ? limit->holder
@@ -185,7 +177,7 @@ static void write_entry(struct writer *writer)
 		json_object_array_add(writer->array, table_json_row(&writer->table, entry));
 }
 
-static void write_breakdown(struct writer *writer, const struct breakdown *breakdown)
+void entries_write_breakdown(struct entry_writer *writer, const struct breakdown *breakdown)
 {
 	vec_each(item, breakdown) {
 		writer->entry.item = *item;
@@ -193,62 +185,116 @@ static void write_breakdown(struct writer *writer, const struct breakdown *break
 	}
 }
 
-static bool can_give(const struct model *model, const struct subject *subject, enum section section)
+void entries_write_reasons(struct entry_writer *writer, const blocked_on_vec *reasons,
+			   bool estimated)
 {
-	static const u32 needs[] = { [WAITED_BEHIND] = FEATURE_SWITCHES,
-				     [WOKEN_BY] = FEATURE_WAKERS,
-				     [INTERRUPTED_BY] = FEATURE_IRQS };
-
-	return section == CRITICAL_PATH
-		       ? subject->followed
-		       : section == BLOCKED_ON || (model->info->features & needs[section]);
-}
-
-static void write_section(struct writer *writer, const struct subject *subject)
-{
-	AUTO_BREAKDOWN struct breakdown made = { 0 };
-
-	switch (writer->entry.section) {
-	case WAITED_BEHIND:
-		write_breakdown(writer, &subject->behind);
-		break;
-	case INTERRUPTED_BY:
-		write_breakdown(writer, &subject->interrupts);
-		break;
-	case BLOCKED_ON:
-		writer->entry.estimated = subject->estimated;
-		vec_each(block, &subject->reasons) {
-			writer->entry.block = *block;
-			write_entry(writer);
-		}
-		break;
-	default:
-		made = writer->entry.section == WOKEN_BY ? breakdown_untagged(&subject->wakers)
-							 : path_whole(&subject->path);
-		write_breakdown(writer, &made);
+	writer->entry.estimated = estimated;
+	vec_each(reason, reasons) {
+		writer->entry.block = *reason;
+		write_entry(writer);
 	}
 }
 
-static struct json_object *breakdown_json(const struct model *model, enum section section,
-					  const struct breakdown *breakdown)
+/* The thread that had a lock or ended the waits, if one stands out. */
+static struct owner holder_of(const struct waited_for *entry)
 {
-	struct writer writer = json_writer(model, section);
+	struct owner holder = suspect_of(&entry->owners, entry->time_ns).owner;
 
-	write_breakdown(&writer, breakdown);
+	return holder.kind == OWNER_THREAD && entry->kind != BLOCK_IDLE && entry->kind != BLOCK_DISK
+		       ? holder
+		       : owner_of_kind(OWNER_UNKNOWN, 0);
+}
+
+static struct json_object *object_json(const struct model *model, const struct waited_for *entry)
+{
+	struct json_object *object = json_object_new_object();
+	AUTO_FREE char *name = waited_for_name(model, entry);
+	struct owner holder = holder_of(entry);
+	bool is_lock =
+		entry->kind == BLOCK_LOCK || entry->kind == BLOCK_LATCH || entry->kind == BLOCK_GIL;
+
+	json_add_string(object, "kind",
+			is_lock && !object_is_lock(entry->object)
+				? "lock"
+				: object_kind_name(entry->object, entry->reason));
+	json_add_string(object, "name", name);
+	json_add_string(object, "reason", reason_name(entry->reason));
+	json_add_count(object, "count", entry->count ? entry->count : UNKNOWN_NS);
+	json_add_count(object, "time_ns", entry->time_ns);
+	json_object_object_add(object, "idle",
+			       entry->kind ? json_object_new_boolean(entry->kind == BLOCK_IDLE)
+					   : NULL);
+	json_object_object_add(object, "holder", thread_json(&holder));
+	json_object_object_add(object, "stack", stack_json(model, entry->stack));
+	json_object_object_add(object, "holder_stack",
+			       holder.kind ? stack_json(model, entry->waker_stack) : NULL);
+	return object;
+}
+
+void entries_write_objects(struct entry_writer *writer, const waited_for_vec *list)
+{
+	vec_each(entry, list) {
+		if (!writer->out) {
+			json_object_array_add(writer->array,
+					      object_json(writer->entry.model, entry));
+			continue;
+		}
+
+		AUTO_FREE char *name = waited_for_name(writer->entry.model, entry);
+
+		writer->entry.waited_for = entry;
+		writer->entry.object = name;
+		writer->entry.item.owner = holder_of(entry);
+		writer->entry.block = (struct blocked_on){ entry->reason, entry->time_ns,
+							   entry->count, entry->timeouts };
+		write_entry(writer);
+	}
+}
+
+struct entry_writer entry_writer_csv(const struct output *out, struct table identity)
+{
+	struct entry_writer writer = { .table = identity, .out = out };
+
+	for (size_t field = 0; field < FIELD_TOTAL; field++)
+		table_add(&writer.table,
+			  csv_columns[field].key ? &csv_columns[field] : &columns[field]);
+	table_stream_header(&writer.table, out);
+	return writer;
+}
+
+struct json_object *waited_for_json(const struct model *model, const waited_for_vec *list)
+{
+	struct entry_writer writer = entry_writer_json(model, WAITED_FOR);
+
+	entries_write_objects(&writer, list);
 	return writer.array;
 }
 
-static struct json_object *item_json(const struct model *model, enum section section,
-				     const struct breakdown_item *item)
+static struct json_object *breakdown_json(const struct model *model, enum explain_section section,
+					  const struct breakdown *breakdown)
 {
-	struct writer writer = json_writer(model, section);
+	struct entry_writer writer = entry_writer_json(model, section);
+
+	entries_write_breakdown(&writer, breakdown);
+	return writer.array;
+}
+
+struct json_object *waited_behind_json(const struct model *model, const struct breakdown *behind)
+{
+	return breakdown_json(model, WAITED_BEHIND, behind);
+}
+
+struct json_object *entry_json(const struct model *model, enum explain_section section,
+			       const struct breakdown_item *item)
+{
+	struct entry_writer writer = entry_writer_json(model, section);
 
 	json_object_put(writer.array);
 	writer.entry.item = *item;
 	return table_json_row(&writer.table, &writer.entry);
 }
 
-static struct json_object *path_json(const struct model *model, const struct path *path)
+struct json_object *critical_path_json(const struct model *model, const struct path *path)
 {
 	AUTO_BREAKDOWN struct breakdown whole = path_whole(path);
 
@@ -286,10 +332,20 @@ void stall_add_json(struct json_object *object, const struct model *model,
 	json_add_string(object, "state", state_name(stall->state));
 	json_object_object_add(object, "ongoing", json_object_new_boolean(stall->open));
 	json_object_object_add(object, "waker",
-			       waker.owner.kind ? item_json(model, WAKER, &waker) : NULL);
-	if (state_is_blocked(stall->state)) {
-		json_add_string(object, "reason", reason_name(stall->reason));
-		json_object_object_add(object, "critical_path", path_json(model, &stall->path));
+			       waker.owner.kind ? entry_json(model, WAKER, &waker) : NULL);
+	json_object_object_add(object, "stack", stack_json(model, stall->stack));
+	if (!state_is_runnable(stall->state)) {
+		AUTO_FREE char *name = object_name(model, stall->object);
+		bool blocked = state_is_blocked(stall->state);
+
+		json_add_string(object, "reason", blocked ? reason_name(stall->reason) : NULL);
+		json_add_string(object, "object", name);
+		json_object_object_add(object, "holder", thread_json(&stall->holder));
+		json_object_object_add(object, "holder_stack",
+				       stack_json(model, stall->waker_stack));
+		json_object_object_add(object, "functions", hotspots_json(model, &stall->samples));
+		json_object_object_add(object, "critical_path",
+				       critical_path_json(model, &stall->path));
 		return;
 	}
 	json_add_count(object, "cpu", stall->cpu < MAX_CPUS ? stall->cpu : UNKNOWN_NS);
@@ -297,109 +353,4 @@ void stall_add_json(struct json_object *object, const struct model *model,
 			       breakdown_json(model, WAITED_BEHIND, &stall->behind));
 	json_object_object_add(object, "idle_cpu",
 			       stall->idle_cpu == CPU_NONE ? NULL : idle_cpu_json(stall));
-}
-
-static struct json_object *stalls_json(const struct model *model, const stall_vec *stalls)
-{
-	struct json_object *array =
-		model->info->features & FEATURE_SWITCHES ? json_object_new_array() : NULL;
-
-	vec_each(stall, stalls) {
-		struct json_object *object = json_object_new_object();
-
-		stall_add_json(object, model, *stall);
-		json_object_array_add(array, object);
-	}
-	return array;
-}
-
-static struct json_object *subject_json(const struct explanation *explanation,
-					const struct table *table, const struct subject *subject)
-{
-	const struct model *model = explanation->model;
-	struct json_object *object = table_json_row(table, subject->row);
-	AUTO_VEC strbuf verdict = { 0 };
-
-	say_verdict(&verdict, explanation, subject);
-	json_add_string(object, "verdict", verdict.at);
-	for (enum section section = WAITED_BEHIND; section <= CRITICAL_PATH; section++) {
-		struct writer writer = { 0 };
-
-		if (can_give(model, subject, section)) {
-			writer = json_writer(model, section);
-			write_section(&writer, subject);
-		}
-		json_object_object_add(object, section_keys[section], writer.array);
-	}
-	json_object_object_add(object, "blocked_on_estimated",
-			       json_object_new_boolean(subject->estimated));
-	json_object_object_add(object, "worst_waits", stalls_json(model, &subject->waits));
-	json_object_object_add(object, "longest_blocks", stalls_json(model, &subject->blocks));
-	return object;
-}
-
-static struct json_object *root_json(const struct explanation *explanation)
-{
-	struct json_object *object = json_object_new_object();
-	struct owner root = owner_of_thread(explanation->root);
-
-	add_thread(object, &root);
-	json_object_object_add(object, "parts", path_json(explanation->model, &explanation->path));
-	return object;
-}
-
-static struct json_object *bottleneck_json(const struct explanation *explanation)
-{
-	struct bottleneck bottleneck = explanation_bottleneck(explanation);
-	AUTO_VEC strbuf text = { 0 };
-
-	if (!bottleneck.who.time_ns)
-		return NULL;
-	bottleneck.who.owner.tag = bottleneck.doing[0].owner.tag;
-
-	struct json_object *object = item_json(explanation->model, CRITICAL_PATH, &bottleneck.who);
-
-	say_bottleneck(&text, explanation, &bottleneck);
-	json_add_string(object, "text", text.at);
-	return object;
-}
-
-static const struct summary *rows_of(const struct explanation *explanation)
-{
-	return explanation->groups ? explanation->groups : explanation->threads;
-}
-
-void explain_print_json(const struct output *out, const struct explanation *explanation)
-{
-	struct json_document document = json_document_begin(out, explanation->threads);
-	struct table table = stat_table(rows_of(explanation), FORMAT_JSON);
-	struct findings findings = findings_of(explanation->threads);
-
-	json_document_findings(&document, &findings);
-	findings_free(&findings);
-	json_document_member(&document, "bottleneck", bottleneck_json(explanation));
-	json_document_member(&document, "critical_path",
-			     explanation->root ? root_json(explanation) : NULL);
-	json_document_begin_array(&document, explanation->groups ? "groups" : "threads");
-	vec_each(subject, &explanation->subjects)
-		json_document_item(&document, subject_json(explanation, &table, subject));
-	json_document_end_array(&document);
-	json_document_end(&document);
-}
-
-void explain_print_csv(const struct output *out, const struct explanation *explanation)
-{
-	struct writer writer = { .table = stat_identity_table(rows_of(explanation), FORMAT_CSV),
-				 .out = out };
-
-	for (size_t field = 0; field < FIELD_TOTAL; field++)
-		table_add(&writer.table,
-			  csv_columns[field].key ? &csv_columns[field] : &columns[field]);
-	table_stream_header(&writer.table, out);
-	vec_each(subject, &explanation->subjects)
-		for (enum section section = WAITED_BEHIND; section <= CRITICAL_PATH; section++) {
-			writer.entry = (struct entry){ *subject->row, explanation->model, section };
-			if (can_give(explanation->model, subject, section))
-				write_section(&writer, subject);
-		}
 }

@@ -4,6 +4,9 @@ sources = files(
   'document.c',
   'explain_data.c',
   'explain_text.c',
+  'finding_next.c',
+  'finding_text.c',
+  'findings.c',
   'flame.c',
   'held_rows.c',
   'history.c',
@@ -17,7 +20,6 @@ sources = files(
   'routes.c',
   'stat.c',
   'table.c',
-  'verdict.c',
 )
 
 # Each asset becomes a header that holds it as a string.

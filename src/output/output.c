@@ -42,6 +42,13 @@ void output_paragraph(const struct output *out, const char *prefix, const char *
 	}
 }
 
+void output_bold(const struct output *out, const char *text)
+{
+	fputs(output_style(out, STYLE_BOLD), out->file);
+	output_paragraph(out, "", text);
+	fputs(output_style(out, STYLE_PLAIN), out->file);
+}
+
 struct error *output_flush(const struct output *out)
 {
 	if (!fflush(out->file) && !ferror(out->file))

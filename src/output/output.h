@@ -20,6 +20,7 @@ const char *output_style(const struct output *out, enum style style);
 
 /* Prints clean text wrapped at spaces to the width. Later lines are indented as far as `prefix`. */
 void output_paragraph(const struct output *out, const char *prefix, const char *text);
+void output_bold(const struct output *out, const char *text);
 
 /* Flushes, and reports a write that failed since the start. A closed pipe has errnum EPIPE. */
 MUST_USE struct error *output_flush(const struct output *out);

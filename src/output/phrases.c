@@ -150,10 +150,23 @@ void say_stem(strbuf *text, const struct model *model, const struct breakdown_it
 	say_details(text, &details);
 }
 
-bool owner_is_kin(const struct model *model, const struct owner *owner, const struct owner *waiter)
+/* Other processes can be selected beside a command, so this goes by descent. */
+static bool is_of_command(const struct model *model, const struct owner *owner)
+{
+	u32 command_pid = model->info->command_pid;
+	const struct thread *thread =
+		command_pid && owner->pid ? model_find(model, owner->pid) : NULL;
+
+	for (int depth = 0; thread && thread->pid != command_pid; depth++)
+		thread = thread->born && depth < 64 ? model_find(model, thread->parent_tid) : NULL;
+	return thread;
+}
+
+static bool owner_is_kin(const struct model *model, const struct owner *owner,
+			 const struct owner *waiter)
 {
 	return (owner->pid && owner->pid == waiter->pid) ||
-	       (model->info->command_pid && owner->selected);
+	       (is_of_command(model, owner) && is_of_command(model, waiter));
 }
 
 static void add_kinship(strbuf *details, const struct model *model, const struct owner *cpu_owner,
@@ -185,10 +198,14 @@ static void say_long_idle(strbuf *text, const struct model *model, const struct 
 	const struct cgroup *cgroup = model_cgroup(model, waiter->attrs.cgroup);
 
 	strbuf_printf(text, "an idle CPU, perhaps because of ");
-	if (cgroup && cgroup->quota_us)
+	if (waiter->attrs.prio != PRIO_NONE && waiter->attrs.prio < 100)
+		strbuf_printf(text, waiter->attrs.prio < 0
+					    ? "a hypervisor or its own deadline budget"
+					    : "a hypervisor or the real-time limit");
+	else if (cgroup && cgroup->quota_us)
 		say_quota(text, model, waiter->attrs.cgroup);
 	else if (model->info->features & FEATURE_THROTTLING)
-		strbuf_printf(text, "a hypervisor or the real-time limit");
+		strbuf_printf(text, "a hypervisor or a custom scheduler");
 	else
 		strbuf_printf(text, "a hypervisor or a CPU quota");
 }
@@ -286,5 +303,7 @@ const char *activity_phrase(u8 tag)
 	};
 	struct activity activity = activity_of_tag(tag);
 
+	if (activity.idle)
+		return "waiting for work";
 	return phrases[activity.state] ? phrases[activity.state] : reason_phrase(activity.reason);
 }

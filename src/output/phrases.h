@@ -1,7 +1,7 @@
 /* The words for owners, activities and limits. All that these append is clean text. */
 #pragma once
 
-#include "analysis/explanation.h"
+#include "analysis/stalls.h"
 #include "base/text.h"
 
 /* "thread", "threads", "others", "foreign", "idle", "quota", "timer", "hardirq", "softirq",
@@ -27,6 +27,3 @@ struct label affinity_label(const struct model *model, const struct attrs *attrs
 /* What follows "is": "running", "in a timed sleep". */
 const char *activity_phrase(u8 tag);
 const char *reason_phrase(u8 reason);
-
-/* Whether `owner` belongs to the same process or traced command as `waiter`. */
-bool owner_is_kin(const struct model *model, const struct owner *owner, const struct owner *waiter);

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "output/document.h"
+#include "output/findings.h"
 
 /* Added to a state in a column's argument: show the time itself, not its share. */
 enum { AS_TIME = 0x100 };
@@ -311,7 +311,7 @@ static void print_text(const struct output *out, const struct summary *summary,
 		fprintf(out->file, "%sGrouped by %s; --by thread lists each thread.%s\n",
 			output_style(out, STYLE_DIM), summary->by == BY_NAME ? "name" : "process",
 			output_style(out, STYLE_PLAIN));
-	document_print_findings(out, findings);
+	findings_print_briefly(out, findings);
 	if (!layout->continued || layout->last)
 		document_print_notes(out, summary->model);
 }
@@ -350,7 +350,7 @@ void stat_print(const struct output *out, const struct summary *threads,
 {
 	AUTO_SUMMARY struct summary *summary =
 		summary_group(threads, layout->by, out->format == FORMAT_TEXT ? layout->top : 0);
-	CLEANUP(findings_free) struct findings findings = findings_of(threads);
+	CLEANUP(findings_free) struct findings findings = findings_of(threads, NULL);
 
 	stat_sort(summary, layout->sort);
 	if (out->format == FORMAT_JSON)

@@ -1,6 +1,7 @@
 needs = [output, capture, import]
 sources = files(
   'clip.c',
+  'follow.c',
   'history_run.c',
   'notes.c',
   'prologue.c',

@@ -1,6 +1,7 @@
 /* What session.c, which opens and closes a session, shares with run.c, which runs it. */
 #pragma once
 
+#include "session/follow.h"
 #include "session/session.h"
 #include "session/signals.h"
 #include "session/span_join.h"
@@ -10,6 +11,7 @@ struct session_private {
 	struct session_plan plan;
 	struct filter filter;
 	struct span_join *span_join; /* or NULL */
+	struct follower *follower;   /* or NULL */
 	bool live;
 	struct spool spool;
 	int signal_fd;

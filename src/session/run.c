@@ -35,6 +35,8 @@ static struct error *put(struct sink *sink, const struct event *events, size_t c
 		TRY(joined->put(joined, events, count));
 	else if (session->model)
 		TRY(session->model->sink.put(&session->model->sink, events, count));
+	if (session->private->follower)
+		TRY(follower_put(session->private->follower, events, count, sink));
 	return TAKE(run->tick_error);
 }
 

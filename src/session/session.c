@@ -165,6 +165,10 @@ struct error *session_open(struct session *session, const struct session_plan *p
 	struct session_private *private = session->private;
 
 	private->plan = *plan;
+	if (session->settings->follow && (plan->want & WANT_DELAY_HISTOGRAM))
+		return error_usage("--follow needs every switch, which this view does without; use "
+				   "`explain` or `record`");
+	private->plan.want |= session->settings->follow ? WANT_CAUSES : 0;
 	private->filter.to_ns = NEVER;
 	session->interval_ns = plan->interval_ns;
 	TRY(budget_parse(&session->budget, &session->settings->fail_if));
@@ -178,6 +182,10 @@ struct error *session_open(struct session *session, const struct session_plan *p
 		return error_new("this view needs switches, and the source has none; "
 				 "`schedwhy doctor` says how to get them");
 	session->model = model_new(&session->source->info, &private->filter);
+	if (session->settings->follow && (session->source->info.features & FEATURE_OBJECTS))
+	private->follower = follower_new(session->source);
+	else if (session->settings->follow) model_note(
+		session->model, "--follow needs the BPF backend, so no process was followed.");
 	TRY(clip_resolve(session->model, session->settings->from, session->settings->to,
 			 &private->filter));
 	return session->settings->span_log ? span_join_open(session->settings->span_log,
@@ -299,6 +307,7 @@ int session_close(struct session *session, struct error *error)
 		fprintf(stderr, "schedwhy: %s\n", message);
 	}
 	span_join_close(session->private->span_join);
+	follower_free(session->private->follower);
 	model_free(session->model);
 
 	int status = close_source(session, error, reported);

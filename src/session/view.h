@@ -37,6 +37,7 @@ enum color_choice { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER };
 struct settings {
 	char **command; /* after "--", or NULL */
 	struct selection selection;
+	bool follow;
 	bool all_by_default; /* no source means everything, not a usage error */
 	const char *input;
 	const char *from; /* these two as given, or NULL; the model's filter has the offsets */

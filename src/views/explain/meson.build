@@ -1,1 +1,8 @@
-view_sources += files('view.c')
+view_sources += files(
+  'bottleneck.c',
+  'data.c',
+  'explanation.c',
+  'lists.c',
+  'text.c',
+  'view.c',
+)

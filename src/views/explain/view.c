@@ -1,16 +1,19 @@
-#include "output/explain.h"
 #include "session/session.h"
+#include "views/explain/report.h"
 
 enum { USUAL_TOP = 6, USUAL_STALLS = 3, MAX_STALLS = 1000 };
 
 struct config {
 	bool irq;
+	bool stacks;
 	u64 stalls; /* NEVER if not given */
 	u32_vec path;
 	u64 history_bytes;
 };
 
 static const struct option_spec options[] = {
+	{ "stacks", 'g', OPTION_FLAG, offsetof(struct config, stacks), NULL,
+	  "show the code of waiters, holders and busy threads" },
 	{ "irq", 0, OPTION_FLAG, offsetof(struct config, irq), NULL,
 	  "trace interrupt handlers too, and blame them for their time" },
 	{ "stalls", 0, OPTION_COUNT, offsetof(struct config, stalls), "N",
@@ -56,7 +59,7 @@ static void report(struct session *session, const struct config *config, struct 
 	struct explanation_request request = { .by = settings->by,
 					       .stalls =
 						       stalls_asked ? config->stalls : USUAL_STALLS,
-					       .followed = text ? layout.top : 0,
+
 					       .root = find_root(session->model, config) };
 
 	if (request.by == BY_AUTO && (!text || settings->selection.tids.len))
@@ -64,6 +67,10 @@ static void report(struct session *session, const struct config *config, struct 
 	if (config->irq && !(session->model->info->features & FEATURE_IRQS))
 		model_note(session->model, "This source has no interrupt events, so their time is "
 					   "counted for the task that they interrupted.");
+
+	if (config->stacks && !(session->model->info->features & FEATURE_STACKS))
+		model_note(session->model, "This source has no stacks; -g needs root, or a trace "
+					   "that was recorded with them.");
 
 	AUTO_SUMMARY struct summary *threads = summary_of_threads(session->model);
 	struct explanation *explanation = explanation_new(evidence, threads, &request);
@@ -84,13 +91,15 @@ static struct error *run(struct session *session, const void *own)
 	const struct config *config = own;
 
 	TRY(check(config));
-	TRY(session_open(session, &(struct session_plan){ .want = WANT_CAUSES |
-								  (config->irq ? WANT_IRQS : 0) }));
+	TRY(session_open(session, &(struct session_plan){
+					  .want = WANT_CAUSES | (config->irq ? WANT_IRQS : 0) |
+						  (config->stacks ? WANT_ALL_STACKS : 0) }));
 
 	struct evidence *evidence = evidence_new(
-		session->model, (struct evidence_request){
-					config->history_bytes,
-					config->stalls == NEVER ? USUAL_STALLS : config->stalls });
+		session->model,
+		(struct evidence_request){ config->history_bytes,
+					   config->stalls == NEVER ? USUAL_STALLS : config->stalls,
+					   NEVER });
 	struct error *error = session_run(session, NULL);
 
 	if (!error)
@@ -102,16 +111,18 @@ static struct error *run(struct session *session, const void *own)
 const struct view view_explain = {
 	.name = "explain",
 	.question = "Why did it wait, and for whom?",
-	.about = "For each thread or group that matters: who had the CPU while it waited, what it "
-		 "was\n"
-		 "blocked on, who woke it, and its worst stalls. For a command, also the critical "
-		 "path\n"
-		 "and the bottleneck. Without root, the reasons for blocking are sampled "
-		 "estimates.\n",
-	.examples = "  sudo schedwhy explain -- make -j8          what limits a command\n"
-		    "  sudo schedwhy explain -p 1234 -d 10 --irq  a process, with interrupts to "
-		    "blame too\n"
-		    "  schedwhy explain -i perf.data --path 1240  one thread's critical path\n",
+	.about = "First the findings: what holds up the threads that have work to do, who is at "
+		 "the root of\n"
+		 "it, and what to try next; or that no cause was found. Then, for the threads that "
+		 "matter,\n"
+		 "who had their CPU, what they waited for, and their worst stalls. For a command "
+		 "that does\n"
+		 "one job, also its critical path. Without root it sees less, and says so.\n",
+	.examples = "  sudo schedwhy explain -p 1234 --tree -d 5     a server and its workers\n"
+		    "  sudo schedwhy explain -p 1234 -g --follow     with code, and the servers "
+		    "that it calls\n"
+		    "  sudo schedwhy explain -- make -j8             what limits a command\n"
+		    "  schedwhy explain -i perf.data --path 1240     one thread's critical path\n",
 	.takes = TAKES_SOURCE | TAKES_TABLE | TAKES_BY | TAKES_TOP,
 	.options = options,
 	.defaults = &(const struct config){ .stalls = NEVER, .history_bytes = 32 << 20 },

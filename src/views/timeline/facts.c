@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "model/names.h"
-#include "output/document.h"
+#include "output/findings.h"
 #include "views/timeline/texts.h"
 
 /* The line that text reports start with. */
@@ -119,7 +119,7 @@ char *facts_json(const struct timeline *timeline, const struct summary *summary,
 	char *text = NULL;
 	size_t size;
 	struct output out = { .file = open_memstream(&text, &size), .format = FORMAT_JSON };
-	struct findings findings = findings_of(summary);
+	struct findings findings = findings_of(summary, NULL);
 
 	if (!out.file)
 		fatal_out_of_memory();

@@ -87,7 +87,7 @@ static void draw_remark(const struct top *top, int y)
 		pen_printf(&pen, INK_ALERT, "%s lost. ",
 			   text_count(top->list.threads->lost_events, "event").s);
 	if (top->findings.len)
-		pen_paragraph(pen, INK_ALERT, top->findings.at[0].text, FINDING_LINES);
+		pen_paragraph(pen, INK_ALERT, top->findings.at[0], FINDING_LINES);
 	else if (top->model->notes.len)
 		pen_paragraph(pen, INK_DIM, top->model->notes.at[0], FINDING_LINES);
 }

@@ -76,7 +76,7 @@ static int draw_page(const struct top *top, int y, int end)
 	if (top->findings.len || top->model->notes.len)
 		draw_entry(&page, &(struct entry){ NULL, "Findings and notes" });
 	for (size_t i = 0; i < top->findings.len; i++)
-		draw_sentence(&page, top->findings.at[i].text);
+		draw_sentence(&page, top->findings.at[i]);
 	vec_each(note, &top->model->notes)
 		draw_sentence(&page, *note);
 	return page.y - y;

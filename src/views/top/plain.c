@@ -1,7 +1,7 @@
 /* `top` for pipes and files. */
 #include <time.h>
 
-#include "output/document.h"
+#include "output/findings.h"
 #include "output/stat.h"
 #include "views/top/parts.h"
 
@@ -26,15 +26,18 @@ static struct label wall_clock(const struct summary *summary)
 static void print_text(const struct output *out, const struct list *list, size_t limit, bool first)
 {
 	const struct summary *threads = list->threads;
-	struct findings findings = findings_of(threads);
+	struct findings findings = findings_of(threads, NULL);
 
 	fprintf(out->file, "%s%s, %s: %s\n", first ? "" : "\n", wall_clock(threads).s,
 		text_time(threads->window_ns).s, heading_load(threads).s);
 	if (threads->lost_events)
 		fprintf(out->file, "%s lost.\n", text_count(threads->lost_events, "event").s);
 	table_print_text(&list->table, out, ROWS_OF(&list->rows), limit);
-	for (size_t i = 0; i < findings.len; i++)
-		output_paragraph(out, "", findings.at[i].text);
+	vec_each(finding, &findings) {
+		AUTO_FREE char *text = finding_text(&findings, finding);
+
+		output_paragraph(out, "", text);
+	}
 	findings_free(&findings);
 }
 
@@ -58,7 +61,7 @@ static void print_csv(const struct output *out, const struct list *list, struct 
 static void print_json(const struct output *out, const struct list *list, struct table figures)
 {
 	struct json_document document = json_document_begin(out, list->threads);
-	struct findings findings = findings_of(list->threads);
+	struct findings findings = findings_of(list->threads, NULL);
 
 	json_document_findings(&document, &findings);
 	json_document_rows(&document, list->by == BY_THREAD ? "threads" : "groups", &figures,

@@ -2,6 +2,24 @@
 
 #include "views/top/parts.h"
 
+#include "output/findings.h"
+
+static void forget_findings(struct top *top)
+{
+	vec_each(text, &top->findings)
+		free(*text);
+	vec_free(&top->findings);
+}
+
+static void word_findings(struct top *top, const struct summary *threads)
+{
+	AUTO_FINDINGS struct findings findings = findings_of(threads, NULL);
+
+	forget_findings(top);
+	vec_each(finding, &findings)
+		vec_push(&top->findings, finding_text(&findings, finding));
+}
+
 struct hint {
 	const char *key;
 	const char *action;
@@ -24,8 +42,7 @@ void top_add_interval(struct top *top, struct summary *threads)
 		summary_free(threads);
 		return;
 	}
-	findings_free(&top->findings);
-	top->findings = findings_of(threads);
+	word_findings(top, threads);
 	list_replace(&top->list, threads);
 	if (top->paused)
 		list_freeze(&top->list);
@@ -72,6 +89,6 @@ void top_close(struct top *top)
 {
 	screen_close(TAKE(top->screen));
 	detail_close(&top->detail);
-	findings_free(&top->findings);
+	forget_findings(top);
 	list_free(&top->list);
 }

@@ -1,7 +1,7 @@
 /* The full-screen `top`. It knows no source: the caller feeds it and acts on what it asks for. */
 #pragma once
 
-#include "analysis/findings.h"
+#include "analysis/summary.h"
 #include "views/top/list.h"
 #include "views/top/screen.h"
 #include "views/top/thread_detail.h"
@@ -31,8 +31,8 @@ struct top {
 	const struct model *model;
 	struct screen *screen;
 	struct list list;
-	struct findings findings;
-	bool typing; /* keys go to the filter */
+	VEC(char *) findings; /* in words, since their threads may be forgotten */
+	bool typing;	      /* keys go to the filter */
 	bool helping;
 	int help_scroll;
 	int page_rows;	    /* these two as last drawn */

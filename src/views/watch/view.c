@@ -1,6 +1,5 @@
 #include <signal.h>
 
-#include "analysis/explanation.h"
 #include "base/clock.h"
 #include "capture/targets.h"
 #include "output/phrases.h"
@@ -12,6 +11,7 @@
 /* A stall is found no later than this after it passes the limit. */
 #define DETECTION_NS (500 * NS_PER_MS)
 #define UNTOLD_EVERY_NS (10 * NS_PER_S)
+#define SAMPLES_KEPT_NS (30 * NS_PER_S)
 #define MAX_MEMORY_BYTES (4ULL << 30)
 
 enum { HISTORY_BYTES = 4 << 20, MIN_MEMORY_BYTES = 4096 };
@@ -23,6 +23,7 @@ struct config {
 	string_vec kinds;
 	u64 burst_ns;
 	bool irq;
+	bool stacks;
 	u64 per_minute;
 	struct snapshots_limits save;
 	u64 before_ns;
@@ -43,6 +44,8 @@ static const struct option_spec options[] = {
 	  "instead, only cpu, lock, gil, safepoint, peer, disk, memory, stopped or idle waits" },
 	{ "burst", 0, OPTION_DURATION, AT(burst_ns), "TIME",
 	  "also each burst of work, from one idle wait to the next, that is longer" },
+	{ "stacks", 'g', OPTION_FLAG, AT(stacks), NULL,
+	  "show the code that waited, woke it, or ran" },
 	{ "irq", 0, OPTION_FLAG, AT(irq), NULL,
 	  "trace interrupt handlers too, and blame them for their time" },
 	{ "rate", 0, OPTION_COUNT, AT(per_minute), "N",
@@ -359,12 +362,15 @@ static struct error *run(struct session *session, const void *own)
 		return error_usage("--memory must be from 4K to 4G");
 	if (!config->save.disk_bytes)
 		return error_usage("--max-disk must be more than 0");
-	TRY(session_open(session, &(struct session_plan){ .want = WANT_EVENTS | WANT_CAUSES |
-								  (config->irq ? WANT_IRQS : 0),
-							  .endless = !session->settings->input }));
+	TRY(session_open(session,
+			 &(struct session_plan){ .want = WANT_EVENTS | WANT_CAUSES |
+							 (config->irq ? WANT_IRQS : 0) |
+							 (config->stacks ? WANT_ALL_STACKS : 0),
+						 .endless = !session->settings->input }));
 
 	struct evidence *evidence = evidence_new(
-		session->model, (struct evidence_request){ .history_bytes = HISTORY_BYTES });
+		session->model, (struct evidence_request){ .history_bytes = HISTORY_BYTES,
+							   .samples_ns = SAMPLES_KEPT_NS });
 
 	watch.log = (struct watch_log){ .out = &session->out, .model = session->model };
 	watch.triggers = triggers_new(evidence, &rules);
