@@ -24,7 +24,7 @@ static int longer_first(const void *a, const void *b)
 		       ((const struct wait_spans *)a)->length_ns);
 }
 
-/* Cuts `waits` down to its `count` longest. Returns what a length must exceed to join them. */
+/* Keeps the `count` longest waits, and returns the shortest one's length; 0 if there are fewer. */
 static u64 keep_longest(wait_vec *waits, size_t count)
 {
 	vec_sort(waits, longer_first);
@@ -39,7 +39,7 @@ static bool is_selected(const struct timeline *timeline, size_t index)
 	return timeline->model->threads.at[index]->selected;
 }
 
-/* Of the selected threads, the longest first. The caller frees them. */
+/* The selected threads' longest waits, in order. The caller frees them. */
 static wait_vec longest_waits(const struct timeline *timeline, size_t count)
 {
 	wait_vec waits = { 0 };
@@ -111,7 +111,7 @@ static void choose_spared(struct timeline *timeline, struct tracks *tracks, size
 		spare_holders(timeline, tracks, budget);
 }
 
-/* Threads that are not selected go first. They keep their totals, as a rename may select them. */
+/* Unselected threads lose their detail first, but keep their totals: a rename may select them. */
 static void collapse_unselected(const struct timeline *timeline, struct tracks *tracks)
 {
 	for (size_t index = 0; index < tracks->tracks.len; index++)
@@ -142,8 +142,8 @@ void detail_reduce(struct timeline *timeline, struct tracks *tracks, size_t max_
 	}
 }
 
-/* When traced threads waited on one CPU. */
-struct queue {
+/* The times at which any traced thread waited for one CPU. */
+struct cpu_waits {
 	VEC(struct window) waited; /* by the span of its track in which the waits began */
 	size_t hint;
 };
@@ -158,7 +158,7 @@ static struct window join(struct window a, struct window b)
 	return later;
 }
 
-static void note_wait(struct queue *queue, const struct track *cpu, struct window wait)
+static void note_wait(struct cpu_waits *queue, const struct track *cpu, struct window wait)
 {
 	queue->hint = track_find_near(cpu, wait.from_ns, queue->hint);
 
@@ -167,7 +167,7 @@ static void note_wait(struct queue *queue, const struct track *cpu, struct windo
 	*waited = join(*waited, wait);
 }
 
-static void split_untraced(struct track *cpu, const struct queue *queue)
+static void split_untraced(struct track *cpu, const struct cpu_waits *queue)
 {
 	struct track split = { 0 };
 	struct window waited = { 0 };
@@ -195,7 +195,7 @@ static void split_untraced(struct track *cpu, const struct queue *queue)
 void detail_reveal_cpu_owners(struct timeline *timeline)
 {
 	size_t cpus = timeline->cpus.tracks.len;
-	AUTO_FREE struct queue *queues = xcalloc(cpus + 1, sizeof(*queues));
+	AUTO_FREE struct cpu_waits *queues = xcalloc(cpus + 1, sizeof(*queues));
 
 	vec_each(track, &timeline->threads.tracks)
 		for (size_t i = 0; i < track->spans.len; i++) {

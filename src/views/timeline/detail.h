@@ -5,11 +5,11 @@
 
 /* Brings `weight` up to date. */
 void detail_weigh(struct tracks *tracks);
-/* Raises the grain of `tracks` until they weigh at most `max_weight`, or nothing more will merge.
- */
+/* Merges ever longer spans until `tracks` weigh at most `max_weight`, or no more will merge. */
 void detail_reduce(struct timeline *timeline, struct tracks *tracks, size_t max_weight);
 /*
- * Gives the untraced time of each CPU its holder wherever a traced thread waited there. Such spans
- * carry the holder in `who`, and its `enum cpu_use` in `reason`.
+ * While a traced thread waits for a CPU, the source says who has it, even if that task is not
+ * traced. This turns those parts of untraced spans into the `who` and the `reason` (an `enum
+ * cpu_use`) that the spans carry.
  */
 void detail_reveal_cpu_owners(struct timeline *timeline);

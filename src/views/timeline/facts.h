@@ -1,5 +1,4 @@
-/* All that the page shows apart from its tracks: `stat --json`, and the names that tracks refer to.
- */
+/* What the page shows at any level of detail: its heading, findings, threads and histogram. */
 #pragma once
 
 #include "analysis/summary.h"

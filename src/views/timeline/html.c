@@ -5,19 +5,21 @@
 #include <zlib.h>
 
 #include "stream/recording/format.h"
-#include "views/timeline/assets.h"
+#include "timeline.html.h"
 #include "views/timeline/facts.h"
 #include "views/timeline/pack.h"
 #include "views/timeline/texts.h"
 
 enum { DEFLATE_CHUNK = 1 << 20 };
 
+static const char data_mark[] = "/*data*/";
+
 size_t timeline_html_capacity(u64 max_bytes)
 {
 	return max_bytes / 2;
 }
 
-/* Deflates `data` as a block of its own, with codes that suit it alone. */
+/* Deflates `data` as a block of its own, so that it gets its own Huffman codes. */
 static void deflate_into(byte_vec *packed, z_stream *stream, const void *data, size_t size,
 			 int flush)
 {
@@ -54,7 +56,7 @@ static byte_vec payload_of(const struct timeline *timeline, const struct summary
 	byte_vec packed = { 0 };
 	z_stream stream = { 0 };
 
-	/* Lengths are mostly noise, in which short matches cost more than they save. */
+	/* Lengths are nearly random, so Z_FILTERED, which skips short matches, packs them best. */
 	if (deflateInit2(&stream, 4, Z_DEFLATED, MAX_WBITS, MAX_MEM_LEVEL, Z_FILTERED) != Z_OK)
 		fatal_out_of_memory();
 	pack_timeline(&pack, timeline, summary, timeline->cpus.tracks.len);
@@ -99,10 +101,9 @@ static u64 base85_size(size_t bytes)
 u64 timeline_write_html(const struct output *out, struct timeline *timeline,
 			const struct summary *summary, u64 max_bytes)
 {
-	AUTO_VEC strbuf head = assets_page_head();
 	AUTO_FREE char *facts = facts_json(timeline, summary, max_bytes);
-	const char *tail = assets_page_tail();
-	u64 fixed = head.len + strlen(tail), size;
+	const char *page = embedded_timeline_html, *mark = strstr(page, data_mark);
+	u64 fixed = strlen(page) - strlen(data_mark), size;
 	AUTO_VEC byte_vec payload = { 0 };
 
 	for (bool reduced = true; reduced;) {
@@ -119,8 +120,8 @@ u64 timeline_write_html(const struct output *out, struct timeline *timeline,
 		reduced = tracks_size >= room &&
 			  timeline_reduce(timeline, 0.8 * (double)room / (double)tracks_size);
 	}
-	fputs(strbuf_string(&head), out->file);
+	fwrite(page, 1, (size_t)(mark - page), out->file);
 	write_base85(out->file, &payload);
-	fputs(tail, out->file);
+	fputs(mark + strlen(data_mark), out->file);
 	return size;
 }

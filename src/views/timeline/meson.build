@@ -1,6 +1,5 @@
 view_sources += files(
   'app_spans.c',
-  'assets.c',
   'axis.c',
   'detail.c',
   'facts.c',
@@ -16,40 +15,21 @@ view_sources += files(
   'track.c',
   'view.c',
 )
-view_assets += files(
-  'page/address.js',
-  'page/app_spans.js',
-  'page/colors.js',
-  'page/controls.js',
-  'page/cpu_view.js',
-  'page/decode.js',
-  'page/describe.js',
-  'page/details.js',
-  'page/dom.js',
-  'page/format.js',
-  'page/histogram.js',
-  'page/main.js',
-  'page/marks.js',
-  'page/navigate.js',
-  'page/paint.js',
-  'page/panel.js',
-  'page/pointer.js',
-  'page/rows.js',
-  'page/ruler.js',
-  'page/samples.js',
-  'page/states.js',
-  'page/store.js',
-  'page/summary.js',
-  'page/surface.js',
-  'page/table.js',
-  'page/theme.css',
-  'page/theme.js',
-  'page/thread_view.js',
-  'page/timeline.css',
-  'page/timeline.html',
-  'page/track.js',
-  'page/types.js',
-  'page/unpack.js',
-  'page/waits.js',
+
+# main comes last, and a module after those whose constants it reads while it loads.
+page_files = files('page/timeline.html', 'page/theme.css', 'page/timeline.css')
+foreach module : [
+  'states', 'format', 'dom', 'track', 'unpack', 'app_spans', 'samples', 'colors', 'decode', 'waits',
+  'rows', 'store', 'address', 'surface', 'paint', 'marks', 'describe', 'navigate', 'pointer',
+  'panel', 'thread_view', 'cpu_view', 'ruler', 'details', 'table', 'histogram', 'summary', 'theme',
+  'controls', 'main',
+]
+  page_files += files('page' / module + '.js')
+endforeach
+view_assets += custom_target(
+  input: page_files,
+  output: 'timeline.html',
+  command: [find_program('page/join.sh'), '@INPUT@'],
+  capture: true,
 )
 view_needs += zlib

@@ -92,7 +92,7 @@ static void hand_over(struct perfetto *perfetto, u16 cpu, u64 time_ns, struct pf
 	*holder = (struct cpu_holder){ .task = next, .set = true, .state = STATE_UNKNOWN };
 }
 
-/* A switch is written once the span that it starts has closed, for only then is that certain. */
+/* A switch is written when the span that it starts ends, as a loss may yet make that unknown. */
 static void on_cpu_span(struct observer *self, const struct cpu_span *span)
 {
 	struct perfetto *perfetto = exporter_of(self);
@@ -121,7 +121,7 @@ static void on_wakeup(struct observer *self, struct thread *thread, const struct
 	vec_slot(&exporter_of(self)->threads, thread->index)->woken_on = event->cpu;
 }
 
-/* Says why a wait for a CPU began, unless the thread's switch-out has said so. */
+/* Writes the birth or wakeup that began a wait. A preemption is in the switch already. */
 static void begin_wait(struct perfetto *perfetto, struct thread *thread,
 		       const struct thread_progress *progress, const struct thread_span *span)
 {

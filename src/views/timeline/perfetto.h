@@ -1,4 +1,4 @@
-/* Retells what the model sees as a Perfetto trace, as it goes and in full detail. */
+/* Writes the model's records as a Perfetto trace, as it goes and in full detail. */
 #pragma once
 
 #include "analysis/spans.h"

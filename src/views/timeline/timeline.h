@@ -8,7 +8,7 @@
 
 /*
  * However far detail is reduced, up to this many of the longest waits for a CPU stay whole, and for
- * the first of them so does who held the CPU.
+ * the very longest the CPU's holders do too.
  */
 enum { TIMELINE_SPARED_WAITS = 1000, TIMELINE_EXPLAINED_WAITS = 100 };
 

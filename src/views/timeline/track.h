@@ -1,4 +1,4 @@
-/* One row of a timeline: spans that follow each other without a gap, at a detail that can fall. */
+/* One row of a timeline: spans that follow each other without a gap. Short ones can be merged. */
 #pragma once
 
 #include "base/vec.h"
@@ -69,5 +69,5 @@ struct mix track_totals(const struct track *track, u64 from_ns, u64 to_ns);
 
 /* The track's size, in plain spans. */
 size_t track_weight(const struct track *track);
-/* Merges runs of spans shorter than `grain_ns`.  */
+/* Merges runs of spans shorter than `grain_ns`. */
 void track_coarsen(struct track *track, u64 grain_ns);

@@ -77,7 +77,8 @@ export function jumpTo(store, id, time) {
 export function jumpToWaker(store) {
   const picked = pickedSpan(store);
   if (!picked || picked.waker < 0) return;
-  // A wakeup that overtook the switch-out is booked late, when the waker may have left too.
+  // A wakeup that came before the thread left its CPU is dated at the switch, where the waker's
+  // slice may end too. The moment before that is then the one to show.
   const track = store.trace.threadOf.get(picked.waker)?.track;
   const late = track && track.start[track.find(picked.wokenAt)] === picked.wokenAt;
   jumpTo(store, picked.waker, Math.max(store.trace.from, picked.wokenAt - (late ? 1 : 0)));

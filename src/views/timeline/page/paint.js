@@ -94,7 +94,7 @@ function spanLabels(trace, track, index) {
   return [`${name} · ${formatTime(track.length(index))}`, name];
 }
 
-/** How tall the least visible bar is: a lone blip needs more than a run of them. @param {Strip} strip @param {Track} track @param {number} first */
+/** The least height of a bar. One that stands alone must be taller to be noticed. @param {Strip} strip @param {Track} track @param {number} first */
 function leastHeight({ surface, top, bottom }, track, first) {
   const alone = track.length(first) * surface.width > 4 * (surface.view.to - surface.view.from);
   return alone ? Math.round((bottom - top) * 0.4) : Math.round(2 * surface.ratio);
@@ -162,7 +162,7 @@ function holderPaint({ trace, palette }, who, selected) {
 }
 
 /**
- * A selected task is lit up and the others fade, but for those that ran during its `waits` here.
+ * A selected task is highlighted. The others fade, except those that ran here during its `waits`.
  * @param {Strip} strip @param {Track} track @param {number} selected @param {Interval[]} waits
  */
 export function paintCpu(strip, track, selected, waits) {

@@ -27,8 +27,8 @@ import { Surface, readPalette } from "./surface.js";
  */
 
 /**
- * The span that a pointer means, or -1: the longest that stands out among those within a pixel or
- * two, so that a sliver can be hit, but only where the one under the pointer does not stand out.
+ * The span that the pointer means, or -1. If the one under it does not stand out, or is thinner than
+ * a pixel, this is the longest that stands out within two pixels, so that a sliver can be hit.
  * @param {Track} track @param {{time: number, reach: number}} spot @param {(state: number) => boolean} standsOut
  */
 export function spanNear(track, { time, reach }, standsOut) {

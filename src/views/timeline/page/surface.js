@@ -128,7 +128,7 @@ export class Surface {
     }
   }
 
-  /** Lengths differ without end, so all digits are measured as zeroes. @param {string} text */
+  /** Digits are measured as zeroes, which keeps the cache of widths small. @param {string} text */
   #widthOf(text) {
     const shape = text.replace(/\d/g, "0");
     const width = this.#widths.get(shape) ?? this.context.measureText(shape).width;
