@@ -195,6 +195,7 @@ def test_counters_never_fall_as_threads_come_and_go(cgroup, spawn, serve):
     exporter.stop()
 
 
+@pytest.mark.timing
 def test_a_recreated_cgroup_carries_on_and_then_expires(cgroup, spawn, serve):
     parent = cgroup()
     exporter = serve("--cgroup", parent.path, "--expire", 2 * SLACK)

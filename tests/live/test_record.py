@@ -72,6 +72,7 @@ def test_messaging_is_recorded_without_loss(bpf, tool, tmp_path):
     assert result["lost_events"] == 0 and len(result["threads"]) > 160
 
 
+@pytest.mark.timing
 def test_a_killed_recorder_leaves_a_readable_file(bpf, spawn, tmp_path):
     """Nothing stirs, and still the file keeps up."""
     sleeper, path = spawn("sleep", 60), tmp_path / "a.swy"

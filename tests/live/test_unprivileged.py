@@ -90,9 +90,10 @@ def comm(pid):
 
 
 def settled(process, name, threads=1):
-    """Waits until a process runs its program and has all its threads."""
+    """Waits until a process runs its program, and each of its threads has been seen asleep."""
     wait_until(lambda: comm(process.pid) == name and len(tids(process.pid)) >= threads)
-    time.sleep(0.1 * SLACK)
+    for tid in tids(process.pid):
+        wait_until(lambda: ") S " in Path(f"/proc/{process.pid}/task/{tid}/stat").read_text())
     return process.pid
 
 
@@ -271,7 +272,8 @@ def test_a_cgroup_and_everything(user, cgroup, spawn, backend):
 
 @pytest.mark.timing
 def test_threads_born_during_attach_are_counted_once(user, perf, spawn):
-    pid = settled(spawn(*user.command("antics", "breed", 60000)), "antics", 2)
+    pid = spawn(*user.command("antics", "breed", 60000)).pid
+    wait_until(lambda: comm(pid) == "antics" and len(tids(pid)) >= 2)
     result = user.stat("perf", "-p", pid, "-d", 0.3 * SLACK)
     assert len(result["threads"]) > 10
     assert len({row["tid"] for row in result["threads"]}) == len(result["threads"])
@@ -408,7 +410,8 @@ def test_two_capabilities_are_enough_for_bpf(user, bpf):
 def test_ids_are_those_of_the_callers_namespace(user, root, backend, request):
     request.getfixturevalue({"bpf": "bpf", "perf": "perf", "proc": "root"}[backend])
     inside = CAPABLE if backend == "bpf" else []
-    attach = [*inside, "sh", "-c", 'sleep 60 & sleep 0.2; exec "$@"', "sh"]
+    asleep = "until grep -q nanosleep /proc/$!/wchan; do :; done"
+    attach = [*inside, "sh", "-c", f'sleep 60 & {asleep}; exec "$@"', "sh"]
     for selector in (["-p", 2], ["-t", 2], ["-n", "sleep"]):
         result = user.stat(backend, *selector, "-d", "0.2", outside=OWN_PIDS, inside=attach)
         rows = [(row["pid"], row["tid"], row["blocked_ns"]) for row in result["threads"]]

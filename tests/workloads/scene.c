@@ -156,9 +156,12 @@ static void futex_rally(long hits)
 	pthread_join(pong, NULL);
 }
 
+static _Atomic long dozing;
+
 static void *doze(void *restless)
 {
 	prctl(PR_SET_NAME, restless ? "restless" : "dormant");
+	dozing++;
 	for (;;)
 		nap(restless ? 500 : 60000);
 	return NULL;
@@ -168,7 +171,9 @@ static void crowd(long threads)
 {
 	for (long i = 0; i < threads; i++)
 		start(doze, i % 2 ? &threads : NULL);
-	nap(100);
+	do
+		nap(10);
+	while (dozing < threads);
 	sleeper(0);
 }
 
@@ -254,6 +259,8 @@ static void grow(long unused)
 		_exit(0);
 	}
 	wait(NULL);
+	while (!dozing)
+		nap(1);
 	ready();
 	await_line();
 	prctl(PR_SET_NAME, "renamed-late");
