@@ -172,7 +172,8 @@ means nothing.
 
 *Flags:* 1 the thread is a bystander, of which only some switches are given; 2
 so is the next thread; 4 the begin is a birth; 8 the interrupt handler ends; 16
-it is a softirq; 32 the thread blocks on the same futex or condition as the last time.
+it is a softirq; 32 the thread blocks on the same futex or condition as the last time;
+64 the thread that begins has lived, unseen, since the window opened.
 
 *States:* 0 unknown, 1 running, 2 wakeup, 3 preempted, 4 throttled, 5 runnable
 in an unknown way, 6 sleep, 7 uninterruptible, 8 iowait, 9 stopped, 10 blocked

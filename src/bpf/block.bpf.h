@@ -8,10 +8,14 @@
 #include "bpf/memory.bpf.h"
 #include "core/reason.h"
 
-/* The freezer of cgroup v2 sets a bit. That of v1 sets a state, or before 6.1 a flag. */
-CORE_INLINE bool task_is_frozen(struct task_struct *task)
+/*
+ * The freezer of cgroup v2 sets a bit, which a parent in vfork has too. That of v1 sets a state, or
+ * before 6.1 a flag.
+ */
+CORE_INLINE bool task_is_frozen(struct task_struct *task, u8 state)
 {
-	return (HAS_FIELD(task_struct, frozen) && BPF_CORE_READ_BITFIELD(task, frozen)) ||
+	return (state == STATE_SLEEP && HAS_FIELD(task_struct, frozen) &&
+		BPF_CORE_READ_BITFIELD(task, frozen)) ||
 	       (task_raw_state(task) & TASK_FROZEN) || (task->flags & PF_FROZEN);
 }
 
@@ -25,7 +29,7 @@ CORE_INLINE struct call_meaning block_meaning(struct task_struct *task, const st
 		meaning.reason = REASON_STOPPED;
 	else if (task->flags & (PF_KTHREAD | PF_IO_WORKER))
 		meaning.reason = state == STATE_IOWAIT ? REASON_DISK : REASON_KERNEL_WORK;
-	else if (task_is_frozen(task))
+	else if (task_is_frozen(task, state))
 		meaning.reason = REASON_FROZEN;
 	if (meaning.reason)
 		return meaning;
@@ -175,6 +179,8 @@ CORE_INLINE void block_describe(struct task_struct *task, struct slot *slot, u8 
 	barrier();
 	if (is_current && is_futex_call(block->class))
 		futex_describe(task, block);
+	else if (block->reason == REASON_PAGE_FAULT)
+		block->object = faulted_object(task, slot);
 	else
 		block->object = call_object(task, block, is_current);
 	barrier();
@@ -208,7 +214,8 @@ CORE_INLINE void send_object(struct slot *slot, u64 now_ns)
 CORE_INLINE bool block_can_repeat(const struct block *block, u8 state)
 {
 	return state == STATE_SLEEP && block->reason != REASON_FROZEN &&
-	       block->class != CALL_POLL && block->class != CALL_SELECT && !block->may_be_lock &&
+	       block->reason != REASON_PAGE_FAULT && block->class != CALL_POLL &&
+	       block->class != CALL_SELECT && !block->may_be_lock &&
 	       object_kind(block->object) != OBJECT_LOCK;
 }
 

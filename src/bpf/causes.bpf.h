@@ -18,7 +18,7 @@ CORE_INLINE u8 migration_cause(struct task_struct *task, struct task_struct *cur
 		return CAUSE_BALANCE;
 	if (BPF_CORE_READ_BITFIELD(task, in_execve))
 		return CAUSE_EXEC;
-	if (task->prio < 100)
+	if (task->prio < FIRST_NORMAL_PRIO)
 		return CAUSE_BALANCE;
 	if (HAS_FIELD(task_struct, numa_preferred_nid) && task->numa_preferred_nid >= 0)
 		return CAUSE_NUMA;

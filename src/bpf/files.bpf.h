@@ -31,17 +31,37 @@ CORE_INLINE u32 file_type(struct file *file)
 	return BPF_CORE_READ(inode, i_mode) & S_IFMT;
 }
 
+CORE_INLINE struct dentry *dentry_of_inode(struct inode *inode)
+{
+	u64 link = (u64)BPF_CORE_READ(inode, i_dentry.first);
+
+	if (!link)
+		return NULL;
+	if (HAS_FIELD(dentry, d_alias))
+		return (void *)(link - OFFSET_OF(dentry, d_alias));
+	if (HAS_FIELD(dentry___old, d_u.d_alias))
+		return (void *)(link - OFFSET_OF(dentry___old, d_u.d_alias));
+	return NULL;
+}
+
 CORE_INLINE void path_append(struct object_name *name, struct dentry *dentry)
 {
 	const void *component = BPF_CORE_READ(dentry, d_name.name);
 	u64 at = *(volatile u32 *)&name->length;
 
-	if (at < PATH_BYTES)
+	char first = 0;
+
+	/* The root of a file system is called "/". */
+	bpf_probe_read_kernel(&first, sizeof(first), component);
+	if (first != '/' && at < PATH_BYTES)
 		name->length +=
 			bpf_probe_read_kernel_str(name->text + at, COMPONENT_BYTES, component);
 }
 
-/* The path is from the root of the mount namespace, and so as a container sees it. */
+/*
+ * The path is from the root of the mount namespace, and so as a container sees it. Without a mount,
+ * it is the part within the file system.
+ */
 __attribute__((noinline)) u64 name_by_path(u64 object, u64 dentry_address, u64 mount_address,
 					   u32 form)
 {
@@ -68,7 +88,7 @@ __attribute__((noinline)) u64 name_by_path(u64 object, u64 dentry_address, u64 m
 		if (!is_root)
 			path_append(name, dentry);
 		if (is_root || parent == dentry) {
-			name->cut = false;
+			name->cut = !mount_address;
 			break;
 		}
 		dentry = parent;
@@ -119,6 +139,44 @@ CORE_INLINE u64 file_identity(struct inode *inode)
 {
 	return hash_mix(hash_mix((u64)BPF_CORE_READ(inode, i_sb), BPF_CORE_READ(inode, i_ino)),
 			BPF_CORE_READ(inode, i_generation));
+}
+
+/* Tells a thread's page faults apart: they are counted as they end. */
+CORE_INLINE u64 fault_number(struct task_struct *task)
+{
+	return task->min_flt + task->maj_flt + 1;
+}
+
+/* Linux has this from 6.12. */
+SEC("tp_btf/mm_filemap_fault")
+int cause_file_fault(u64 *ctx)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct slot *slot = FINDS_OBJECTS ? traced(task) : NULL;
+
+	if (slot) {
+		slot->faulted_mapping = ctx[0];
+		slot->fault_number = fault_number(task);
+	}
+	return 0;
+}
+
+/* The file that the thread's present page fault is on, or 0. */
+CORE_INLINE u64 faulted_object(struct task_struct *task, const struct slot *slot)
+{
+	if (slot->fault_number != fault_number(task))
+		return 0;
+
+	struct address_space *mapping = (void *)slot->faulted_mapping;
+	struct inode *inode = BPF_CORE_READ(mapping, host);
+	struct dentry *dentry = dentry_of_inode(inode);
+	struct vfsmount *root = BPF_CORE_READ(task, fs, root.mnt);
+	bool under_root = BPF_CORE_READ(root, mnt_sb) == BPF_CORE_READ(inode, i_sb);
+
+	if (!dentry)
+		return 0;
+	return name_by_path(object_of(OBJECT_FILE, 0, file_identity(inode)), (u64)dentry,
+			    under_root ? (u64)root : 0, NAME_PATH);
 }
 
 /* Sockets and pipes are remembered under `key`, as their inode numbers are not used again. */

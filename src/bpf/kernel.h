@@ -40,6 +40,7 @@ enum {
 };
 
 enum {
+	TASK_INTERRUPTIBLE = 0x1,
 	TASK_UNINTERRUPTIBLE = 0x2,
 	TASK_STOPPED_OR_TRACED = 0xc,
 	TASK_DEAD = 0x80,
@@ -52,6 +53,8 @@ enum {
 	PF_FORKNOEXEC = 0x40,
 	PF_FROZEN = 0x10000, /* before 6.1; later it is unused or marks a kernel thread */
 	PF_KTHREAD = 0x200000,
+	SCHED_EXT = 7,
+	FIRST_NORMAL_PRIO = 100,
 	CLONE_THREAD = 0x10000,
 	TIMER_SOFTIRQ = 1,
 	NET_RX_SOFTIRQ = 3,
@@ -98,7 +101,12 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 };
 
+struct rt_rq {
+	int rt_throttled;
+};
+
 struct rq {
+	struct rt_rq rt;
 	struct task_struct *curr;
 	struct task_struct *stop;
 	u64 clock;
@@ -135,6 +143,7 @@ struct sched_entity {
 
 struct sched_info {
 	u64 run_delay;
+	u64 last_arrival;
 	u64 last_queued;
 };
 
@@ -174,6 +183,10 @@ struct file {
 	struct path f_path;
 	const struct file_operations *f_op;
 	void *private_data;
+};
+
+struct fs_struct {
+	struct path root;
 };
 
 struct fdtable {
@@ -238,6 +251,24 @@ struct task_struct {
 	int *clear_child_tid;
 	struct nsproxy *nsproxy;
 	int nr_dirtied;
+	unsigned long min_flt;
+	unsigned long maj_flt;
+	struct fs_struct *fs;
+	struct io_uring_task *io_uring;
+	struct {
+		struct rt_rq *rt_rq;
+	} rt;
+	struct {
+		unsigned int dl_throttled : 1;
+		struct {
+			struct {
+				s64 expires;
+			} node;
+		} dl_timer;
+	} dl;
+	struct sched_dl_entity *dl_server;
+	struct {
+	} scx;
 	int pid;
 	int tgid;
 	struct task_struct *real_parent;

@@ -2,7 +2,7 @@
 /* The sleeping kernel lock that a thread waits for, by the tracepoints that Linux has from 5.19. */
 #pragma once
 
-#include "bpf/names.bpf.h"
+#include "bpf/files.bpf.h"
 
 enum { OWNER_FLAGS = 7, OWNED_BY_READERS = 1 };
 
@@ -86,19 +86,6 @@ CORE_INLINE u32 lock_holder(u64 lock, u32 flags)
 	u32 tid = pid_number(pid, control.namespace_level, &namespace);
 
 	return namespace == control.namespace ? tid : TID_NONE;
-}
-
-CORE_INLINE struct dentry *dentry_of_inode(struct inode *inode)
-{
-	u64 link = (u64)BPF_CORE_READ(inode, i_dentry.first);
-
-	if (!link)
-		return NULL;
-	if (HAS_FIELD(dentry, d_alias))
-		return (void *)(link - OFFSET_OF(dentry, d_alias));
-	if (HAS_FIELD(dentry___old, d_u.d_alias))
-		return (void *)(link - OFFSET_OF(dentry___old, d_u.d_alias));
-	return NULL;
 }
 
 /* If the lock lies inside an inode, that inode's page cache points back to it. */

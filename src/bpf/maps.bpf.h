@@ -24,7 +24,8 @@ struct bpf_control control SEC(".data") __attribute__((aligned(64)));
 
 /* How long a queue had been throttled when a wait on it began. */
 struct throttle_mark {
-	u64 queue;
+	u64 queue; /* or NOT_IN_QUOTA, and then `open_since_ns` says whether its class was held back
+		    */
 	u64 time_ns;
 	u64 closed_ns;
 	u64 open_since_ns;
@@ -70,6 +71,8 @@ struct slot {
 	u32 sent_holder_tid;
 	u64 reclaim_since_ns; /* 0 outside reclaim */
 	u64 dirty_mark;
+	u64 faulted_mapping; /* of the last fault on a file, and its fault_number */
+	u64 fault_number;
 	struct totals totals;
 	u64 uncounted_exec_ns; /* sum_exec_runtime at the start, plus slices outside the window */
 	u64 serial;

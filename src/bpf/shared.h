@@ -59,6 +59,7 @@ struct bpf_control {
 	u32 followed_count; /* of the processes that this scan adds to the selection */
 	u32 followed[MAX_FOLLOWED];
 	bool throttled; /* some wait has been */
+	bool waited_in_io_uring;
 	struct wanted_cgroup {
 		u64 id;
 		bool v1;

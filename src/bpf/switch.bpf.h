@@ -110,7 +110,7 @@ CORE_INLINE u64 switch_out(struct task_struct *task, struct slot *slot, u8 state
 
 	repair_remember(slot, task);
 	if (state == STATE_PREEMPTED) {
-		throttle_start(&slot->throttle, task, now_ns);
+		throttle_start(&slot->throttle, task, true, now_ns);
 		waiter_add_here(&slot->preempted_on, ring, cpu);
 	}
 	return ran_ns;
@@ -169,9 +169,8 @@ CORE_INLINE u64 switch_in(struct task_struct *task, struct slot *slot, u64 now_n
 	return throttled_ns;
 }
 
-/* Sends what is new about a selected thread that leaves a CPU, and returns the switch's flags. */
-CORE_INLINE u8 describe_leaving(struct task_struct *task, struct slot *slot, u8 state, u64 ran_ns,
-				u64 now_ns)
+/* Every wait starts at a switch-out or a wakeup, so these are where a change is looked for. */
+CORE_INLINE void update_attrs(struct task_struct *task, struct slot *slot, u64 now_ns)
 {
 	u64 hash = task_attrs_hash(task);
 
@@ -179,6 +178,13 @@ CORE_INLINE u8 describe_leaving(struct task_struct *task, struct slot *slot, u8 
 		slot->attrs_hash = hash;
 		send_change(task, slot->tid, now_ns);
 	}
+}
+
+/* Sends what is new about a selected thread that leaves a CPU, and returns the switch's flags. */
+CORE_INLINE u8 describe_leaving(struct task_struct *task, struct slot *slot, u8 state, u64 ran_ns,
+				u64 now_ns)
+{
+	update_attrs(task, slot, now_ns);
 	if (!FINDS_OBJECTS)
 		return 0;
 	if (state_is_blocked(state) && !is_usurped(task, slot))
@@ -201,7 +207,7 @@ CORE_INLINE void wake(void *ctx, struct task_struct *task, struct slot *slot)
 
 	step_wakeup(&slot->clock, now_ns);
 	if (slot->clock.state != STATE_PREEMPTED)
-		throttle_start(&slot->throttle, task, now_ns);
+		throttle_start(&slot->throttle, task, false, now_ns);
 	if (!SENDS(events))
 		return;
 
@@ -211,6 +217,7 @@ CORE_INLINE void wake(void *ctx, struct task_struct *task, struct slot *slot)
 
 	if (!ring || is_usurped(task, slot))
 		return;
+	update_attrs(task, slot, now_ns);
 	if (task_cpu(task) == cpu)
 		waiter_add_here(&slot->woken_on, ring, cpu);
 	else

@@ -27,6 +27,16 @@ CORE_INLINE struct rq *task_rq(struct task_struct *task)
 	return task->se.cfs_rq->rq;
 }
 
+/* io_uring sets the I/O-wait flag while any request is open, even a read from an idle socket. */
+CORE_INLINE bool waits_in_io_uring(struct task_struct *task, u32 raw)
+{
+	if (!HAS_FIELD(task_struct, io_uring) || !(raw & TASK_INTERRUPTIBLE) || !task->io_uring)
+		return false;
+	if (task->bpf_storage && !control.waited_in_io_uring)
+		control.waited_in_io_uring = true;
+	return true;
+}
+
 /*
  * The state of a task that is off the CPU, or is leaving it without being preempted. The live state
  * is right where the tracepoint's argument is not: a pending signal cancels a sleep. It can already
@@ -41,7 +51,7 @@ CORE_INLINE u8 task_state(struct task_struct *task)
 	if (UNLIKELY(raw & (TASK_DEAD | TASK_STOPPED_OR_TRACED)))
 		return raw & TASK_DEAD ? STATE_DEAD : STATE_STOPPED;
 	if (UNLIKELY(BPF_CORE_READ_BITFIELD(task, in_iowait)))
-		return STATE_IOWAIT;
+		return waits_in_io_uring(task, raw) ? STATE_SLEEP : STATE_IOWAIT;
 	if (UNLIKELY(raw & (TASK_UNINTERRUPTIBLE | TASK_RTLOCK_WAIT | TASK_FROZEN)) &&
 	    (raw & TASK_IDLE) != TASK_IDLE)
 		return STATE_UNINTERRUPTIBLE;

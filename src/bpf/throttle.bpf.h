@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "bpf/task.bpf.h"
+#include "bpf/budget.bpf.h"
 
 CORE_INLINE bool has_throttling(void)
 {
@@ -39,18 +39,27 @@ CORE_INLINE bool has_exact_throttling(void)
 
 #define READ_DIRECTLY(pointer, field) ((pointer)->field)
 
-/* A wait begins. */
-CORE_INLINE void throttle_start(struct throttle_mark *mark, struct task_struct *task, u64 now_ns)
+/* No queue has this address or this sum, so a wait with such a mark is never taken for still. */
+#define NOT_IN_QUOTA NEVER
+
+/* A wait begins. `queued` as in realtime_is_throttled. */
+CORE_INLINE void throttle_start(struct throttle_mark *mark, struct task_struct *task, bool queued,
+				u64 now_ns)
 {
 	if (!has_throttling())
 		return;
 
 	struct cfs_rq *queue = task->se.cfs_rq;
 
-	mark->queue = (u64)queue;
 	mark->time_ns = now_ns;
 	mark->carried_ns = 0;
-	THROTTLE_READ(mark, queue, READ_DIRECTLY);
+	if (quota_binds(task)) {
+		mark->queue = (u64)queue;
+		THROTTLE_READ(mark, queue, READ_DIRECTLY);
+	} else {
+		mark->queue = mark->closed_ns = NOT_IN_QUOTA;
+		mark->open_since_ns = realtime_is_throttled(task, queued);
+	}
 }
 
 COLD u64 throttle_growth(const struct throttle_mark *then, const struct throttle_mark *mark,
@@ -90,6 +99,8 @@ CORE_INLINE u64 throttle_so_far(const struct throttle_mark *then, struct task_st
 {
 	if (!has_throttling())
 		return 0;
+	if (then->queue == NOT_IN_QUOTA)
+		return then->carried_ns + budget_throttled_ns(then, task, now_ns);
 
 	struct cfs_rq *queue = task->se.cfs_rq;
 	struct throttle_mark mark;
@@ -137,7 +148,10 @@ CORE_INLINE void throttle_move(struct throttle_mark *mark, struct task_struct *t
 	struct cfs_rq *queue = (void *)throttle_queue_at(task, cpu);
 
 	mark->carried_ns = throttle_so_far(mark, task, now_ns, 0);
-	mark->queue = (u64)queue;
 	mark->time_ns = now_ns;
+	mark->open_since_ns = 0;
+	if (mark->queue == NOT_IN_QUOTA)
+		return;
+	mark->queue = (u64)queue;
 	THROTTLE_READ(mark, queue, BPF_CORE_READ);
 }

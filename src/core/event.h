@@ -94,8 +94,9 @@ enum event_flag {
 	EVF_BORN = 4,  /* EV_BEGIN: a new thread, even if its tid was seen before */
 	EVF_EXIT = 8,  /* EV_IRQ */
 	EVF_SOFT = 16, /* EV_IRQ: a softirq, whose number is the vector */
-	/* EV_SWITCH: `tid` blocks on the futex that its previous block was on. */
+	/* EV_SWITCH: `tid` blocks on the futex, or condition, that its previous block was on. */
 	EVF_SAME_FUTEX = 32,
+	EVF_ALL_ALONG = 64, /* EV_BEGIN: the thread has lived, unseen, since the window opened */
 };
 
 enum waker_kind {

@@ -309,7 +309,7 @@ void states_begin(struct model *model, const struct event *event)
 	if (event->flags & EVF_UNTRACED)
 		return;
 	/* In a live source a thread joins when it is selected; in an import it was there before. */
-	if (!thread->traced && (born || model->info->start_ns))
+	if (!thread->traced && (born || model->info->start_ns) && !(event->flags & EVF_ALL_ALONG))
 		threads_trace(model, thread, event->time_ns, STATE_UNKNOWN);
 	else if (!thread->traced)
 		threads_discover(model, thread);

@@ -111,11 +111,13 @@ static struct error *write_recording(const struct snapshots *snapshots, const ch
 	struct source_info info = *snapshots->model->info;
 
 	info.start_ns = snapshots->past->now_ns;
-	info.features &= ~(FEATURE_STACKS | FEATURE_ESTIMATES);
+	info.features &= ~FEATURE_ESTIMATES;
 
 	struct recording_writer *writer = recording_writer_open(fd, &info);
-	struct error *error = write_events(snapshots, note, &writer->sink);
+	struct text_definer definer = text_definer_over(snapshots->model, &writer->sink);
+	struct error *error = write_events(snapshots, note, &definer.sink);
 
+	map_free(&definer.defined);
 	if (!error)
 		error = recording_writer_finish(writer);
 	kept->bytes = writer->bytes;

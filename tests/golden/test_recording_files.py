@@ -8,9 +8,20 @@ import subprocess
 import pytest
 
 import swy
+from events import Events
 from harness import DATA, MS, SCHEDWHY, US, lines, named, report, run, stat
 
 SAMPLE = DATA / "truth-v1.swy"
+
+
+def test_the_sample_of_version_2_opens_whole():
+    result = stat("-i", DATA / "objects-v2.swy")
+    assert result["lost_events"] == 0 and not [note for note in result["notes"] if "recording" in note]
+    events = Events(DATA / "objects-v2.swy")
+    mutex, client = events.blocks_of("mutex", "futex")[0], events.blocks_of("client-epoll", "poll")[0]
+    assert (mutex.object.kind, mutex.object.name, mutex.holder) == ("lock", "first_mu", "objects")
+    assert (client.via, client.ready.flags) == ("network", {"opened"})
+    assert client.ready.name.startswith("tcp 127.0.0.1:")
 
 
 def test_the_sample_of_version_1_opens_whole():
@@ -166,6 +177,16 @@ def test_an_excerpt_keeps_the_rivals_and_drops_the_rest(tmp_path):
     (app,) = report("explain", "-i", part)["threads"]
     behind = [(rival["comm"], rival["time_ns"]) for rival in app["waited_behind"]]
     assert behind == [("first", 300 * US), ("second", 100 * US)]
+
+
+def test_an_excerpt_keeps_the_threads_that_an_import_first_mentions_later(tmp_path):
+    whole, cut = DATA / "imports" / "trace-v7.dat", ("--from", "10ms", "--to", "100ms")
+    run("record", "-i", whole, *cut, "-o", tmp_path / "part.swy")
+    ours, theirs = (
+        {(row["tid"], row["wall_ns"], row["unknown_ns"] == row["wall_ns"]) for row in stat("-i", *how)["threads"]}
+        for how in ([tmp_path / "part.swy"], [whole, *cut])
+    )
+    assert ours == theirs and any(unseen for _, _, unseen in ours)
 
 
 def test_an_excerpt_of_a_real_trace_matches(tmp_path):

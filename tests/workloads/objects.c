@@ -523,6 +523,23 @@ static void io_uring(void)
 	usleep(100000);
 }
 
+static void spin_for(double seconds)
+{
+	struct timespec start, now;
+
+	clock_gettime(CLOCK_MONOTONIC, &start);
+	do
+		clock_gettime(CLOCK_MONOTONIC, &now);
+	while ((double)(now.tv_sec - start.tv_sec) + (double)(now.tv_nsec - start.tv_nsec) / 1e9 <
+	       seconds);
+}
+
+/* `argument` is the number of seconds. */
+static void spin(void)
+{
+	spin_for(strtod(argument, NULL));
+}
+
 int main(int count, char **arguments)
 {
 	static const struct {
@@ -533,7 +550,8 @@ int main(int count, char **arguments)
 		       { "tcp", tcp },	       { "unix", local },
 		       { "udp", udp },	       { "churn", churn },
 		       { "sync", sync_file },  { "mappers", mappers },
-		       { "touch", touch },     { "io_uring", io_uring } };
+		       { "touch", touch },     { "io_uring", io_uring },
+		       { "spin", spin } };
 
 	argument = count > 2 ? arguments[2] : "";
 	for (size_t i = 0; count > 1 && i < sizeof(scenes) / sizeof(scenes[0]); i++) {

@@ -409,6 +409,10 @@ static struct error *send_closing_notes(struct bpf_backend *bpf)
 			      "The kernel skipped the tracer %s; switches and wakeups among those "
 			      "were made up for from the threads' own counters.",
 			      text_count(skipped, "time").s));
+	if (bpf->control->waited_in_io_uring)
+		TRY(sink_note(bpf->sink,
+			      "Waits in io_uring are counted as sleep, not as I/O wait: they can "
+			      "be for storage, but also for an idle socket or pipe."));
 	if ((features & KERNEL_THROTTLING) && !(features & KERNEL_EXACT_THROTTLING) &&
 	    bpf->control->throttled)
 		TRY(sink_note(

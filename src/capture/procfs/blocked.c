@@ -13,6 +13,12 @@ static const struct wait_channel {
 	u8 reason;
 	bool waits_for_io; /* the function sets the kernel's I/O-wait flag */
 } wait_channels[] = {
+	{ "freezer_trap", REASON_FROZEN },
+	{ "refrigerator", REASON_FROZEN },
+	{ "io_cqring", REASON_IO_URING },
+	{ "io_uring", REASON_IO_URING },
+	{ "over_high", REASON_RECLAIM },
+	{ "reclaim_throttle", REASON_RECLAIM },
 	{ "futex", REASON_FUTEX },
 	{ "nanosleep", REASON_TIMED_SLEEP },
 	{ "poll", REASON_POLL },
@@ -54,7 +60,7 @@ static const struct wait_channel {
 	{ "bio_", REASON_DISK, true },
 	{ "blk_", REASON_DISK, true },
 	{ "rq_qos_wait", REASON_DISK, true },
-	{ "balance_dirty_pages", REASON_DISK, true },
+	{ "balance_dirty_pages", REASON_DIRTY_PAGES, true },
 };
 
 /* What the state alone says. */
@@ -92,7 +98,7 @@ struct block_kind block_refine(struct block_kind kind, const char *wchan)
 }
 
 /* Needs the right to attach a debugger, which wchan does not. */
-static u8 reason_of_syscall(struct task_id id)
+static u8 reason_of_syscall(struct task_id id, bool has_channel)
 {
 	char text[256], path[64], *rest;
 
@@ -101,6 +107,9 @@ static u8 reason_of_syscall(struct task_id id)
 	long number = strtol(text, &rest, 10);
 	u8 reason = rest == text ? REASON_UNKNOWN : syscall_reason(number);
 
+	/* A restarted futex or poll would have been told by its wait channel. */
+	if (has_channel && syscall_class(number) == CALL_RESTART)
+		return REASON_TIMED_SLEEP;
 	if (reason != SYSCALL_READS && reason != SYSCALL_WRITES)
 		return reason;
 	snprintf(path, sizeof(path), "/proc/%u/fd/%u", id.tid, (u32)strtoull(rest, NULL, 16));
@@ -140,7 +149,7 @@ static struct block_kind sample_block(struct block_sample *sample, struct task_i
 	if (stat->kernel_thread ||
 	    (by_channel.reason != REASON_UNKNOWN && by_channel.reason != REASON_DISK))
 		return by_channel;
-	kind.reason = reason_of_syscall(id);
+	kind.reason = reason_of_syscall(id, strlen(wchan) > 1);
 	return block_refine(kind, wchan);
 }
 

@@ -35,10 +35,27 @@ static void render(struct exporter *exporter)
 			 clock_ns(CLOCK_REALTIME));
 }
 
+/* Alerts take "throttled" for a quota, which binds neither deadline nor real-time threads. */
+static void keep_throttled_for_quotas(struct summary *threads)
+{
+	vec_each(row, &threads->rows) {
+		u64 *state_ns = row->totals.state_ns;
+		s16 prio = row->thread->attrs.prio;
+
+		if (prio == PRIO_NONE || prio >= 100)
+			continue;
+		state_ns[STATE_PREEMPTED] += state_ns[STATE_THROTTLED];
+		state_ns[STATE_THROTTLED] = 0;
+	}
+}
+
 static struct error *update(void *context)
 {
 	struct exporter *exporter = context;
 	AUTO_SUMMARY struct summary *threads = intervals_next(exporter->intervals);
+
+	keep_throttled_for_quotas(threads);
+
 	AUTO_SUMMARY struct summary *groups = summary_group(threads, exporter->series.by, 0);
 
 	series_set_add(&exporter->series, groups);

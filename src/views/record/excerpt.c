@@ -17,6 +17,7 @@ struct cutter {
 	bool clipped;  /* to some time */
 	bool opened;
 	bool closed;
+	struct map objects;	    /* that the excerpt mentions */
 	VEC(struct member) members; /* by thread index */
 	u32 waiters[MAX_CPUS];	    /* kept threads that wait for each CPU */
 };
@@ -30,6 +31,28 @@ static void emit(struct cutter *cutter, struct event event)
 static struct event event_of(enum event_kind kind, u64 time_ns, u32 tid, u16 cpu)
 {
 	return (struct event){ .time_ns = time_ns, .tid = tid, .cpu = cpu, .kind = kind };
+}
+
+/* An excerpt holds only the paths and addresses that its own threads waited for. */
+static void mention_object(struct cutter *cutter, u64 object)
+{
+	if (!object || map_find(&cutter->objects, object))
+		return;
+	map_slot(&cutter->objects, object, 1);
+	for (enum text_kind kind = TEXT_OBJECT; kind <= TEXT_OBJECT_SITE; kind++) {
+		const char *text = model_text(cutter->model, kind, object);
+
+		if (text && !cutter->error)
+			cutter->error = sink_put_text(cutter->public.out, 0, kind, object, text);
+	}
+}
+
+static void pass_text(struct cutter *cutter, const struct event *event)
+{
+	bool of_object = event->text.kind == TEXT_OBJECT || event->text.kind == TEXT_OBJECT_SITE;
+
+	if (!of_object || map_find(&cutter->objects, event->text.id))
+		emit(cutter, *event);
 }
 
 static struct member *member_of(struct cutter *cutter, const struct thread *thread)
@@ -85,6 +108,18 @@ static void count_waiter(struct cutter *cutter, const struct thread *thread)
 		cutter->waiters[member->queue_cpu]++;
 }
 
+static void emit_object(struct cutter *cutter, const struct thread *thread, u64 time_ns)
+{
+	struct present present = model_present(thread);
+	struct event event = event_of(EV_OBJECT, time_ns, thread->tid, CPU_NONE);
+
+	event.object.id = present.object;
+	event.object.holder_tid = present.holder_tid;
+	introduce(cutter, model_find(cutter->model, present.holder_tid), time_ns);
+	mention_object(cutter, present.object);
+	emit(cutter, event);
+}
+
 /* Starts to trace a thread in the state that the model has it in. */
 static void join(struct cutter *cutter, const struct thread *thread, u64 time_ns)
 {
@@ -101,8 +136,12 @@ static void join(struct cutter *cutter, const struct thread *thread, u64 time_ns
 	member_of(cutter, thread)->named &= !born;
 	if (!born)
 		introduce(cutter, thread, time_ns);
+	if (!born && present.object)
+		emit_object(cutter, thread, time_ns);
 	emit(cutter, begin);
 	introduce(cutter, thread, time_ns);
+	if (born && present.object)
+		emit_object(cutter, thread, time_ns);
 	if (present.waker.kind != WAKER_UNKNOWN) {
 		struct event wakeup = event_of(EV_WAKEUP, time_ns, thread->tid, CPU_NONE);
 
@@ -199,6 +238,8 @@ static u32 actor_of(const struct event *event)
 {
 	if (event->kind == EV_WAKEUP)
 		return event->wakeup.waker.tid;
+	if (event->kind == EV_OBJECT)
+		return event->object.holder_tid;
 	return event->kind == EV_MIGRATE ? event->migrate.by_tid : TID_NONE;
 }
 
@@ -210,6 +251,9 @@ static void pass_about_thread(struct cutter *cutter, const struct event *event,
 	if (!keeps_mentioned(cutter, thread))
 		return;
 	introduce(cutter, model_find(cutter->model, actor_of(event)), event->time_ns);
+	if (event->kind == EV_OBJECT || event->kind == EV_WAKEUP)
+		mention_object(cutter,
+			       event->kind == EV_OBJECT ? event->object.id : event->wakeup.object);
 	if (!birth)
 		introduce(cutter, thread, event->time_ns);
 	emit(cutter, *event);
@@ -265,7 +309,8 @@ static void pass(struct cutter *cutter, const struct event *event)
 static bool is_timed(const struct event *event)
 {
 	const u32 untimed = BIT(EV_NAME) | BIT(EV_ATTRS) | BIT(EV_COUNTERS) | BIT(EV_ESTIMATE) |
-			    BIT(EV_TOTALS) | BIT(EV_TEXT) | BIT(EV_QUOTA) | BIT(EV_CPU_TIMES);
+			    BIT(EV_OBJECT) | BIT(EV_TOTALS) | BIT(EV_TEXT) | BIT(EV_QUOTA) |
+			    BIT(EV_CPU_TIMES);
 
 	return !(untimed & BIT(event->kind));
 }
@@ -297,7 +342,9 @@ static struct error *cutter_put(struct sink *sink, const struct event *events, s
 		if (is_timed(event))
 			TRY(cross_edges(cutter, event->time_ns));
 		TRY(sink_put(&cutter->model->sink, event));
-		if (event->kind == EV_TEXT || event->kind == EV_QUOTA)
+		if (event->kind == EV_TEXT)
+			pass_text(cutter, event);
+		else if (event->kind == EV_QUOTA)
 			emit(cutter, *event);
 		else if (cutter->opened && !cutter->closed &&
 			 !(cutter->clipped && counts_whole_trace))
@@ -324,11 +371,32 @@ struct excerpt *excerpt_new(struct model *model)
 	return &cutter->public;
 }
 
+/* An imported trace may first mention a thread after the window, in which it lived all the same. */
+static void join_latecomers(struct cutter *cutter)
+{
+	const struct window *window = &cutter->model->window;
+
+	model_each_thread(thread, cutter->model) {
+		struct event begin = event_of(EV_BEGIN, window->to_ns, thread->tid, CPU_NONE);
+
+		if (!thread->selected || is_kept(cutter, thread) ||
+		    thread->begin_ns >= window->to_ns ||
+		    (thread->ended && thread->end_ns <= window->to_ns))
+			continue;
+		begin.flags = EVF_ALL_ALONG;
+		begin.begin.parent_tid = TID_NONE;
+		introduce(cutter, thread, window->to_ns);
+		emit(cutter, begin);
+	}
+}
+
 struct error *excerpt_finish(struct excerpt *excerpt)
 {
 	struct cutter *cutter = container_of(excerpt, struct cutter, public);
 
-	if (cutter->opened && !cutter->closed)
+	if (cutter->closed)
+		join_latecomers(cutter);
+	else if (cutter->opened)
 		close_window(cutter, cutter->model->now_ns);
 	return TAKE(cutter->error);
 }
@@ -341,6 +409,7 @@ void excerpt_free(struct excerpt *excerpt)
 	struct cutter *cutter = container_of(excerpt, struct cutter, public);
 
 	error_free(cutter->error);
+	map_free(&cutter->objects);
 	vec_free(&cutter->members);
 	free(cutter);
 }
