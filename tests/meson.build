@@ -10,6 +10,7 @@ workloads = [
   'procession',
   'scene',
   'server',
+  'spans',
   'throng',
   'truth',
   'waits',

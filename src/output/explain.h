@@ -18,6 +18,9 @@ void waited_for_print(const struct output *out, const struct model *model,
 void explain_print_waits(const struct output *out, const struct model *model,
 			 const struct owner *who, u64 length_ns, const struct breakdown *behind,
 			 const waited_for_vec *list, const struct path *path);
+/* Where a thread waited, what ran meanwhile and where it was woken from. A stack may be 0. */
+void explain_print_code(const struct output *out, const struct model *model, u32 stack,
+			u32 waker_stack, const struct sample_set *samples);
 
 /* "40.0 ms at +0.010 s" */
 void say_stall_moment(strbuf *text, const struct model *model, const struct stall *stall);

@@ -189,17 +189,16 @@ static void print_frames(const struct output *out, const struct model *model, co
 		output_paragraph(out, title, text.at);
 }
 
-static void print_code(const struct output *out, const struct model *model,
-		       const struct stall *stall)
+void explain_print_code(const struct output *out, const struct model *model, u32 stack,
+			u32 waker_stack, const struct sample_set *samples)
 {
 	AUTO_VEC strbuf functions = { 0 };
 
-	print_frames(out, model, "    Waiting at       ", stall->stack);
-	say_hotspots(&functions, model, &stall->samples);
+	print_frames(out, model, "    Waiting at       ", stack);
+	say_hotspots(&functions, model, samples);
 	if (functions.len)
 		output_paragraph(out, "    Running in       ", functions.at);
-	if (state_is_blocked(stall->state))
-		print_frames(out, model, "    Woken from       ", stall->waker_stack);
+	print_frames(out, model, "    Woken from       ", waker_stack);
 }
 
 static void print_stall_causes(const struct output *out, const struct model *model,
@@ -224,7 +223,9 @@ static void print_stall_causes(const struct output *out, const struct model *mod
 				stall->state == STATE_RUNNING ? "    Spent in" : "    Held up by",
 				&whole, NULL, MAX_LINES);
 	}
-	print_code(out, model, stall);
+	explain_print_code(out, model, stall->stack,
+			   state_is_blocked(stall->state) ? stall->waker_stack : 0,
+			   &stall->samples);
 }
 
 void stall_print(const struct output *out, const struct model *model, const struct stall *stall,

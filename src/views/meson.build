@@ -6,6 +6,7 @@ view_names = [
   'cpus',
   'latency',
   'explain',
+  'requests',
   'stacks',
   'timeline',
   'top',

@@ -11,6 +11,7 @@ foreach name : [
   'fuzz_options',
   'fuzz_perfdata',
   'fuzz_recording',
+  'fuzz_spans',
   'fuzz_text',
 ]
   target = executable(

@@ -52,6 +52,10 @@ def test_man_pages_and_completions_are_there():
         assert any(share.glob(pattern)), pattern
 
 
+def test_the_header_is_there():
+    assert "SCHEDWHY_BEGIN" in (PREFIX / "include" / "schedwhy.h").read_text()
+
+
 def test_the_converters_are_found(installed, tmp_path):
     shutil.unpack_archive(DATA / "imports" / "lttng.tar.xz", tmp_path / "lttng")
     for trace in (DATA / "imports" / "trace-v7.dat", tmp_path / "lttng"):
