@@ -64,7 +64,8 @@ static struct error *check_text(struct input *input)
 		    !memcmp(input->at + refused[i].offset, refused[i].bytes, refused[i].size))
 			return error_new("%s", refused[i].refusal);
 	}
-	if (!memchr(input->at, 0, size) || memmem(input->at, size, "sched_switch: ", 14))
+	if (!memchr(input->at, 0, size) || memmem(input->at, size, "sched_switch: ", 14) ||
+	    input_starts(input, "# tracer: "))
 		return NULL;
 	if (*input->at == '\n')
 		return error_new(

@@ -53,6 +53,13 @@ bool trace_has_switches(const struct trace *trace)
 	return trace->has_switches;
 }
 
+struct error *trace_refuse(struct trace *trace, struct error *error)
+{
+	/* Once events have been delivered, it is too late for anything but a note. */
+	trace->has_switches &= trace->source.info.kind != NULL;
+	return error;
+}
+
 void trace_add_damaged(struct trace *trace)
 {
 	trace->damaged++;

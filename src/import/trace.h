@@ -14,6 +14,8 @@ struct hints {
 	bool per_task;	  /* events fire only in the traced tasks */
 	bool filtered;	  /* sched_switch had a filter on its tasks */
 	bool foreign_ids; /* perf ran in a pid namespace */
+	bool false_flags; /* a converter made up the interrupt flags */
+	u64 unread_lines; /* scheduler events that could not be read */
 };
 
 struct trace;
@@ -66,5 +68,7 @@ void trace_name_irq(struct trace *trace, u32 irq, const char *name, size_t size)
 void trace_name_parent(struct trace *trace, u32 pid, u32 parent_pid);
 PRINTF(2, 3) void trace_note(struct trace *trace, const char *format, ...);
 
+/* Returns `error`, which the reader then returns: it discredits the switches read so far. */
+MUST_USE struct error *trace_refuse(struct trace *trace, struct error *error);
 /* Whether any context switch has been added. */
 bool trace_has_switches(const struct trace *trace);

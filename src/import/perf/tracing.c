@@ -11,9 +11,9 @@
 
 /* libtraceevent trusts its input, so it sees only what has the shape of the kernel's fields. */
 #define WORD "(__[us][0-9]+|[a-z][a-zA-Z0-9_]*)"
-#define FIELD_PATTERN                                                          \
-	"^\tfield:(__(data|rel)_loc char\\[\\] " WORD "|(" WORD " ){1,4}" WORD \
-	"(\\[([0-9]{1,4}|[A-Z_]+)\\])?);"                                      \
+#define FIELD_PATTERN                                                                  \
+	"^\tfield:(__(data|rel)_loc char\\[\\] " WORD "|(" WORD " ){1,4}(\\* ?)?" WORD \
+	"(\\[([0-9]{1,4}|[A-Z_]+)\\])?);"                                              \
 	"\toffset:[0-9]{1,5};\tsize:[0-9]{1,5};(\tsigned:[01];)?$"
 
 struct walk {

@@ -20,26 +20,35 @@ static void append(strbuf *frames, const char *name, const char *end, bool kerne
 		      (int)min_u64(end - name, MAX_FRAME), name, kernel ? "_[k]" : "");
 }
 
-/* "ffffffff9fe5b038 __schedule+0x4f8 ([kernel.kallsyms])" */
+/* The " (file)" that ends a frame of perf's, or `end`. */
+static const char *find_file(const char *name, const char *end)
+{
+	for (const char *at = end - 2; end[-1] == ')' && at > name; at--) {
+		if (at[-1] == ' ' && at[0] == '(' && strchr("/[i", at[1]))
+			return at - 1;
+	}
+	return end;
+}
+
+/* "ffffffff9fe5b038 __schedule+0x4f8 ([kernel.kallsyms])", where -F can leave out the file. */
 static bool read_perf_frame(const char *text, const char *end, strbuf *frames)
 {
 	size_t digits = strspn(text, "0123456789abcdef");
 
-	if (!digits || digits > 16 || text[digits] != ' ' || end[-1] != ')')
+	if (!digits || digits > 16 || text[digits] != ' ')
 		return false;
 
-	const char *name = skip_blanks(text + digits), *file = end;
+	const char *name = skip_blanks(text + digits), *file = find_file(name, end);
 
-	while (--file > name &&
-	       !(file[0] == '(' && file[-1] == ' ' && file[1] && strchr("/[i", file[1])))
-		;
-	if (file <= name || memmem(text, file - text, ": ", 2))
+	/* An event's line can start with hexadecimal digits too, but it has a colon or a bar. */
+	if (memmem(text, file - text, ": ", 2) ||
+	    (file == end && (!frames || end[-1] == ':' || strstr(name, " |") || strchr(name, '='))))
 		return false;
 
-	bool kernel = (digits == 16 && starts_with(text, "ffff")) || starts_with(file, "([kernel");
+	bool kernel = (digits == 16 && starts_with(text, "ffff")) || starts_with(file, " ([kernel");
 
-	if (!starts_with(name, "[unknown]") || file[1] != '/') {
-		append(frames, name, file - 1, kernel);
+	if (!starts_with(name, "[unknown]") || !starts_with(file, " (/")) {
+		append(frames, name, file, kernel);
 		return true;
 	}
 

@@ -3,7 +3,8 @@
  *
  *   ftrace, trace-cmd    comm-tid (tgid) [cpu] flags seconds: event: payload
  *   latency format       comm-tid cpuflags microseconds : event: payload
- *   perf script          comm pid/tid [cpu] seconds: period system:event: payload
+ *   perf script          comm pid/tid [cpu] misc date time seconds: period system:event: payload
+ *   perf script -L       comm tid cpu seconds: system:event: payload
  */
 #include "import/text/line.h"
 
@@ -34,7 +35,7 @@ static u64 number_between(const char *at, const char *end)
 	return value;
 }
 
-static bool read_seconds(struct line *line, const char *point, const char *end)
+bool line_read_seconds(struct line *line, const char *point, const char *end)
 {
 	static const u32 scale[] = { 0,	    100000000, 10000000, 1000000, 100000,
 				     10000, 1000,      100,	 10,	  1 };
@@ -65,13 +66,13 @@ static bool read_time(struct line *line, const char *colon)
 		return line->time < unit;
 	}
 	if (digits > text && digits[-1] == '.')
-		return read_seconds(line, digits - 1, colon);
+		return line_read_seconds(line, digits - 1, colon);
 	line->time = digits;
 	line->counts_ticks = true;
 	return true;
 }
 
-static void read_event(struct line *line, const char *at)
+void line_read_event(struct line *line, const char *at)
 {
 	const char *after;
 
@@ -88,6 +89,7 @@ bool line_find_event(const char *text, const char *from, const char *end, struct
 {
 	line->task = text;
 	line->end = end;
+	line->bare_marker = false;
 	for (const char *colon; (colon = memchr(from, ':', end - from)); from = colon + 1) {
 		if (colon[1] == ' ' && read_time(line, colon) &&
 		    (line->time == text || line->time[-1] == ' ')) {
@@ -96,7 +98,7 @@ bool line_find_event(const char *text, const char *from, const char *end, struct
 			/* perf pads the name to the longest, which can be hundreds of columns. */
 			while (end - at > 8 && !memcmp(at, "        ", 8))
 				at += 8;
-			read_event(line, skip_blanks(at));
+			line_read_event(line, skip_blanks(at));
 			return true;
 		}
 	}
@@ -130,6 +132,18 @@ static enum context context_of(char flag)
 	return flag == 's' ? CONTEXT_SOFTIRQ : CONTEXT_THREAD;
 }
 
+bool line_is_flags(const char *flags, const char *end)
+{
+	return end - flags >= 3 && end - flags <= 7 && strchr(".dDbX", *flags);
+}
+
+void line_read_flags(struct line *line, const char *flags, const char *end)
+{
+	/* Some PREEMPT_RT kernels have a flag for lazy preemption before this one. */
+	line->context = context_of(flags[end - flags >= 7 || flags[2] == 'L' ? 3 : 2]);
+	line->blank_flags = *flags == '.' && line->context == CONTEXT_THREAD;
+}
+
 /* Four to seven flags, with the CPU before them in the latency format. */
 static const char *take_flags(struct line *line, const char *end)
 {
@@ -139,7 +153,7 @@ static const char *take_flags(struct line *line, const char *end)
 		word--;
 	for (flags = word; flags < end && is_digit(*flags);)
 		flags++;
-	if (word == line->task || end - flags < 3 || end - flags > 7 || !strchr(".dDbX", *flags))
+	if (word == line->task || !line_is_flags(flags, end))
 		return end;
 
 	const char *before = blanks_before(line->task, word);
@@ -148,8 +162,7 @@ static const char *take_flags(struct line *line, const char *end)
 		line->cpu = min_u64(number_between(word, flags), MAX_CPUS);
 	else if (before == line->task || before[-1] != ']')
 		return end;
-	/* Some PREEMPT_RT kernels have a flag for lazy preemption before this one. */
-	line->context = context_of(flags[end - flags >= 7 || flags[2] == 'L' ? 3 : 2]);
+	line_read_flags(line, flags, end);
 	return before;
 }
 
@@ -195,39 +208,104 @@ static bool take_perf_id(const char *start, const char **at, u32 *id)
 	return true;
 }
 
-static bool take_task(struct line *line, const char *at)
+/* Reads "tid" or "pid/tid". Digits that end a name, as in "migration/0", are neither. */
+static const char *take_perf_ids(struct line *line, const char *end)
 {
-	const char *start = line->task;
+	const char *start = line->task, *at = end;
+	u32 tid, pid = 0;
 
-	if (!line->perf) {
-		if (!take_number(start, &at, &line->tid) || !take_char(start, &at, '-'))
-			return false;
-	} else if (!take_perf_id(start, &at, &line->tid)) {
-		line->tid = TID_NONE; /* left out with -F */
-	} else if (take_char(start, &at, '/') && !take_perf_id(start, &at, &line->pid)) {
-		return false;
-	}
-	/* "<...>", "<1234>" and ":1234" stand for a name that is not known. */
-	if (*start != '<' && *start != ':')
-		line->comm_length = blanks_before(start, at) - start;
-	return true;
+	if (!take_perf_id(start, &at, &tid) ||
+	    (take_char(start, &at, '/') && !take_perf_id(start, &at, &pid)) ||
+	    (at > start && at[-1] != ' '))
+		return end;
+	line->tid = tid;
+	line->pid = pid;
+	return at;
+}
+
+/* Skips the date and the time of day, which end in a fraction of a second. */
+static const char *skip_time_of_day(const char *start, const char *end)
+{
+	const char *at = digits_before(start, end);
+	const ptrdiff_t length = strlen("2000-01-01 00:00:00.");
+
+	if (at - start < length || at[-1] != '.' || at[-4] != ':' || at[-7] != ':' ||
+	    at[-13] != '-')
+		return end;
+	return blanks_before(start, at - length);
+}
+
+/* Skips the letters for the bits of a record's `misc`, such as K for the kernel. */
+static const char *skip_misc(const char *start, const char *end)
+{
+	const char *at = end;
+
+	while (at > start && end - at < 3 && strchr("KUHGgMESp", at[-1]))
+		at--;
+
+	const char *before = blanks_before(start, at);
+
+	return at < end && before < at && before > start &&
+			       (before[-1] == ']' || is_digit(before[-1]))
+		       ? before
+		       : end;
+}
+
+/* With -L the CPU has no brackets. It is three columns wide, and a tid is at least five. */
+static const char *take_bare_cpu(struct line *line, const char *end)
+{
+	const char *at = end;
+	u32 cpu;
+
+	if (!take_number(line->task, &at, &cpu))
+		return end;
+
+	const char *before = blanks_before(line->task, at);
+	const char *tid = digits_before(line->task, before);
+
+	take_char(line->task, &tid, '-');
+	if (end - before != 4 || tid == before || before - blanks_before(line->task, tid) < 6)
+		return end;
+	line->cpu = cpu;
+	return before;
+}
+
+static const char *take_perf_columns(struct line *line, const char *end)
+{
+	const char *at = skip_misc(line->task, skip_time_of_day(line->task, end));
+	const char *before_cpu = take_cpu(line, at);
+
+	return take_perf_ids(line, before_cpu < at ? before_cpu : take_bare_cpu(line, at));
+}
+
+/* NULL if they are not ftrace's. */
+static const char *take_ftrace_columns(struct line *line, const char *end)
+{
+	const char *at = take_flags(line, end);
+
+	if (line->cpu == CPU_NONE)
+		at = take_cpu(line, at);
+	at = take_tgid(line, at);
+	if (line->cpu == CPU_NONE || !take_number(line->task, &at, &line->tid) ||
+	    !take_char(line->task, &at, '-'))
+		return NULL;
+	return at;
 }
 
 bool line_read_columns(struct line *line)
 {
-	const char *at = blanks_before(line->task, line->time);
+	const char *start = line->task, *at = blanks_before(start, line->time);
 
 	line->perf = starts_with(line->event, "PERF_RECORD_") ||
 		     memchr(line->event, ':', line->event_length);
+	line->tid = TID_NONE;
 	line->pid = 0;
 	line->cpu = CPU_NONE;
 	line->context = CONTEXT_UNKNOWN;
-	line->comm_length = 0;
-	if (!line->perf)
-		at = take_flags(line, at);
-	if (line->cpu == CPU_NONE)
-		at = take_cpu(line, at);
-	if (!line->perf)
-		at = take_tgid(line, at);
-	return take_task(line, at) && (line->perf || line->cpu != CPU_NONE);
+	line->blank_flags = false;
+	at = line->perf ? take_perf_columns(line, at) : take_ftrace_columns(line, at);
+	/* "<...>", "<1234>" and ":1234" stand for a name that is not known. */
+	line->comm_length =
+		at && *start != '<' && *start != ':' ? blanks_before(start, at) - start : 0;
+	return at;
 }

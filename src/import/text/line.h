@@ -9,6 +9,7 @@ struct line {
 	u64 time_ns;
 	bool counts_ticks; /* the time was a bare integer */
 	bool perf;	   /* the task is written as perf does it */
+	bool bare_marker;  /* `event` is the text of a marker */
 	const char *task;  /* the start of the line */
 	const char *time;
 	const char *event;
@@ -21,17 +22,30 @@ struct line {
 	u32 pid;
 	u16 cpu;
 	u8 context;
+	bool blank_flags; /* no flag is set, not even that for disabled interrupts */
 	size_t comm_length;
 };
 
-/* `text` has no blanks at either end, and a NUL at `end`. Finds the next time at or after `from`.
- */
+/* Moves `*start` past any indentation and quoting. Returns the new end, and writes a NUL there. */
+char *line_clean(char **start, char *end);
+
+/* Finds the next time at or after `from` in a cleaned line, and the event that follows it. */
 bool line_find_event(const char *text, const char *from, const char *end, struct line *line);
-/* Reads what stands before the time. */
+/* Reads the columns before the time. */
 bool line_read_columns(struct line *line);
 
-/* These fill in a blank tracepoint from the text after the event's name. */
-bool payload_read(const struct line *line, struct tracepoint *tp);
+/* Each of these does the work of both for one rarer layout of ftrace. */
+bool line_read_graph(const char *text, char *end, struct line *line);
+bool line_read_verbose(const char *text, const char *end, struct line *line);
+
+/* The parts that all layouts share. */
+bool line_read_seconds(struct line *line, const char *point, const char *end);
+void line_read_event(struct line *line, const char *at);
+bool line_is_flags(const char *flags, const char *end);
+void line_read_flags(struct line *line, const char *flags, const char *end);
+
+/* Fills in a blank tracepoint from the payload. Returns the text that is left over, or NULL. */
+const char *payload_read(const struct line *line, struct tracepoint *tp);
 /* Sets the kind too. For the records that perf script shows by name, such as PERF_RECORD_SWITCH. */
 bool payload_read_record(const struct line *line, struct tracepoint *tp);
 

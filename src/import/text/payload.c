@@ -1,6 +1,7 @@
 /*
- * Each syntax is a pattern. A space matches one or more, `*` anything, and `$` the end; text may
- * follow a pattern without `$`, since vendors add fields. Capitals are for the other task:
+ * Each syntax is a pattern. A space matches one or more spaces, and `*` matches anything. Text may
+ * follow a match, since vendors and tools add fields, but a pattern that ends in `$` is first tried
+ * against the whole line, as a name could imitate its end. Capitals are for the other task:
  *
  *   %c %C name    %t %T tid    %p %P priority    %g pid    %f from CPU    %u to CPU    %_ ignored
  *   %v value      %x value in hexadecimal        %s the kernel's state    %S the plugin's state
@@ -33,7 +34,7 @@ static const char *const patterns[TP_KIND_COUNT][7] = {
 	[TP_FORK] = { "comm=%C pid=%T child_comm=%c child_pid=%t",
 		      "parent_comm=%C parent_pid=%T child_comm=%c child_pid=%t",
 		      "parent %C:%T child %c:%t$" },
-	[TP_NEWTASK] = { "pid=%t comm=%c clone_flags=%x oom" },
+	[TP_NEWTASK] = { "pid=%t comm=%c clone_flags=%x oom", "pid=%t comm=%c clone_flags=%x (" },
 	[TP_EXEC] = { "filename=* pid=%t old_pid=%T$" },
 	[TP_RENAME] = { "pid=%t oldcomm=%C newcomm=%c oom_score_adj=",
 			"oldcomm=%C newcomm=%c oom_score_adj=" },
@@ -63,10 +64,17 @@ static const struct {
 	{ "LOST lost %v", TP_LOST },
 };
 
+/* How strictly a pattern is matched. */
+struct attempt {
+	size_t longest_name;
+	bool whole_line; /* `$` matches only at the end */
+};
+
 struct match {
 	struct tracepoint *tp;
 	const char *end;
-	size_t longest_name;
+	const char *rest; /* what follows the match */
+	struct attempt attempt;
 	u32 budget; /* of tries, so that no line takes long */
 };
 
@@ -116,7 +124,13 @@ static const char *read_field(struct tracepoint *tp, char code, const char *at)
 		tp->value = strtoull(at, (char **)&end, 16);
 		return end > at ? end : NULL;
 	}
+	/* The tracefs option `fields` prints each number twice: "0x78 (120)". */
+	if (at[0] == '0' && at[1] == 'x' && (end = strchr(at, ' ')) && end[1] == '(') {
+		end = read_decimal(end + 2, &tp->numbers[role_of(code)]);
+		return end && *end == ')' ? end + 1 : NULL;
+	}
 	if (code == 's' || code == 'S') {
+		end = at;
 		while (*end && *end != ' ' && *end != ')')
 			end++;
 		return states_parse(at, end - at, code == 'S', &tp->value) ? end : NULL;
@@ -146,11 +160,25 @@ static ptrdiff_t match_text(struct match *m, const char *rest, const char *at, s
 
 static bool match_name(struct match *m, enum role role, const char *rest, const char *at)
 {
-	ptrdiff_t length = match_text(m, rest, at, m->longest_name);
+	ptrdiff_t length = match_text(m, rest, at, m->attempt.longest_name);
 
 	if (length >= 0)
 		tracepoint_set_name(m->tp, role, at, length);
 	return length >= 0;
+}
+
+/* Whether a task in the plugin's form, ":12 [120]", ends within the length of a name. */
+static bool ends_a_task(const char *at)
+{
+	const char *limit = at + strnlen(at, COMM_SIZE);
+
+	for (; (at = memchr(at, ':', limit - at)); at++) {
+		size_t digits = strspn(at + 1, "0123456789");
+
+		if (digits && starts_with(at + 1 + digits, " ["))
+			return true;
+	}
+	return false;
 }
 
 static bool match(struct match *m, const char *pattern, const char *at)
@@ -161,8 +189,11 @@ static bool match(struct match *m, const char *pattern, const char *at)
 			pattern++;
 			at++;
 		}
-		if (!*pattern || *pattern == '$')
-			return !*pattern || at == m->end;
+		if (!*pattern || *pattern == '$') {
+			m->rest = at;
+			return !*pattern || at == m->end ||
+			       (!m->attempt.whole_line && !ends_a_task(at));
+		}
 		if (*pattern == '*')
 			return match_text(m, pattern + 1, at, m->end - at) >= 0;
 		if (*pattern != '%') {
@@ -178,31 +209,37 @@ static bool match(struct match *m, const char *pattern, const char *at)
 	}
 }
 
-static bool try_pattern(const char *pattern, const char *at, const char *end, size_t longest_name,
-			struct tracepoint *tp)
+static const char *try_pattern(const char *pattern, const char *at, const char *end,
+			       struct attempt attempt, struct tracepoint *tp)
 {
-	struct match m = { tp, end, longest_name, 256 };
+	struct match m = { .tp = tp, .end = end, .attempt = attempt, .budget = 256 };
 
 	if (match(&m, pattern, at))
-		return true;
+		return m.rest;
 	*tp = tracepoint_blank(tp->kind);
-	return false;
+	return NULL;
 }
 
-bool payload_read(const struct line *line, struct tracepoint *tp)
+const char *payload_read(const struct line *line, struct tracepoint *tp)
 {
-	for (size_t longest = COMM_SIZE - 1; longest <= LONG_NAME;
-	     longest += LONG_NAME - COMM_SIZE + 1) {
-		for (const char *const *pattern = patterns[tp->kind]; *pattern; pattern++) {
-			/* The plugin's form would take the word of Linux 2.6 for part of a name. */
-			if (**pattern == '%' && starts_with(line->payload, "task ") &&
-			    strstr(line->payload, ") ==> "))
-				continue;
-			if (try_pattern(*pattern, line->payload, line->end, longest, tp))
-				return true;
+	static const struct attempt attempts[] = { { COMM_SIZE - 1, true },
+						   { COMM_SIZE - 1, false },
+						   { LONG_NAME, true },
+						   { LONG_NAME, false } };
+	const char *rest = NULL;
+
+	for (size_t i = 0; !rest && i < ARRAY_SIZE(attempts); i++) {
+		for (const char *const *pattern = patterns[tp->kind]; !rest && *pattern;
+		     pattern++) {
+			/* The plugin's form would take the "task" of Linux 2.6 for part of a name.
+			 */
+			if (**pattern != '%' || !starts_with(line->payload, "task ") ||
+			    !strstr(line->payload, ") ==> "))
+				rest = try_pattern(*pattern, line->payload, line->end, attempts[i],
+						   tp);
 		}
 	}
-	return false;
+	return rest;
 }
 
 bool payload_read_record(const struct line *line, struct tracepoint *tp)
@@ -211,7 +248,8 @@ bool payload_read_record(const struct line *line, struct tracepoint *tp)
 
 	for (size_t i = 0; i < ARRAY_SIZE(records); i++) {
 		tp->value = records[i].value;
-		if (try_pattern(records[i].pattern, at, line->end, LONG_NAME, tp)) {
+		if (try_pattern(records[i].pattern, at, line->end,
+				(struct attempt){ LONG_NAME, true }, tp)) {
 			tp->kind = records[i].kind;
 			return true;
 		}

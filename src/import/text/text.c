@@ -2,11 +2,11 @@
 
 #include "import/text/frames.h"
 #include "import/text/line.h"
+#include "import/text/unread.h"
 
 #define MAX_LINE (64U << 10)	  /* longer ones are skipped */
 #define MAX_PREAMBLE (128U << 20) /* bytes before the first switch */
 #define LINES_PER_READ 2048
-#define SHOWN_BYTES 160
 #define MAX_TIMES 8 /* that are tried in one line: a name has room for a few that are false */
 
 struct text {
@@ -16,6 +16,7 @@ struct text {
 	u64 line_number;
 	bool unfinished; /* this line has no newline */
 	bool html;
+	bool in_script; /* in HTML, the lines around this one are events */
 	bool trace_cmd;
 	bool atrace;
 
@@ -23,11 +24,13 @@ struct text {
 	strbuf frames;
 
 	u64 overwritten; /* as the header says; still to be reported */
-	u64 unreadable;
-	u64 first_unreadable;
-	char *example;
+	struct unread unread;
 	bool cut;
-	const char *refusal; /* what to say if no switch is found */
+
+	/* To recognise the differences that `perf script --deltatime` prints for times. */
+	u64 previous_ns;
+	u64 events;
+	u64 small_steps_back;
 };
 
 static void release_held(struct text *text)
@@ -45,10 +48,10 @@ static void count_unreadable(struct text *text, const char *at)
 {
 	if (text->unfinished) {
 		text->cut = true;
-	} else if (!text->unreadable++) {
-		text->first_unreadable = text->line_number;
-		text->example = xstrndup(at, SHOWN_BYTES);
+		return;
 	}
+	unread_add(&text->unread, text->line_number, at);
+	text->reader.hints.unread_lines++;
 }
 
 static void name_the_format(struct text *text, const struct line *line)
@@ -69,7 +72,15 @@ static void add_event(struct text *text, const struct line *line, struct tracepo
 	if (text->overwritten)
 		trace_add_loss(text->trace, line->cpu, line->time_ns, text->overwritten);
 	text->overwritten = 0;
-	tp->time_ns = line->time_ns;
+	text->in_script = true;
+	text->events++;
+	text->small_steps_back += line->perf && line->time_ns < text->previous_ns &&
+				  line->time_ns && line->time_ns < 10 * NS_PER_MS;
+	text->previous_ns = line->time_ns;
+	/* Times that were aligned to the first event start at zero, which stands for no time. */
+	tp->time_ns = line->time_ns ?: tp->kind != TP_PERF_COMM && tp->kind != TP_PERF_FORK;
+	/* The kernel switches with interrupts disabled, so a converter made these flags up. */
+	text->reader.hints.false_flags |= tp->kind == TP_SWITCH && line->blank_flags;
 	tp->cpu = line->cpu;
 	tp->context = line->context;
 	tp->current = line->tid;
@@ -97,60 +108,81 @@ static void add_event(struct text *text, const struct line *line, struct tracepo
 
 static bool is_scheduler_event(enum tracepoint_kind kind)
 {
-	return kind >= TP_SWITCH && kind <= TP_MIGRATE;
+	return kind >= TP_SWITCH && kind <= TP_FORK;
 }
 
-/* False if the line is not of an event after all. */
-static bool read_event(struct text *text, struct line *line, enum tracepoint_kind kind)
+static void read_known_event(struct text *text, const struct line *line, enum tracepoint_kind kind)
 {
 	struct tracepoint tp = tracepoint_blank(kind);
+	const char *rest = kind != TP_NONE		    ? payload_read(line, &tp)
+			   : payload_read_record(line, &tp) ? line->end
+							    : NULL;
 
-	if (!line_read_columns(line))
-		return false;
-	if (line->counts_ticks) {
-		text->refusal =
-			"the trace's clock does not count nanoseconds (it is counter, uptime "
-			"or a cycle count); record again with the clock mono, boot or local";
-		return false;
-	}
 	release_held(text);
-	if (kind == TP_NONE ? payload_read_record(line, &tp) : payload_read(line, &tp))
+	if (rest)
 		add_event(text, line, &tp);
-	else if (is_scheduler_event(kind) || starts_with(line->event, "PERF_RECORD_SWITCH"))
+	/* Where a newline was lost, a second event follows the first. */
+	if (rest ? *rest && unread_has_event(rest)
+		 : is_scheduler_event(kind) || starts_with(line->event, "PERF_RECORD_SWITCH"))
 		count_unreadable(text, line->task);
-	return true;
 }
 
-static void read_other_event(struct text *text, struct line *line)
+static void read_other_event(struct text *text, const struct line *line)
 {
 	bool stack = starts_with(line->event, "<stack") || starts_with(line->event, "kernel_stack");
 
-	if (!stack || !line_read_columns(line) || line->cpu != text->held.cpu)
+	if (!stack || line->cpu != text->held.cpu)
 		release_held(text);
+	if (unread_has_event(line->event))
+		count_unreadable(text, line->task);
 	/* systrace ends with a dummy event at time zero. */
 	if (line->time_ns)
 		trace_add_time(text->trace, line->time_ns);
 }
 
-static bool read_any_event(struct text *text, const char *at, const char *end)
+static bool is_known(const struct line *line, enum tracepoint_kind kind)
+{
+	return kind != TP_NONE || starts_with(line->event, "PERF_RECORD_");
+}
+
+static void read_event(struct text *text, const struct line *line, enum tracepoint_kind kind)
+{
+	if (is_known(line, kind))
+		read_known_event(text, line, kind);
+	else
+		read_other_event(text, line);
+}
+
+/* False if the line holds no event. */
+static bool read_any_event(struct text *text, const char *at, char *end)
 {
 	const char *from = at;
 	struct line line;
 
 	for (int i = 0; i < MAX_TIMES && line_find_event(at, from, end, &line); i++) {
 		enum tracepoint_kind kind = tracepoint_kind_of(line.event, line.event_length);
+		bool known = is_known(&line, kind);
 
-		if (kind != TP_NONE || starts_with(line.event, "PERF_RECORD_")) {
-			if (read_event(text, &line, kind))
-				return true;
-		} else if (!line.counts_ticks && line.time > at && line.event - at > COMM_SIZE &&
-			   line_read_columns(&line)) {
-			read_other_event(text, &line);
+		from = line.event;
+		/* A name can imitate a time and an unknown event, but not beyond its own length. */
+		if ((!known && (line.time == at || line.event - at <= COMM_SIZE)) ||
+		    !line_read_columns(&line))
+			continue;
+		if (!line.counts_ticks) {
+			read_event(text, &line, kind);
 			return true;
 		}
-		from = line.event;
+		if (known)
+			text->unread.cause =
+				"the trace's clock does not count nanoseconds (it is counter, "
+				"uptime "
+				"or a cycle count), or trace-cmd was given --raw-ts; use the clock "
+				"mono, boot or local";
 	}
-	return false;
+	if (!line_read_graph(at, end, &line) && !line_read_verbose(at, end, &line))
+		return false;
+	read_event(text, &line, tracepoint_kind_of(line.event, line.event_length));
+	return true;
 }
 
 /* "CPU:1 [LOST 5 EVENTS]", "CPU:1 [5 EVENTS DROPPED]", and both without a number. */
@@ -186,40 +218,20 @@ static void read_comment(struct text *text, const char *at)
 	}
 }
 
-static const char *refusal_for(const char *at)
-{
-	if (strstr(at, "sched_switch: {"))
-		return "this is babeltrace's text; pass the trace's folder instead";
-	if (strstr(at, "sch delay") || strstr(at, "Runtime ms") || strstr(at, " sched-in "))
-		return "this is a report of `perf sched`; pass the perf.data that it came from";
-	return NULL;
-}
-
-static bool mentions_event(const char *at)
-{
-	static const char *const marks[] = {
-		"sched_switch: ",	"sched_waking: ", "sched_wakeup: ", "sched_wakeup_new: ",
-		"sched_migrate_task: ", " prev_state=",	  " next_prio="
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(marks); i++) {
-		if (strstr(at, marks[i]))
-			return true;
-	}
-	return false;
-}
-
 static void read_other_line(struct text *text, const char *at)
 {
 	const char *loss = strstr(at, "CPU:");
 
-	release_held(text);
+	text->in_script &= !strstr(at, "</script>");
 	if (*at == '#') {
+		release_held(text);
 		text->atrace |= starts_with(at, "# TRACE:");
 		read_comment(text, at);
 	} else if (loss && (loss == at || loss[-1] == ' ') && strstr(loss, "EVENTS")) {
+		release_held(text);
 		read_loss(text, loss + strlen("CPU:"));
-	} else if (!text->html && mentions_event(at)) {
+	} else if ((!text->html || text->in_script) && unread_has_fields(at)) {
+		release_held(text);
 		count_unreadable(text, at);
 	}
 	if (text->reader.info.kind)
@@ -227,30 +239,32 @@ static void read_other_line(struct text *text, const char *at)
 	text->trace_cmd |= starts_with(at, "cpus=");
 	text->atrace |= starts_with(at, "TRACE:");
 	text->html |= !strncasecmp(at, "<!DOCTYPE html", 14) || starts_with(at, "<html");
-	text->refusal = text->refusal ?: refusal_for(at);
+	unread_find_cause(&text->unread, at);
 }
 
-/* Undoes what mail, editors and HTML do to a line. */
 static void read_line(struct text *text, char *at, char *end)
 {
-	for (char *tab = at; (tab = memchr(tab, '\t', end - tab));)
-		*tab = ' ';
-	while (end > at && (end[-1] == ' ' || end[-1] == '\r'))
-		end--;
+	end = line_clean(&at, end);
 	/* Early systrace keeps the trace in a JavaScript string. */
-	if (text->html && end - at >= 3 && !memcmp(end - 3, "\\n\\", 3))
-		end -= 3;
-	*end = 0;
-	if (starts_with(at, "\xef\xbb\xbf"))
-		at += 3;
-	while (*at == ' ' || *at == '>')
-		at++;
+	if (text->html && end - at >= 3 && !strcmp(end - 3, "\\n\\"))
+		*(end -= 3) = 0;
 	if (at == end)
 		release_held(text);
-	else if (frames_read(at, end, text->held.kind == TP_NONE ? NULL : &text->frames))
-		return;
-	else if (!read_any_event(text, at, end))
+	else if (!frames_read(at, end, text->held.kind == TP_NONE ? NULL : &text->frames) &&
+		 !read_any_event(text, at, end))
 		read_other_line(text, at);
+}
+
+static void skip_long_line(struct text *text)
+{
+	char *at = (char *)text->input->at;
+
+	at[MAX_LINE - 1] = 0;
+	if (!text->html && unread_has_event(at)) {
+		unread_add(&text->unread, text->line_number + 1, at);
+		text->reader.hints.unread_lines++;
+	}
+	input_consume(text->input, MAX_LINE);
 }
 
 /* Old Macs, and some terminal logs, end lines with a carriage return alone. */
@@ -271,7 +285,7 @@ static bool next_line(struct text *text)
 	while (!(end = find_line_end(input)) && input_ready(input) < MAX_LINE && !input->ended)
 		input_fill(input, input_ready(input) + 1);
 	if (!end && input_ready(input) >= MAX_LINE) {
-		input_consume(input, MAX_LINE);
+		skip_long_line(text);
 		return true;
 	}
 	if (!input_ready(input))
@@ -285,15 +299,7 @@ static bool next_line(struct text *text)
 
 static struct error *explain_failure(struct text *text)
 {
-	if (text->refusal)
-		return error_new("%s", text->refusal);
-	if (text->unreadable) {
-		AUTO_FREE char *example = text_clean(text->example);
-
-		return error_new(
-			"no switch could be read; line %llu is in an unsupported syntax: %s",
-			text->first_unreadable, example);
-	}
+	TRY(unread_error(&text->unread));
 	if (!text->reader.done)
 		return error_new("no sched_switch event in the first %u MB", MAX_PREAMBLE >> 20);
 	if (text->reader.info.kind)
@@ -315,6 +321,10 @@ static struct error *text_read(struct reader *reader, struct trace *trace)
 		release_held(text);
 		TRY(input_take_error(text->input));
 	}
+	if (text->small_steps_back > 1 && text->small_steps_back * 5 > text->events)
+		return trace_refuse(
+			trace, error_new("the times go back and forth, as those of `perf script "
+					 "--deltatime` do; print the events again without it"));
 	if (!trace_has_switches(trace) && (reader->done || text->input->offset > MAX_PREAMBLE))
 		return explain_failure(text);
 	return NULL;
@@ -324,12 +334,7 @@ static void text_finish(struct reader *reader, struct trace *trace)
 {
 	struct text *text = container_of(reader, struct text, reader);
 
-	if (text->unreadable)
-		trace_note(trace,
-			   "Could not read %s that looked like scheduler events. The first is line "
-			   "%llu: %s",
-			   text_count(text->unreadable, "line").s, text->first_unreadable,
-			   text->example);
+	unread_note(&text->unread, trace);
 	if (text->cut)
 		trace_note(trace, "The last line (%llu) is cut short and was left out.",
 			   text->line_number);
@@ -341,7 +346,7 @@ static void text_close(struct reader *reader)
 
 	input_close(text->input);
 	vec_free(&text->frames);
-	free(text->example);
+	free(text->unread.first_line);
 	free(text);
 }
 
