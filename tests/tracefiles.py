@@ -3,7 +3,7 @@
 import struct
 from collections import namedtuple
 
-from harness import MS, S
+from harness import MS, S, stat
 
 Switch = namedtuple("Switch", "ms cpu prev state next")
 Waking = namedtuple("Waking", "ms cpu current tid flags", defaults=[0])
@@ -41,6 +41,14 @@ STORY_MS = {11: (55, 5, 0, 20, 0, 0), 12: (68, 2, 0, 0, 20, 10), 13: (55, 0, 45,
 def milliseconds(result):
     """A `stat` result in the form of STORY_MS."""
     return {row["tid"]: tuple((row[key] or 0) / MS for key in COLUMNS) for row in result["threads"]}
+
+
+def read(trace):
+    return stat("-i", "-", input=trace if isinstance(trace, bytes) else trace.encode())
+
+
+def notes(result):
+    return " ".join(result["notes"])
 
 
 def time_of(event):

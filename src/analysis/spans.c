@@ -200,8 +200,9 @@ static bool may_lose_markers(const struct span_collector *collector, const struc
 {
 	const char *kind = collector->model->info->kind;
 
-	return event->kind == EV_LOST ? !kind || strcmp(kind, "bpf") != 0
-				      : event->marker.phase == MARKER_LOST;
+	return event->kind == EV_LOST
+		       ? !tid_is_thread(event->tid) && (!kind || strcmp(kind, "bpf") != 0)
+		       : event->marker.phase == MARKER_LOST;
 }
 
 static void on_event(struct observer *observer, const struct event *event)

@@ -8,19 +8,22 @@
 #define LTTNG_PRIO_OFFSET 100
 
 /* Indexes of a class's payload members. */
-struct class
-{
+struct ctf_class {
 	bool known;
 	enum tracepoint_kind kind;
 	int roles[ROLE_COUNT];
 	int cpu; /* these three are in perf's CTF */
 	int flags;
 	int current;
+	u32 marker_name;
 };
 
-struct stream {
+struct ctf_stream {
+	bool known;
+	bool user_space;
 	bool has_cpu;
 	u32 cpu;
+	int64_t offset_ns; /* of its clock, from the Unix epoch */
 };
 
 void ctf_events_free(struct ctf_events *events)
@@ -64,13 +67,12 @@ static enum encoding lttng_encoding(const bt_trace *trace, u32 kernel)
 }
 
 static void describe(struct ctf_events *events, const bt_stream *stream,
-		     const bt_clock_class *clock)
+		     const bt_clock_class *clock, int64_t offset_ns)
 {
 	const bt_trace *trace = bt_stream_borrow_trace_const(stream);
 	struct source_info *info = &events->reader->info;
 	AUTO_FREE char *tracer = text_of(trace, "tracer_name");
 	const char *clock_name = bt_clock_class_get_name(clock);
-	int64_t offset_ns = 0;
 
 	events->described = true;
 	events->lttng = tracer && starts_with(tracer, "lttng");
@@ -78,8 +80,6 @@ static void describe(struct ctf_events *events, const bt_stream *stream,
 	info->kernel = text_of(trace, events->lttng ? "kernel_release" : "release");
 	info->machine = text_of(trace, "machine");
 	info->clock = clock_name ? xstrndup(clock_name, 64) : NULL;
-	if (bt_clock_class_cycles_to_ns_from_origin(clock, 0, &offset_ns))
-		bt_current_thread_clear_error();
 	info->realtime_offset_ns = offset_ns;
 	if (events->lttng)
 		events->reader->hints.encoding =
@@ -87,12 +87,12 @@ static void describe(struct ctf_events *events, const bt_stream *stream,
 }
 
 /* In the trace's own clock. NEVER if it is out of range. */
-static u64 time_of(const struct ctf_events *events, const bt_clock_snapshot *snapshot)
+static u64 time_of(const struct ctf_stream *stream, const bt_clock_snapshot *snapshot)
 {
 	int64_t ns;
 
 	if (!bt_clock_snapshot_get_ns_from_origin(snapshot, &ns))
-		return (u64)ns - events->reader->info.realtime_offset_ns;
+		return (u64)ns - stream->offset_ns;
 	bt_current_thread_clear_error();
 	return NEVER;
 }
@@ -117,7 +117,7 @@ static const bt_field *member(const bt_field *payload, int index)
 		       : bt_field_structure_borrow_member_field_by_index_const(payload, index);
 }
 
-static void learn_member(struct class *class, const char *name, int index)
+static void learn_member(struct ctf_class *class, const char *name, int index)
 {
 	enum role role = tracepoint_role_of(class->kind, name);
 
@@ -134,9 +134,24 @@ static void learn_member(struct class *class, const char *name, int index)
 		class->roles[ROLE_PID] = index;
 }
 
-static const struct class *class_of(struct ctf_events *events, const bt_event_class *event_class)
+static enum tracepoint_kind kind_of(const char *name, bool user_space)
 {
-	struct class *class = map_slot(&events->classes, (uintptr_t)event_class, sizeof(*class));
+	/* The tracer describes each process and its libraries with events of its own. */
+	if (user_space)
+		return starts_with(name, "lttng_ust_statedump:") ||
+				       starts_with(name, "lttng_ust_lib:")
+			       ? TP_NONE
+			       : TP_USER_EVENT;
+	if (strchr(name, ':') && (starts_with(name, "probe") || starts_with(name, "sdt_")))
+		return TP_PROBE;
+	return tracepoint_kind_of(name, strlen(name));
+}
+
+static const struct ctf_class *class_of(struct ctf_events *events,
+					const bt_event_class *event_class, bool user_space)
+{
+	struct ctf_class *class =
+		map_slot(&events->classes, (uintptr_t)event_class, sizeof(*class));
 
 	if (class->known)
 		return class;
@@ -145,12 +160,19 @@ static const struct class *class_of(struct ctf_events *events, const bt_event_cl
 	const bt_field_class *payload =
 		bt_event_class_borrow_payload_field_class_const(event_class);
 
-	*class = (struct class){ .known = true, .cpu = ABSENT, .flags = ABSENT, .current = ABSENT };
-	if (name && payload)
-		class->kind = tracepoint_kind_of(name, strlen(name));
+	*class = (struct ctf_class){
+		.known = true, .cpu = ABSENT, .flags = ABSENT, .current = ABSENT
+	};
+	if (name && (payload || user_space))
+		class->kind = kind_of(name, user_space);
+	if (class->kind >= TP_PROBE)
+		class->marker_name =
+			markers_name_probe(trace_markers(events->trace), name, strlen(name));
 	for (int role = 0; role < ROLE_COUNT; role++)
 		class->roles[role] = ABSENT;
-	for (u64 i = 0; class->kind && i < bt_field_class_structure_get_member_count(payload); i++)
+	for (u64 i = 0;
+	     class->kind && !user_space && i < bt_field_class_structure_get_member_count(payload);
+	     i++)
 		learn_member(
 			class,
 			bt_field_class_structure_member_get_name(
@@ -159,7 +181,7 @@ static const struct class *class_of(struct ctf_events *events, const bt_event_cl
 	return class;
 }
 
-static void read_payload(struct ctf_events *events, const struct class *class,
+static void read_payload(struct ctf_events *events, const struct ctf_class *class,
 			 const bt_field *payload, struct tracepoint *tp)
 {
 	u32 number;
@@ -192,45 +214,69 @@ static void restore_priorities(struct tracepoint *tp)
 	tp->other_prio = (s32)((u32)tp->other_prio + LTTNG_PRIO_OFFSET);
 }
 
-static struct stream *stream_of(struct ctf_events *events, const bt_stream *stream)
+static struct ctf_stream *stream_of(struct ctf_events *events, const bt_stream *stream)
 {
-	return map_slot(&events->streams, (uintptr_t)stream, sizeof(struct stream));
+	struct ctf_stream *known = map_slot(&events->streams, (uintptr_t)stream, sizeof(*known));
+
+	if (known->known)
+		return known;
+
+	const bt_clock_class *clock = bt_stream_class_borrow_default_clock_class_const(
+		bt_stream_borrow_class_const(stream));
+	AUTO_FREE char *domain = text_of(bt_stream_borrow_trace_const(stream), "domain");
+
+	known->known = true;
+	known->user_space = domain && !strcmp(domain, "ust");
+	if (clock && bt_clock_class_cycles_to_ns_from_origin(clock, 0, &known->offset_ns))
+		bt_current_thread_clear_error();
+	if (clock && !known->user_space && !events->described)
+		describe(events, stream, clock, known->offset_ns);
+	return known;
 }
 
-static void add_event(struct ctf_events *events, const bt_message *message)
+/* It is there after `lttng add-context -u -t vtid`. */
+static void read_user_tid(const bt_event *event, struct tracepoint *tp)
+{
+	const bt_field *context = bt_event_borrow_common_context_field_const(event);
+
+	if (context)
+		read_number(bt_field_structure_borrow_member_field_by_name_const(context, "vtid"),
+			    &tp->current);
+}
+
+static u64 add_event(struct ctf_events *events, const bt_message *message)
 {
 	const bt_event *event = bt_message_event_borrow_event_const(message);
-	const bt_stream *stream = bt_event_borrow_stream_const(event);
-	const bt_clock_class *clock =
-		bt_message_event_borrow_stream_class_default_clock_class_const(message);
-	const struct class *class = class_of(events, bt_event_borrow_class_const(event));
-
-	if (!clock)
-		return;
-	if (!events->described)
-		describe(events, stream, clock);
-
+	const struct ctf_stream *stream = stream_of(events, bt_event_borrow_stream_const(event));
+	const struct ctf_class *class =
+		class_of(events, bt_event_borrow_class_const(event), stream->user_space);
 	struct tracepoint tp = tracepoint_blank(class->kind);
 
-	tp.time_ns = time_of(events, bt_message_event_borrow_default_clock_snapshot_const(message));
+	if (!bt_message_event_borrow_stream_class_default_clock_class_const(message))
+		return 0;
+	tp.time_ns = time_of(stream, bt_message_event_borrow_default_clock_snapshot_const(message));
 	if (class->kind == TP_NONE) {
-		trace_add_time(events->trace, tp.time_ns);
-		return;
+		if (!stream->user_space)
+			trace_add_other(events->trace, tp.time_ns, CPU_NONE, TID_NONE);
+		return tp.time_ns;
 	}
-
-	const struct stream *known = stream_of(events, stream);
-
-	if (known->has_cpu)
-		tp.cpu = min_u64(known->cpu, MAX_CPUS);
-	read_payload(events, class, bt_event_borrow_payload_field_const(event), &tp);
+	if (stream->has_cpu)
+		tp.cpu = min_u64(stream->cpu, MAX_CPUS);
+	if (stream->user_space)
+		read_user_tid(event, &tp);
+	else
+		read_payload(events, class, bt_event_borrow_payload_field_const(event), &tp);
 	if (events->lttng)
 		restore_priorities(&tp);
+	if (class->marker_name)
+		tp.value = class->marker_name;
 	trace_add(events->trace, &tp);
+	return tp.time_ns;
 }
 
 static void add_packet(struct ctf_events *events, const bt_packet *packet)
 {
-	struct stream *stream = stream_of(events, bt_packet_borrow_stream_const(packet));
+	struct ctf_stream *stream = stream_of(events, bt_packet_borrow_stream_const(packet));
 	const bt_field *context = bt_packet_borrow_context_field_const(packet);
 
 	stream->has_cpu =
@@ -241,9 +287,13 @@ static void add_packet(struct ctf_events *events, const bt_packet *packet)
 
 static void add_loss(struct ctf_events *events, const bt_stream *stream, u64 until_ns, u64 count)
 {
-	const struct stream *known = stream_of(events, stream);
+	const struct ctf_stream *known = stream_of(events, stream);
 
-	trace_add_loss(events->trace, known->has_cpu ? known->cpu : CPU_NONE, until_ns, count);
+	if (known->user_space)
+		events->user_losses++;
+	else
+		trace_add_loss(events->trace, known->has_cpu ? known->cpu : CPU_NONE, until_ns,
+			       count);
 }
 
 /* A packet only counts the events that were dropped since the end of the one before. */
@@ -256,20 +306,20 @@ static void add_discarded_events(struct ctf_events *events, const bt_message *me
 	if (bt_message_discarded_events_get_count(message, &count) !=
 	    BT_PROPERTY_AVAILABILITY_AVAILABLE)
 		count = 0;
-	if (events->described && bt_stream_class_discarded_events_have_default_clock_snapshots(
-					 bt_stream_borrow_class_const(stream)))
-		until_ns = time_of(
-			events, bt_message_discarded_events_borrow_end_default_clock_snapshot_const(
+	if (bt_stream_class_discarded_events_have_default_clock_snapshots(
+		    bt_stream_borrow_class_const(stream)))
+		until_ns =
+			time_of(stream_of(events, stream),
+				bt_message_discarded_events_borrow_end_default_clock_snapshot_const(
 					message));
 	add_loss(events, stream, until_ns, count);
 }
 
-void ctf_events_add(struct ctf_events *events, const bt_message *message)
+u64 ctf_events_add(struct ctf_events *events, const bt_message *message)
 {
 	switch (bt_message_get_type(message)) {
 	case BT_MESSAGE_TYPE_EVENT:
-		add_event(events, message);
-		break;
+		return add_event(events, message);
 	case BT_MESSAGE_TYPE_PACKET_BEGINNING:
 		add_packet(events, bt_message_packet_beginning_borrow_packet_const(message));
 		break;
@@ -283,4 +333,5 @@ void ctf_events_add(struct ctf_events *events, const bt_message *message)
 	default:
 		break;
 	}
+	return 0;
 }

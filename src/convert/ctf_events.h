@@ -14,7 +14,9 @@ struct ctf_events {
 	struct map streams;
 	bool described;
 	bool lttng;
+	u64 user_losses;
 };
 
-void ctf_events_add(struct ctf_events *events, const bt_message *message);
+/* Returns the time of an event, and 0 for other messages. */
+u64 ctf_events_add(struct ctf_events *events, const bt_message *message);
 void ctf_events_free(struct ctf_events *events);

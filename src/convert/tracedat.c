@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "convert/convert.h"
+#include "convert/dat_file.h"
 #include "import/formats.h"
 
 #define RECORDS_PER_READ 2048
@@ -79,6 +80,22 @@ static struct error *start(struct tracedat *dat)
 	return NULL;
 }
 
+/* The file has the kernel's symbols, unless they were hidden from the recorder. */
+static u32 read_caller(struct tracedat *dat, struct trace *trace, struct tep_record *record)
+{
+	struct tep_event *event = tep_find_event_by_record(dat->tep, record);
+	struct tep_format_field *field = event ? tep_find_field(event, "caller") : NULL;
+	unsigned long long address;
+
+	if (!field || field->offset < 0 || field->size > record->size - field->offset ||
+	    tep_read_number_field(field, record->data, &address))
+		return 0;
+
+	const char *function = tep_find_function(dat->tep, address);
+
+	return function ? trace_caller(trace, function, strlen(function)) : 0;
+}
+
 static void add_record(struct tracedat *dat, struct trace *trace, struct tep_record *record,
 		       u16 cpu)
 {
@@ -89,7 +106,8 @@ static void add_record(struct tracedat *dat, struct trace *trace, struct tep_rec
 		trace_add_loss(trace, cpu, record->ts,
 			       record->missed_events > 0 ? record->missed_events : 0);
 	if (id >= dat->formats.len || dat->formats.at[id].kind == TP_NONE) {
-		trace_add_time(trace, record->ts);
+		trace_add_other(trace, record->ts, cpu,
+				record->size >= 8 ? (u32)tep_data_pid(dat->tep, record) : TID_NONE);
 		return;
 	}
 
@@ -101,7 +119,9 @@ static void add_record(struct tracedat *dat, struct trace *trace, struct tep_rec
 		trace_add_damaged(trace);
 		return;
 	}
-	if (tp.kind >= TP_WAKING && tp.kind <= TP_MIGRATE &&
+	if (tp.kind == TP_BLOCKED_REASON)
+		tp.stack = read_caller(dat, trace, record);
+	if (((tp.kind >= TP_WAKING && tp.kind <= TP_MIGRATE) || tp.kind > TP_OTHER) &&
 	    tep_is_pid_registered(dat->tep, tp.current))
 		tracepoint_set_name(&tp, ROLE_OTHER_COMM,
 				    tep_data_comm_from_pid(dat->tep, tp.current), COMM_SIZE);
@@ -142,7 +162,8 @@ static void tracedat_close(struct reader *reader)
 	free(dat);
 }
 
-static struct error *open_buffer(struct tracecmd_input *handle, struct source **out)
+static struct error *open_buffer(struct tracecmd_input *handle, u64 next_offset,
+				 struct source **out)
 {
 	struct tracedat *dat = NEW(struct tracedat);
 
@@ -150,6 +171,7 @@ static struct error *open_buffer(struct tracecmd_input *handle, struct source **
 	dat->tep = tracecmd_get_tep(handle);
 	dat->reader = (struct reader){ .read = tracedat_read,
 				       .close = tracedat_close,
+				       .next_file_offset = next_offset,
 				       .disorder = 32768,
 				       .info.kind = xstrdup("trace.dat") };
 	return trace_open(&dat->reader, false, out);
@@ -163,21 +185,23 @@ struct error *convert_open(struct source **out)
 	fstat(STDIN_FILENO, &status);
 	TRY(confine(&(string_vec){}, 0));
 
-	struct tracecmd_input *handle = tracecmd_open_fd(STDIN_FILENO, TRACECMD_FL_LOAD_NO_PLUGINS);
+	u64 next_offset;
+	int fd = dat_file_prepare(STDIN_FILENO, status.st_size, &next_offset);
+	struct tracecmd_input *handle = tracecmd_open_fd(fd, TRACECMD_FL_LOAD_NO_PLUGINS);
 
 	if (!handle)
 		return error_new(
 			"this trace.dat is cut short, damaged or of a later version than 7 "
 			"(reading stopped near byte %lld of %lld)",
-			(long long)min_u64(lseek(STDIN_FILENO, 0, SEEK_CUR), status.st_size),
+			(long long)min_u64(lseek(fd, 0, SEEK_CUR), status.st_size),
 			(long long)status.st_size);
 
-	struct error *error = open_buffer(handle, out);
+	struct error *error = open_buffer(handle, next_offset, out);
 
 	/* `trace-cmd record -B` keeps events in buffers of their own. */
 	for (int i = 0; error && i < tracecmd_buffer_instances(handle); i++) {
 		struct tracecmd_input *instance = tracecmd_buffer_instance_handle(handle, i);
-		struct error *failure = instance ? open_buffer(instance, out) : NULL;
+		struct error *failure = instance ? open_buffer(instance, next_offset, out) : NULL;
 
 		if (instance && !failure)
 			error_free(TAKE(error));

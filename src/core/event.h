@@ -34,7 +34,7 @@ enum event_kind {
 	/*
 	 * `tid` is in `begin.state` now: it was just born, or was found in that state. `cpu` is
 	 * where it runs or is queued, if known. For a thread already traced, only an unknown state
-	 * changes.
+	 * changes, or an uninterruptible one that turns out to be I/O wait.
 	 */
 	EV_BEGIN = 4,
 	/* `tid` is traced no longer, and no final switch will come. */
@@ -46,8 +46,10 @@ enum event_kind {
 	EV_ATTRS = 7,
 	/* `tid` runs a new program. If `exec.old_tid` differs, that thread took over `tid`. */
 	EV_EXEC = 8,
-	/* Events of `cpu` (CPU_NONE: of any) were dropped. Send it as near `lost.from_ns` as can
-	   be. */
+	/*
+	 * Events of `cpu` (CPU_NONE: of any) were dropped. Send it as near `lost.from_ns` as can
+	 * be. With a `tid`, only that thread's switches are missing.
+	 */
 	EV_LOST = 9,
 	/* Switches of `tid` went unseen; its own kernel counters give the time since its last
 	   event. */
@@ -97,6 +99,7 @@ enum event_flag {
 	/* EV_SWITCH: `tid` blocks on the futex, or condition, that its previous block was on. */
 	EVF_SAME_FUTEX = 32,
 	EVF_ALL_ALONG = 64, /* EV_BEGIN: the thread has lived, unseen, since the window opened */
+	EVF_REPORTED = 128, /* EV_LOST of a thread: another event or a note reports this hole */
 };
 
 enum waker_kind {

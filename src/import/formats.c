@@ -37,12 +37,28 @@ static void add_number(struct format *format, const struct tep_format_field *sou
 		(struct format_number){ field.offset, min_u64(field.size, 4), place };
 }
 
+static void recognise_marker(struct format *format, struct tep_event *event)
+{
+	const struct tep_format_field *text = tep_find_field(event, "buf");
+
+	if (tep_find_field(event, "__probe_ip") || tep_find_field(event, "__probe_func")) {
+		format->kind = TP_PROBE;
+		snprintf(format->probe_name, sizeof(format->probe_name), "%s:%s", event->system,
+			 event->name);
+	} else if (!strcmp(event->name, "print") && text && (u32)text->offset <= MAX_PAYLOAD) {
+		format->kind = TP_OTHER;
+		format->min_size = format->marker_offset = text->offset;
+	}
+}
+
 struct format format_of(struct tep_event *event, bool big_endian)
 {
 	struct format format = { .kind = tracepoint_kind_of(event->name, strlen(event->name)),
 				 .big_endian = big_endian,
 				 .plain = !big_endian };
 
+	if (format.kind == TP_NONE)
+		recognise_marker(&format, event);
 	format.flags = field_of(&format, tep_find_common_field(event, "common_flags"), false);
 	add_number(&format, tep_find_common_field(event, "common_pid"),
 		   offsetof(struct tracepoint, current));
@@ -131,6 +147,18 @@ static __attribute__((noinline)) void decode_text(const struct format *format, e
 		tracepoint_set_name(tp, role, text, field.size);
 }
 
+static __attribute__((noinline)) void decode_marker(const struct format *format, const u8 *payload,
+						    size_t size, struct tracepoint *tp,
+						    struct markers *markers)
+{
+	if (format->kind == TP_PROBE)
+		tp->value =
+			markers_name_probe(markers, format->probe_name, strlen(format->probe_name));
+	else
+		markers_read_atrace(markers, (const char *)payload + format->marker_offset,
+				    size - format->marker_offset, tp);
+}
+
 bool format_decode(const struct format *format, const u8 *payload, size_t size,
 		   struct tracepoint *tp, struct trace *trace)
 {
@@ -149,5 +177,7 @@ bool format_decode(const struct format *format, const u8 *payload, size_t size,
 		else if (format->names[i].size)
 			decode_text(format, ROLE_COMM + i, payload, size, tp, trace);
 	}
+	if (format->kind >= TP_OTHER)
+		decode_marker(format, payload, size, tp, trace_markers(trace));
 	return true;
 }

@@ -28,13 +28,15 @@ struct format {
 	u32 number_count;
 	struct format_number numbers[ROLE_COMM + 1];
 	struct format_field names[ROLE_COUNT - ROLE_COMM];
+	u16 marker_offset;   /* where a marker's text starts */
+	char probe_name[96]; /* "system:event" */
 };
 
-/* The kind is TP_NONE for an event of no interest. */
+/* The kind is TP_NONE for an event of no interest, and TP_OTHER for trace_marker's. */
 struct format format_of(struct tep_event *event, bool big_endian);
 /* What the text that prints sched_switch reveals about its states. */
 enum encoding format_encoding(const char *text, size_t size);
 
-/* Fills in what the payload holds, `current` included. False if it is too short. */
+/* Fills in what the payload holds, with `current` and a marker's kind. False if it is too short. */
 bool format_decode(const struct format *format, const u8 *payload, size_t size,
 		   struct tracepoint *tp, struct trace *trace);

@@ -1,44 +1,32 @@
 #include "import/queue.h"
 
+#include <sys/mman.h>
+
 #define DAY_NS (86400 * NS_PER_S)
 #define LATEST_NS (1ULL << 62)
-
-/* The sorter carries a ticket: `tid` is a slot's number, and the first word the time it came with.
- */
-static struct error *take_sorted(struct sink *sink, const struct event *events, size_t count)
-{
-	struct queue *queue = container_of(sink, struct queue, sink);
-
-	vec_reserve(&queue->ready, queue->ready.len + count);
-
-	u32 *ready = queue->ready.at + queue->ready.len;
-
-	for (size_t i = 0; i < count; i++) {
-		if (events[i].time_ns != events[i].words[0])
-			queue->slots.at[events[i].tid].time_ns = events[i].time_ns;
-		ready[i] = events[i].tid;
-	}
-	queue->ready.len += count;
-	queue->released_ns = events[count - 1].time_ns;
-	return NULL;
-}
+#define MAX_STEP_BACK_NS NS_PER_MS /* of a clock; more is disorder in the file */
+#define MAX_LATE_NS NS_PER_S
+#define MAX_TIES 64 /* that are searched for a duplicate */
+#define SLAB_BYTES (2U << 20)
+#define BLOCK_BYTES (QUEUE_BLOCK * sizeof(struct tracepoint))
 
 void queue_init(struct queue *queue, size_t limit)
 {
-	*queue = (struct queue){ .sink.put = take_sorted,
-				 .sorter = sorter_new(limit),
-				 .vacancy = NO_VACANCY,
-				 .first_ns = NEVER };
+	*queue = (struct queue){ .limit = limit, .first_ns = NEVER };
 }
 
 void queue_free(struct queue *queue)
 {
-	sorter_free(queue->sorter);
-	vec_free(&queue->slots);
-	vec_free(&queue->unfinished);
-	vec_free(&queue->free_blocks);
-	vec_free(&queue->ready);
+	vec_each(cpu, &queue->cpus)
+		vec_free(&cpu->blocks);
+	vec_each(node, &queue->heap)
+		free(node->stray);
+	vec_each(slab, &queue->slabs)
+		free(*slab);
 	vec_free(&queue->cpus);
+	vec_free(&queue->heap);
+	vec_free(&queue->free_blocks);
+	vec_free(&queue->slabs);
 }
 
 static bool within_a_day(u64 time_ns, u64 from_ns, u64 to_ns)
@@ -46,16 +34,16 @@ static bool within_a_day(u64 time_ns, u64 from_ns, u64 to_ns)
 	return time_ns + DAY_NS >= from_ns && time_ns <= to_ns + DAY_NS;
 }
 
-bool queue_add_far_time(struct queue *queue, u64 time_ns)
+bool queue_add_far_time_(struct queue *queue, u64 time_ns)
 {
-	u64 suspect_ns = queue->suspect_ns;
+	u64 outlier_ns = queue->outlier_ns;
 
 	if (time_ns > LATEST_NS)
 		return false;
-	queue->suspect_ns = 0;
+	queue->outlier_ns = 0;
 	if (queue->first_ns != NEVER && !within_a_day(time_ns, queue->first_ns, queue->last_ns) &&
-	    !(suspect_ns && within_a_day(time_ns, suspect_ns, suspect_ns))) {
-		queue->suspect_ns = time_ns;
+	    !(outlier_ns && within_a_day(time_ns, outlier_ns, outlier_ns))) {
+		queue->outlier_ns = time_ns;
 		return false;
 	}
 	queue->first_ns = min_u64(queue->first_ns, time_ns);
@@ -63,105 +51,283 @@ bool queue_add_far_time(struct queue *queue, u64 time_ns)
 	return true;
 }
 
-static u32 index_of_cpu(u16 cpu)
+/* perf's large buffers make many tracepoints wait, and huge pages save most of the page faults. */
+static void add_slab(struct queue *queue)
 {
-	return cpu == CPU_NONE ? 0 : cpu + 1U;
+	u8 *memory = xreallocarray(NULL, 2, SLAB_BYTES);
+	u8 *slab = memory + -(size_t)memory % SLAB_BYTES;
+
+	if (queue->slabs.len)
+		madvise(slab, SLAB_BYTES, MADV_HUGEPAGE);
+	vec_push(&queue->slabs, memory);
+	for (size_t i = SLAB_BYTES / BLOCK_BYTES; i--;)
+		vec_push(&queue->free_blocks, (struct tracepoint *)(slab + i * BLOCK_BYTES));
 }
 
-void queue_open_block(struct queue *queue)
+static struct cpu_queue *cpu_at(struct queue *queue, u32 index)
 {
-	u32_vec *unused = &queue->free_blocks;
-	u32 block = unused->len ? unused->at[--unused->len] : queue->unfinished.len;
-
-	*vec_slot(&queue->unfinished, block) = QUEUE_BLOCK;
-	queue->vacancy = block * QUEUE_BLOCK;
-	vec_slot(&queue->slots, queue->vacancy + QUEUE_BLOCK - 1);
+	while (queue->cpus.len <= index)
+		vec_push(&queue->cpus, (struct cpu_queue){ .current = TID_NONE });
+	return &queue->cpus.at[index];
 }
 
-static inline void enqueue(struct queue *queue, u32 index, u32 slot, u64 time_ns)
+struct tracepoint *queue_grow_(struct queue *queue, u32 cpu_index)
 {
-	sorter_add(queue->sorter, index,
-		   &(struct event){ .time_ns = time_ns, .tid = slot, .words = { time_ns } });
+	struct cpu_queue *cpu = cpu_at(queue, cpu_index);
+
+	if (!queue->free_blocks.len)
+		add_slab(queue);
+	cpu->draft = queue->free_blocks.at[--queue->free_blocks.len];
+	vec_push(&cpu->blocks, cpu->draft);
+	return cpu->draft;
 }
 
-static inline u32 occupy(struct queue *queue)
+static inline struct tracepoint *tracepoint_at(const struct cpu_queue *cpu, size_t position)
 {
-	u32 slot = queue->vacancy;
-
-	queue->vacancy = (slot + 1) % QUEUE_BLOCK ? slot + 1 : NO_VACANCY;
-	if (slot % QUEUE_BLOCK < QUEUE_BLOCK - 4)
-		queue_prefetch(&queue->slots.at[slot + 4]);
-	return slot;
+	return &cpu->blocks.at[position / QUEUE_BLOCK][position % QUEUE_BLOCK];
 }
 
-__attribute__((noinline)) static void close_loss(struct queue *queue, u32 index, u64 until_ns)
+static inline bool precedes(const struct queue_node *a, const struct queue_node *b)
 {
-	struct cpu_progress *progress = &queue->cpus.at[index];
+	return a->time_ns != b->time_ns ? a->time_ns < b->time_ns
+					: (s32)(a->sequence - b->sequence) < 0;
+}
+
+static void heap_push(struct queue *queue, struct queue_node node)
+{
+	size_t at = queue->heap.len;
+
+	vec_push(&queue->heap, node);
+	for (; at && precedes(&node, &queue->heap.at[(at - 1) / 2]); at = (at - 1) / 2)
+		queue->heap.at[at] = queue->heap.at[(at - 1) / 2];
+	queue->heap.at[at] = node;
+}
+
+static inline void heap_replace_top(struct queue *queue, struct queue_node node)
+{
+	struct queue_node *heap = queue->heap.at;
+	size_t at = 0;
+
+	for (size_t child; (child = 2 * at + 1) < queue->heap.len; at = child) {
+		child += child + 1 < queue->heap.len && precedes(&heap[child + 1], &heap[child]);
+		if (!precedes(&heap[child], &node))
+			break;
+		heap[at] = heap[child];
+	}
+	heap[at] = node;
+}
+
+static void add_stray(struct queue *queue, const struct tracepoint *tp)
+{
+	struct tracepoint *stray = NEW(struct tracepoint);
+
+	*stray = *tp;
+	queue->waiting++;
+	heap_push(queue, (struct queue_node){ tp->time_ns, queue->added++, 0, stray });
+}
+
+CORE_INLINE void append(struct queue *queue, struct cpu_queue *cpu, struct tracepoint *tp)
+{
+	tp->sequence = queue->added++;
+	queue->waiting++;
+	if (cpu->head == cpu->tail)
+		heap_push(queue,
+			  (struct queue_node){ tp->time_ns, tp->sequence, cpu - queue->cpus.at });
+	cpu->draft = ++cpu->tail % QUEUE_BLOCK ? tp + 1 : NULL;
+	cpu->last_ns = tp->time_ns;
+	cpu->repeating = false;
+	if (tp->kind == TP_SWITCH || tp->kind == TP_PERF_OUT)
+		cpu->current = tp->other_tid;
+}
+
+static void close_loss(struct queue *queue, struct cpu_queue *cpu, u64 until_ns)
+{
 	struct tracepoint tp = tracepoint_blank(TP_LOST);
 
-	tp.cpu = index ? index - 1 : CPU_NONE;
-	tp.lost.from_ns =
-		min_u64(progress->last_ns ? progress->last_ns : queue->first_ns, until_ns);
+	tp.cpu = cpu > queue->cpus.at ? cpu - queue->cpus.at - 1 : CPU_NONE;
+	tp.lost.from_ns = min_u64(cpu->complete_ns ?: queue->first_ns, until_ns);
 	tp.lost.until_ns = until_ns;
-	tp.lost.count = progress->lost;
-	tp.time_ns = max_u64(tp.lost.from_ns, queue->released_ns);
-	*queue_vacancy(queue) = tp;
-	enqueue(queue, index, occupy(queue), tp.time_ns);
-	*progress = (struct cpu_progress){ .last_ns = until_ns };
+	tp.lost.count = cpu->lost;
+	tp.time_ns = max_u64(tp.lost.from_ns, queue->taken_ns);
+	add_stray(queue, &tp);
+	cpu->complete_ns = until_ns;
+	cpu->current = TID_NONE;
+	cpu->losing = false;
+	cpu->lost = 0;
 }
 
-void queue_add(struct queue *queue)
+static bool are_alike(const struct tracepoint *a, const struct tracepoint *b)
 {
-	u32 slot = occupy(queue), index = index_of_cpu(queue->slots.at[slot].cpu);
-	u64 time_ns = queue->slots.at[slot].time_ns;
-	struct cpu_progress *progress = vec_slot(&queue->cpus, index);
+	return a->kind == b->kind && a->current == b->current &&
+	       !memcmp(a->numbers, b->numbers, sizeof(a->numbers));
+}
 
-	if (time_ns >= queue->first_ns && time_ns <= queue->last_ns) {
-		if (progress->losing)
-			close_loss(queue, index, time_ns);
-		progress->last_ns = max_u64(progress->last_ns, time_ns);
+/* An event that was enabled twice has two records, and each reads the clock for itself. */
+static bool repeats_previous(const struct cpu_queue *cpu, const struct tracepoint *tp)
+{
+	bool record = tp->kind == TP_PERF_IN || tp->kind == TP_PERF_OUT;
+
+	return cpu->head < cpu->tail && (record || tp->kind <= TP_MIGRATE) &&
+	       tp->time_ns - cpu->last_ns <= (record ? 100 * NS_PER_US : 1500) &&
+	       are_alike(tp, tracepoint_at(cpu, cpu->tail - 1));
+}
+
+/* Whether the same tracepoint, with the same time, is waiting already. */
+static bool is_waiting(const struct cpu_queue *cpu, const struct tracepoint *tp)
+{
+	size_t low = cpu->head, high = cpu->tail;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (tracepoint_at(cpu, middle)->time_ns < tp->time_ns)
+			low = middle + 1;
+		else
+			high = middle;
 	}
-	enqueue(queue, index, slot, time_ns);
+	for (high = min_u64(cpu->tail, low + MAX_TIES); low < high; low++) {
+		const struct tracepoint *other = tracepoint_at(cpu, low);
+
+		if (other->time_ns == tp->time_ns && are_alike(tp, other))
+			return true;
+	}
+	return false;
 }
 
-void queue_add_loss(struct queue *queue, u16 cpu, u64 until_ns, u64 count)
+/* Takes a tracepoint that is not later than the last one of its CPU. False if it is used up. */
+static bool place_early(struct queue *queue, struct cpu_queue *cpu, struct tracepoint *tp)
 {
-	struct cpu_progress *progress = vec_slot(&queue->cpus, index_of_cpu(cpu));
+	u32 running = tp->kind == TP_SWITCH ? tp->tid : tp->current;
+	bool follows = !queue_contradicts(queue, tp->cpu, running);
 
-	progress->losing = true;
-	progress->lost += count;
+	if ((tp->time_ns < cpu->last_ns || cpu->repeating || !follows) && is_waiting(cpu, tp)) {
+		queue->duplicates++;
+		cpu->repeating = true;
+		return false;
+	}
+	if (tp->time_ns == cpu->last_ns)
+		return true;
+	if (follows && cpu->current != TID_NONE && tp->cpu != CPU_NONE &&
+	    cpu->last_ns - tp->time_ns <= MAX_STEP_BACK_NS) {
+		tp->time_ns = cpu->last_ns;
+		queue->clamped++;
+		return true;
+	}
+	if (tp->time_ns <= queue->taken_ns && cpu->last_ns - tp->time_ns > MAX_STEP_BACK_NS)
+		queue->dropped++;
+	else
+		add_stray(queue, tp);
+	return false;
+}
+
+void queue_add(struct queue *queue, struct tracepoint *draft)
+{
+	struct cpu_queue *cpu = &queue->cpus.at[queue_index_of(draft->cpu)];
+
+	if (tracepoint_is_timeless(draft->kind)) {
+		if (draft->time_ns < cpu->last_ns || draft->time_ns > queue->last_ns)
+			add_stray(queue, draft);
+		else
+			append(queue, cpu, draft);
+		return;
+	}
+	if (repeats_previous(cpu, draft)) {
+		queue->duplicates++;
+		return;
+	}
+	if (cpu->losing)
+		close_loss(queue, cpu, draft->time_ns);
+	if (draft->time_ns <= cpu->last_ns && !place_early(queue, cpu, draft))
+		return;
+	cpu->complete_ns = max_u64(cpu->complete_ns, draft->time_ns);
+	append(queue, cpu, draft);
+}
+
+void queue_add_loss(struct queue *queue, u16 number, u64 until_ns, u64 count)
+{
+	struct cpu_queue *cpu = cpu_at(queue, queue_index_of(number));
+
+	cpu->losing = true;
+	cpu->lost += count;
 	if (until_ns != NEVER)
-		close_loss(queue, index_of_cpu(cpu), until_ns);
+		close_loss(queue, cpu, until_ns);
 }
 
 void queue_cut(struct queue *queue)
 {
-	vec_each(progress, &queue->cpus) {
-		if (!progress->last_ns || progress->last_ns == queue->last_ns)
+	vec_each(cpu, &queue->cpus) {
+		if (!cpu->complete_ns || cpu->complete_ns == queue->last_ns)
 			continue;
-		progress->last_ns = max_u64(progress->last_ns, queue->released_ns);
-		progress->losing = true;
+		cpu->complete_ns = max_u64(cpu->complete_ns, queue->taken_ns);
+		cpu->losing = true;
 	}
 }
 
 void queue_release(struct queue *queue, u64 until_ns)
 {
-	for (u32 i = 0; until_ns == NEVER && i < queue->cpus.len; i++) {
-		if (queue->cpus.at[i].losing)
-			close_loss(queue, i, queue->last_ns);
+	queue->release_ns = until_ns;
+	vec_each(cpu, &queue->cpus) {
+		if (until_ns == NEVER && cpu->losing)
+			close_loss(queue, cpu, queue->last_ns);
 	}
-	error_free(sorter_release(queue->sorter, until_ns, &queue->sink)); /* ours cannot fail */
 }
 
-void queue_drop(struct queue *queue, size_t count)
+/* The head has just left a block. */
+static void retire_block(struct queue *queue, struct cpu_queue *cpu)
 {
-	for (size_t i = 0; i < count; i++) {
-		u32 block = queue->ready.at[queue->head + i] / QUEUE_BLOCK;
+	size_t retired = cpu->head / QUEUE_BLOCK;
 
-		if (!--queue->unfinished.at[block])
-			vec_push(&queue->free_blocks, block);
+	vec_push(&queue->free_blocks, cpu->blocks.at[retired - 1]);
+	if (retired * 2 < cpu->blocks.len)
+		return;
+	cpu->blocks.len -= retired;
+	memmove(cpu->blocks.at, cpu->blocks.at + retired, cpu->blocks.len * sizeof(void *));
+	cpu->tail -= cpu->head;
+	cpu->head = 0;
+}
+
+static inline void take_oldest(struct queue *queue, struct tracepoint *out)
+{
+	struct queue_node node = queue->heap.at[0];
+	struct cpu_queue *cpu = &queue->cpus.at[node.cpu_index];
+
+	queue->waiting--;
+	*out = node.stray ? *node.stray : *tracepoint_at(cpu, cpu->head);
+	if (node.stray)
+		free(node.stray);
+	else if (++cpu->head % QUEUE_BLOCK == 0)
+		retire_block(queue, cpu);
+	if (node.stray || cpu->head == cpu->tail) {
+		heap_replace_top(queue, queue->heap.at[--queue->heap.len]);
+		return;
 	}
-	queue->head += count;
-	if (queue->head == queue->ready.len)
-		queue->head = queue->ready.len = 0;
+
+	const struct tracepoint *next = tracepoint_at(cpu, cpu->head);
+
+	__builtin_prefetch(next + 4);
+	__builtin_prefetch(next[4].names);
+	heap_replace_top(queue,
+			 (struct queue_node){ next->time_ns, next->sequence, node.cpu_index });
+}
+
+size_t queue_take(struct queue *queue, struct tracepoint *out, size_t count)
+{
+	struct tracepoint *tp = out;
+
+	while (tp < out + count && queue->waiting &&
+	       (queue->heap.at[0].time_ns <= queue->release_ns || queue->waiting > queue->limit)) {
+		take_oldest(queue, tp);
+		if (tp->time_ns < queue->taken_ns) {
+			bool timed = !tracepoint_is_timeless(tp->kind) && tp->kind != TP_LOST;
+
+			if (timed && queue->taken_ns - tp->time_ns > MAX_LATE_NS) {
+				queue->dropped++;
+				continue;
+			}
+			queue->late += timed;
+			tp->time_ns = queue->taken_ns;
+		}
+		queue->taken_ns = tp++->time_ns;
+	}
+	return tp - out;
 }

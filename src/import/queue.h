@@ -1,82 +1,101 @@
-/* Puts tracepoints in time order, and places each loss where it began. */
+/*
+ * Puts tracepoints in time order. Each CPU's are kept in the order of the file, which shows the
+ * ones that are there twice, where the clock stepped back, and where a loss began.
+ */
 #pragma once
 
+#include "base/vec.h"
 #include "import/tracepoint.h"
-#include "stream/sorter.h"
 
-#define QUEUE_BLOCK 64
-#define NO_VACANCY 0xffffffffU
+#define QUEUE_BLOCK 128 /* tracepoints */
 
-struct cpu_progress {
-	u64 last_ns;
-	bool losing; /* a loss lasts until the next tracepoint */
+struct cpu_queue {
+	VEC(struct tracepoint *) blocks;
+	size_t head; /* positions, counted from the start of the first block */
+	size_t tail;
+	struct tracepoint *draft; /* at `tail`; NULL until it has a block */
+	u64 last_ns;		  /* of the tracepoint before `tail` */
+	u64 complete_ns;	  /* a loss would begin here; 0 before the first event */
+	u32 current;		  /* the task that its last switch led to, or TID_NONE */
+	bool repeating;		  /* its last tracepoint was a duplicate */
+	bool losing;		  /* a loss lasts until the next tracepoint */
 	u64 lost;
 };
 
+/* The first tracepoint of a CPU, or a stray: one that was out of order on its CPU. */
+struct queue_node {
+	u64 time_ns;
+	u32 sequence;
+	u32 cpu_index;
+	struct tracepoint *stray;
+};
+
 struct queue {
-	struct sink sink;
-	struct sorter *sorter;
-	VEC(struct tracepoint) slots;
-	/* Slots are handed out in blocks, which keeps neighbours in time together in memory. */
-	u32 vacancy;	     /* the next slot, or NO_VACANCY */
-	byte_vec unfinished; /* by block: the slots that have not been dropped */
-	u32_vec free_blocks;
-	u32_vec ready; /* slots in time order, from `head` on */
-	size_t head;
-	VEC(struct cpu_progress) cpus;
+	VEC(struct cpu_queue) cpus; /* first that for CPU_NONE */
+	VEC(struct queue_node) heap;
+	VEC(struct tracepoint *) free_blocks;
+	VEC(void *) slabs;
+	size_t limit; /* of waiting tracepoints; beyond it the oldest are taken early */
+	size_t waiting;
+	u64 added;
 	u64 first_ns; /* of all events; NEVER before the first */
 	u64 last_ns;
-	u64 released_ns;
-	u64 suspect_ns;
+	u64 outlier_ns; /* the last time that was refused */
+	u64 release_ns; /* tracepoints up to here may be taken */
+	u64 taken_ns;
+
+	u64 duplicates;
+	u64 clamped; /* moved a little, because the clock stepped back */
+	u64 late;    /* moved, because later ones had been taken */
+	u64 dropped; /* too late even for that */
 };
 
 void queue_init(struct queue *queue, size_t limit);
 void queue_free(struct queue *queue);
 
-void queue_open_block(struct queue *queue);
-bool queue_add_far_time(struct queue *queue, u64 time_ns);
-/* Takes the tracepoint that was put in the vacancy. */
-void queue_add(struct queue *queue);
+/* Adds the tracepoint that was written to queue_draft. */
+void queue_add(struct queue *queue, struct tracepoint *draft);
 void queue_add_loss(struct queue *queue, u16 cpu, u64 until_ns, u64 count);
-/* The input ends early: after the last release, each CPU may lack what follows its last event. */
+/* The input ends early, so each CPU may lack what follows its last event. */
 void queue_cut(struct queue *queue);
-/* Makes ready the tracepoints up to `until_ns`, and those beyond the limit. NEVER ends the input.
- */
+/* Lets the tracepoints up to `until_ns` be taken. NEVER ends the input. */
 void queue_release(struct queue *queue, u64 until_ns);
-/* Drops the first `count` that are ready. */
-void queue_drop(struct queue *queue, size_t count);
+/* Moves up to `count` tracepoints to `out`, oldest first, and returns their number. */
+size_t queue_take(struct queue *queue, struct tracepoint *out, size_t count);
 
-/* Widens the span. Refuses a time more than a day outside it, unless the next one agrees. */
+/* The slow paths of the functions below. */
+bool queue_add_far_time_(struct queue *queue, u64 time_ns);
+RETURNS_NONNULL struct tracepoint *queue_grow_(struct queue *queue, u32 cpu_index);
+
+/* Widens the window. Refuses a time more than a day outside it, unless the next one agrees. */
 static inline bool queue_add_time(struct queue *queue, u64 time_ns)
 {
 	if (time_ns < queue->first_ns || time_ns > queue->last_ns + NS_PER_S)
-		return queue_add_far_time(queue, time_ns);
+		return queue_add_far_time_(queue, time_ns);
 	queue->last_ns = max_u64(queue->last_ns, time_ns);
-	queue->suspect_ns = 0;
+	queue->outlier_ns = 0;
 	return true;
 }
 
-/* The same place until queue_add, or a loss. */
-static inline struct tracepoint *queue_vacancy(struct queue *queue)
+static inline u32 queue_index_of(u32 cpu)
 {
-	if (queue->vacancy == NO_VACANCY)
-		queue_open_block(queue);
-	return &queue->slots.at[queue->vacancy];
+	return cpu < MAX_CPUS ? cpu + 1 : 0;
 }
 
-static inline void queue_prefetch(const struct tracepoint *tp)
+/* Room for the next tracepoint of `cpu`. */
+static inline struct tracepoint *queue_draft(struct queue *queue, u32 cpu)
 {
-	__builtin_prefetch(tp);
-	__builtin_prefetch(tp->other_comm + COMM_SIZE - 1);
+	u32 index = queue_index_of(cpu);
+
+	if (index < queue->cpus.len && queue->cpus.at[index].draft)
+		return queue->cpus.at[index].draft;
+	return queue_grow_(queue, index);
 }
 
-static inline size_t queue_ready(const struct queue *queue)
+/* Whether the switches so far have put another task than `tid` on `cpu`. */
+static inline bool queue_contradicts(const struct queue *queue, u32 cpu, u32 tid)
 {
-	return queue->ready.len - queue->head;
-}
-
-/* Valid until the next addition. */
-static inline struct tracepoint *queue_peek(const struct queue *queue, size_t index)
-{
-	return &queue->slots.at[queue->ready.at[queue->head + index]];
+	return cpu < MAX_CPUS && cpu + 1 < queue->cpus.len && tid != TID_NONE &&
+	       queue->cpus.at[cpu + 1].current != tid &&
+	       queue->cpus.at[cpu + 1].current != TID_NONE;
 }

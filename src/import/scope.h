@@ -4,4 +4,4 @@
 #include "import/survey.h"
 
 /* Sets the survey's `scope` and `aliases`. */
-void scope_find(struct survey *survey, const struct queue *queue, const struct hints *hints);
+void scope_find(struct survey *survey, const tracepoint_vec *sorted, const struct hints *hints);

@@ -69,8 +69,80 @@ static enum encoding implied_by(const struct tracepoint *tp)
 	}
 }
 
+struct last_exit {
+	u32 value;
+	bool left;
+	bool woken;
+};
+
+/* With shifted states, idle sleep prints as R, and preemption as S. */
+static void weigh_without_idle(struct state_evidence *evidence, const struct tracepoint *tp)
+{
+	struct last_exit *prev = map_slot(&evidence->threads, tp->tid, sizeof(*prev));
+	bool runnable_worker = sleeps_idle(tp) && (tp->value == 0 || tp->value == BIT_PREEMPTED);
+
+	if (tp->kind != TP_SWITCH) {
+		prev->woken = true;
+		return;
+	}
+
+	struct last_exit *next = map_slot(&evidence->threads, tp->other_tid, sizeof(*next));
+
+	if (next->left && next->value < ARRAY_SIZE(evidence->returns))
+		evidence->returns[next->value][next->woken]++;
+	*next = (struct last_exit){};
+	prev->value = tp->value;
+	prev->left = true;
+	evidence->workers_runnable += runnable_worker;
+	evidence->workers_asleep +=
+		sleeps_idle(tp) && (tp->value == BIT_SLEEP || tp->value == BIT_IDLE);
+	evidence->idled_workers +=
+		tp->other_tid == TID_IDLE &&
+		(runnable_worker || evidence->preempted_worker_cpu == tp->cpu + 1U);
+	if (runnable_worker || evidence->preempted_worker_cpu == tp->cpu + 1U)
+		evidence->preempted_worker_cpu = runnable_worker ? tp->cpu + 1U : 0;
+}
+
+void states_free_evidence(struct state_evidence *evidence)
+{
+	map_free(&evidence->threads);
+}
+
+static bool shifts_states(u32 release)
+{
+	return (release >= RELEASE(4, 14, 64) && release < RELEASE(4, 14, 102)) ||
+	       (release >= RELEASE(4, 15, 0) && release < RELEASE(4, 19, 9));
+}
+
+static bool lacks_direct_evidence(const struct state_evidence *evidence, u32 release)
+{
+	return !evidence->idle_as_0 && !evidence->idle_as_1 && (!release || shifts_states(release));
+}
+
+bool states_may_be_shifted(const struct state_evidence *evidence, u32 release)
+{
+	return lacks_direct_evidence(evidence, release) && evidence->workers_runnable >= 3 &&
+	       evidence->workers_asleep * 4 <= evidence->workers_runnable;
+}
+
+/* A CPU does not idle while a worker is runnable, and only a wakeup ends a sleep. */
+static bool must_be_shifted(const struct state_evidence *evidence, u32 release)
+{
+	const u32 *as_1 = evidence->returns[1], *as_2 = evidence->returns[2];
+
+	return (states_may_be_shifted(evidence, release) && evidence->idled_workers) ||
+	       (lacks_direct_evidence(evidence, release) && as_1[false] >= 3 &&
+		as_1[true] * 10 < as_1[false] && as_2[true] > as_2[false]);
+}
+
 void states_weigh(struct state_evidence *evidence, const struct tracepoint *tp)
 {
+	if (tp->kind >= TP_SWITCH && tp->kind <= TP_WAKEUP && tp->tid != TID_IDLE &&
+	    !evidence->idle_as_0 && !evidence->idle_as_1)
+		weigh_without_idle(evidence, tp);
+	if (tp->kind != TP_SWITCH)
+		return;
+	evidence->preempted |= tp->value == BIT_PREEMPTED;
 	/* The idle task always leaves runnable. */
 	evidence->idle_as_0 += tp->tid == TID_IDLE && tp->value == 0;
 	evidence->idle_as_1 += tp->tid == TID_IDLE && tp->value == 1;
@@ -83,13 +155,13 @@ enum encoding states_choose(const struct state_evidence *evidence, enum encoding
 {
 	const u32 *votes = evidence->votes;
 	bool old = release && release < RELEASE(4, 14, 0);
-	bool may_shift = (release >= RELEASE(4, 14, 64) && release < RELEASE(4, 14, 102)) ||
-			 (release >= RELEASE(4, 15, 0) && release < RELEASE(4, 19, 9));
 
 	if (declared == ENCODING_RAW || declared == ENCODING_OLD)
 		return declared;
 	/* Distributions backport both the bugs and their fixes, so the values count for more. */
-	if (!old && (evidence->idle_as_1 > evidence->idle_as_0 || (may_shift && !evidence->zero)))
+	if (!old &&
+	    (evidence->idle_as_1 > evidence->idle_as_0 ||
+	     (shifts_states(release) && !evidence->zero) || must_be_shifted(evidence, release)))
 		return ENCODING_SHIFTED;
 	if (!old && votes[ENCODING_INDEX] > votes[ENCODING_REPORTED] + votes[ENCODING_OLD] &&
 	    (!release || release < RELEASE(4, 15, 0)))

@@ -8,66 +8,77 @@
 #define IRQS (BIT(TP_IRQ_ENTRY) | BIT(TP_IRQ_EXIT))
 #define SOFTIRQS (BIT(TP_SOFTIRQ_ENTRY) | BIT(TP_SOFTIRQ_EXIT))
 #define TIMERS (BIT(TP_TIMER_ENTRY) | BIT(TP_TIMER_EXIT))
+#define MARKERS (BIT(TP_SPAN_BEGIN) | BIT(TP_SPAN_END) | BIT(TP_INSTANT))
 #define QUEUEING (BIT(TP_WAKING) | BIT(TP_WAKEUP) | BIT(TP_WAKEUP_NEW) | BIT(TP_MIGRATE))
 
-struct cpu_cpu_counts {
+struct cpu_traffic {
 	u32 switches;
 	u32 sent; /* threads that were queued there */
 };
 
-struct cpu_counts {
+struct survey_counts {
 	size_t kinds[TP_KIND_COUNT];
 	u32 seen;
 	struct state_evidence evidence;
-	VEC(struct cpu_cpu_counts) cpus;
+	VEC(struct cpu_traffic) cpus;
 	size_t mismatches; /* switches stamped with another task than the one that leaves */
+	size_t hidden; /* of those, the ones stamped with 0, as tasks outside a pid namespace are */
+	size_t matches; /* switches of threads that are stamped with the right one */
+	bool irq_context;
+	size_t idle_wakes; /* the idle task is said to wake a thread outside any interrupt */
 	bool has_cpus;
 	bool stacks;
 	bool perf_preempts;
 	bool perf_both_sides;
 };
 
-static void count_switch(struct cpu_counts *cpu_counts, const struct tracepoint *tp)
+static void count_switch(struct survey_counts *counts, const struct tracepoint *tp)
 {
-	cpu_counts->stacks |= tp->stack != 0;
+	counts->stacks |= tp->stack != 0;
 	if (tp->cpu != CPU_NONE) {
-		cpu_counts->has_cpus = true;
-		vec_slot(&cpu_counts->cpus, tp->cpu)->switches++;
+		counts->has_cpus = true;
+		vec_slot(&counts->cpus, tp->cpu)->switches++;
 	}
 	if (tp->kind == TP_SWITCH) {
-		states_weigh(&cpu_counts->evidence, tp);
-		cpu_counts->mismatches += tp->current != TID_NONE && tp->current != tp->tid;
+		counts->mismatches += tp->current != TID_NONE && tp->current != tp->tid;
+		counts->hidden += tp->current == TID_IDLE && tp->tid != TID_IDLE;
+		counts->matches += tp->current == tp->tid && tp->tid != TID_IDLE;
 	} else if (tp->kind == TP_PERF_OUT) {
-		cpu_counts->perf_preempts |= tp->value != 0;
-		cpu_counts->perf_both_sides |= tp->other_tid != TID_NONE;
+		counts->perf_preempts |= tp->value != 0;
+		counts->perf_both_sides |= tp->other_tid != TID_NONE;
 	}
 }
 
-static void count(struct cpu_counts *cpu_counts, struct survey *survey, const struct tracepoint *tp)
+static void count(struct survey_counts *counts, struct survey *survey, const struct tracepoint *tp)
 {
-	cpu_counts->kinds[tp->kind]++;
-	cpu_counts->seen |= BIT(tp->kind);
+	counts->kinds[tp->kind]++;
+	counts->seen |= BIT(tp->kind);
 	survey->irq_flags |= tp->context != CONTEXT_UNKNOWN;
+	counts->irq_context |= tp->context >= CONTEXT_SOFTIRQ;
+	counts->idle_wakes += (tp->kind == TP_WAKING || tp->kind == TP_TIMER_ENTRY) &&
+			      tp->current == TID_IDLE && tp->context == CONTEXT_THREAD;
+	counts->stacks |= tp->kind == TP_BLOCKED_REASON && tp->stack;
+	states_weigh(&counts->evidence, tp);
 	if (BIT(tp->kind) & (BIT(TP_SWITCH) | PERF_SWITCHES))
-		count_switch(cpu_counts, tp);
+		count_switch(counts, tp);
 	else if ((BIT(tp->kind) & QUEUEING) && tp->to_cpu != CPU_NONE)
-		vec_slot(&cpu_counts->cpus, tp->to_cpu)->sent++;
+		vec_slot(&counts->cpus, tp->to_cpu)->sent++;
 }
 
 /* With perf's switch records alone. */
-static void plan_records(struct survey *survey, const struct cpu_counts *cpu_counts, u32 release)
+static void plan_records(struct survey *survey, const struct survey_counts *counts, u32 release)
 {
-	survey->used = BIT(TP_LOST) | PERF_SWITCHES | PERF_TASKS;
+	survey->used = BIT(TP_LOST) | PERF_SWITCHES | PERF_TASKS | MARKERS;
 	survey->scope = SCOPE_ALL;
-	if (cpu_counts->perf_both_sides && cpu_counts->has_cpus) {
+	if (counts->perf_both_sides && counts->has_cpus) {
 		survey->used &= ~BIT(TP_PERF_IN);
 		survey->features |= FEATURE_ALL_TASKS | FEATURE_CPU_OWNERS;
 	}
-	if (cpu_counts->perf_preempts || release >= RELEASE(4, 17, 0))
+	if (counts->perf_preempts || release >= RELEASE(4, 17, 0))
 		survey->features |= FEATURE_PREEMPTED | FEATURE_DELAYS;
 }
 
-static u32 choose_kinds(const struct survey *survey, const struct cpu_counts *cpu_counts,
+static u32 choose_kinds(const struct survey *survey, const struct survey_counts *counts,
 			u32 recorded)
 {
 	const u32 pairs[] = { IRQS, SOFTIRQS, TIMERS };
@@ -78,8 +89,7 @@ static u32 choose_kinds(const struct survey *survey, const struct cpu_counts *cp
 		if ((recorded & pairs[i]) && (recorded & pairs[i]) != pairs[i])
 			used &= ~pairs[i];
 	}
-	if (recorded & BIT(TP_WAKING) &&
-	    cpu_counts->kinds[TP_WAKING] * 2 >= cpu_counts->kinds[TP_WAKEUP])
+	if (recorded & BIT(TP_WAKING) && counts->kinds[TP_WAKING] * 2 >= counts->kinds[TP_WAKEUP])
 		used &= ~BIT(TP_WAKEUP);
 	else
 		used &= ~BIT(TP_WAKING);
@@ -92,10 +102,10 @@ static u32 choose_kinds(const struct survey *survey, const struct cpu_counts *cp
 	return used;
 }
 
-static void plan_tracepoints(struct survey *survey, const struct cpu_counts *cpu_counts,
+static void plan_tracepoints(struct survey *survey, const struct survey_counts *counts,
 			     u32 recorded)
 {
-	survey->used = choose_kinds(survey, cpu_counts, recorded);
+	survey->used = choose_kinds(survey, counts, recorded);
 	survey->features |= FEATURE_PREEMPTED | FEATURE_BLOCK_KINDS | FEATURE_DELAYS;
 	if (survey_uses(survey, TP_WAKING) || survey_uses(survey, TP_WAKEUP))
 		survey->features |= FEATURE_WAKEUPS | FEATURE_WAKERS;
@@ -105,42 +115,61 @@ static void plan_tracepoints(struct survey *survey, const struct cpu_counts *cpu
 		survey->features |= FEATURE_IRQS;
 	else
 		survey->used &= ~(IRQS | SOFTIRQS);
-	if (survey->scope == SCOPE_ALL && cpu_counts->has_cpus)
+	if (survey->scope == SCOPE_ALL && counts->has_cpus)
 		survey->features |= FEATURE_ALL_TASKS | FEATURE_CPU_OWNERS;
-	if (cpu_counts->stacks)
+	if (recorded & BIT(TP_BLOCKED_REASON))
+		survey->features |= FEATURE_IOWAIT;
+	if (counts->stacks)
 		survey->features |= FEATURE_STACKS;
 	/* A wakeup or two may just not have led to a switch yet. */
-	for (size_t cpu = 0; (survey->features & FEATURE_ALL_TASKS) && cpu < cpu_counts->cpus.len;
+	for (size_t cpu = 0; (survey->features & FEATURE_ALL_TASKS) && cpu < counts->cpus.len;
 	     cpu++) {
-		if (!cpu_counts->cpus.at[cpu].switches && cpu_counts->cpus.at[cpu].sent > 2)
+		if (!counts->cpus.at[cpu].switches && counts->cpus.at[cpu].sent > 2)
 			*vec_slot(&survey->absent, cpu) = true;
 	}
 }
 
-void survey_take(struct survey *survey, const struct queue *queue, const struct reader *reader)
+/* Decides what the columns beside the tracepoints are worth. */
+static void judge_columns(struct survey *survey, const struct survey_counts *counts,
+			  const struct hints *hints)
+{
+	survey->foreign_ids = hints->foreign_ids ||
+			      (counts->hidden > 1 && counts->matches * 10 < counts->mismatches);
+	survey->ids_mislead = survey->foreign_ids || counts->mismatches;
+	survey->false_flags =
+		!counts->irq_context && (hints->false_flags || counts->idle_wakes > 1);
+	survey->irq_flags &= !survey->false_flags;
+}
+
+void survey_take(struct survey *survey, const tracepoint_vec *sorted, const struct reader *reader)
 {
 	const struct hints *hints = &reader->hints;
 	u32 release = states_release(reader->info.kernel);
-	struct cpu_counts cpu_counts = {};
+	struct survey_counts counts = {};
 
-	for (size_t i = 0; i < queue_ready(queue); i++)
-		count(&cpu_counts, survey, queue_peek(queue, i));
+	vec_each(tp, sorted)
+		count(&counts, survey, tp);
 
-	u32 recorded = cpu_counts.seen | hints->recorded;
+	u32 recorded = counts.seen | hints->recorded;
 
-	survey->features = FEATURE_SWITCHES | (cpu_counts.has_cpus ? FEATURE_CPUS : 0);
-	survey->foreign_ids =
-		hints->foreign_ids || cpu_counts.mismatches * 10 > cpu_counts.kinds[TP_SWITCH];
-	survey->encoding = states_choose(&cpu_counts.evidence, hints->encoding, release);
-	scope_find(survey, queue, hints);
+	survey->features = FEATURE_SWITCHES | (counts.has_cpus ? FEATURE_CPUS : 0);
+	if (recorded & (MARKERS | BIT(TP_PROBE)))
+		survey->features |= FEATURE_MARKERS;
+	judge_columns(survey, &counts, hints);
+	survey->encoding = states_choose(&counts.evidence, hints->encoding, release);
+	survey->may_be_shifted = states_may_be_shifted(&counts.evidence, release);
+	survey->marks_preemption =
+		survey->encoding == ENCODING_REPORTED && counts.evidence.preempted;
+	scope_find(survey, sorted, hints);
 	/* The two kinds of record cannot be joined if their ids differ. */
-	if (!cpu_counts.kinds[TP_SWITCH] || (survey->scope == SCOPE_PER_TASK &&
-					     survey->foreign_ids && cpu_counts.kinds[TP_PERF_IN]))
-		plan_records(survey, &cpu_counts, release);
+	if (!counts.kinds[TP_SWITCH] ||
+	    (survey->scope == SCOPE_PER_TASK && survey->foreign_ids && counts.kinds[TP_PERF_IN]))
+		plan_records(survey, &counts, release);
 	else
-		plan_tracepoints(survey, &cpu_counts, recorded);
+		plan_tracepoints(survey, &counts, recorded);
 	survey->perf_exits = recorded & survey->used & BIT(TP_PERF_EXIT);
-	vec_free(&cpu_counts.cpus);
+	vec_free(&counts.cpus);
+	states_free_evidence(&counts.evidence);
 }
 
 void survey_free(struct survey *survey)
@@ -190,9 +219,18 @@ void survey_explain(const struct survey *survey, struct trace *trace)
 		trace_note(trace, "The trace has sched_wakeup but no sched_waking, so waits start "
 				  "when the thread is queued, a little after its wakeup began.");
 	if ((survey->features & FEATURE_WAKERS) && !survey->irq_flags)
+		trace_note(trace, "The trace has no interrupt flags%s.",
+			   survey_names_wakers(survey)
+				   ? ", so a wakeup by an interrupt may be credited to the thread "
+				     "that it interrupted"
+				   : " (a converter wrote the same ones for every event), so it "
+				     "cannot say which thread woke another");
+	if (tracepoints && survey->may_be_shifted && survey->encoding != ENCODING_SHIFTED)
 		trace_note(trace,
-			   "The trace has no interrupt flags, so a wakeup by an interrupt may "
-			   "be credited to the thread that it interrupted.");
+			   "No kworker or rcu thread ever sleeps in this trace. Linux 4.14 to 4.19 "
+			   "reports shifted states that look like this, and then sleep and CPU "
+			   "wait are "
+			   "confused. To tell, keep some lines in which swapper leaves a CPU.");
 	if (tracepoints && survey->encoding == ENCODING_SHIFTED)
 		trace_note(trace,
 			   "This kernel reports shifted task states (a bug of Linux 4.14 to 4.19), "

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/map.h"
-#include "import/queue.h"
 #include "import/trace.h"
 
 enum scope {
@@ -25,13 +24,17 @@ struct survey {
 	enum scope scope;
 	enum encoding encoding;
 	bool foreign_ids; /* the ids beside a tracepoint are not those inside it */
+	bool ids_mislead; /* nor are they always tids: `perf script -F` can show pids or nothing */
 	bool irq_flags;
+	bool false_flags;      /* the flags are there, but a converter made them up */
+	bool marks_preemption; /* prev_state tells preemption inside the kernel from that outside */
+	bool may_be_shifted;
 	bool perf_exits;    /* perf's switch records come with its exit records */
 	struct map aliases; /* of a filtered trace */
 	byte_vec absent;    /* by CPU: threads were sent there, but it was not recorded */
 };
 
-void survey_take(struct survey *survey, const struct queue *queue, const struct reader *reader);
+void survey_take(struct survey *survey, const tracepoint_vec *sorted, const struct reader *reader);
 void survey_free(struct survey *survey);
 /* Says what the trace cannot tell. */
 void survey_explain(const struct survey *survey, struct trace *trace);
@@ -40,4 +43,15 @@ enum coverage survey_coverage(const struct survey *survey, u32 tid, const char *
 static inline bool survey_uses(const struct survey *survey, enum tracepoint_kind kind)
 {
 	return survey->used & BIT(kind);
+}
+
+static inline bool survey_lacks_cpu(const struct survey *survey, u32 cpu)
+{
+	return cpu < survey->absent.len && survey->absent.at[cpu];
+}
+
+/* Whether a wakeup outside any recorded interrupt is credited to the current thread. */
+static inline bool survey_names_wakers(const struct survey *survey)
+{
+	return !survey->false_flags || (survey->features & FEATURE_IRQS);
 }

@@ -8,7 +8,9 @@ void tasks_free(struct tasks *tasks)
 
 void tasks_reset(struct task *task)
 {
-	*task = (struct task){ .tid = task->tid, .parent_tid = TID_NONE, .cpu = CPU_NONE };
+	*task = (struct task){
+		.tid = task->tid, .parent_tid = TID_NONE, .cpu = CPU_NONE, .queue_cpu = CPU_NONE
+	};
 }
 
 struct task *tasks_fetch(struct tasks *tasks, u32 tid)

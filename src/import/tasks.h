@@ -12,14 +12,25 @@ struct task {
 	u32 pid;
 	char comm[COMM_SIZE];
 	u32 parent_tid;
+	u64 since_ns;	/* when it entered its state; 0 if unknown */
+	u64 moved_ns;	/* its last migration */
+	u32 caller;	/* of a sched_blocked_reason that came before its switch */
 	u16 cpu;	/* where it last arrived */
+	u16 queue_cpu;	/* where it waits, or last ran */
 	u8 state;	/* after its last switch or wakeup */
 	bool announced; /* the sink has this name and pid */
 	bool present;	/* the sink has heard of this life */
 	bool traced;
-	bool unborn;	    /* created, but not yet queued */
-	bool exiting;	    /* perf has recorded its exit */
-	bool woken_by_irqs; /* at least once */
+	bool unborn;	      /* created, but not yet queued */
+	bool exiting;	      /* perf has recorded its exit */
+	bool exited;	      /* the last thread with this tid has had its final switch */
+	bool woken;	      /* since it last arrived */
+	bool enqueued;	      /* sched_wakeup has followed that sched_waking */
+	bool woken_running;   /* that wakeup came before it left the CPU */
+	bool left_user_mode;  /* it was preempted outside the kernel */
+	bool uninterruptible; /* it last left in state D */
+	bool in_iowait;	      /* as `caller` */
+	bool woken_by_irqs;   /* at least once */
 };
 
 #define TASK_CACHE_SIZE 4096

@@ -2,13 +2,13 @@
 
 #include "base/relay.h"
 #include "base/text.h"
-#include "import/translate.h"
+#include "import/queue.h"
+#include "import/skew.h"
 
 #define SURVEYED 32768	     /* tracepoints */
 #define SEARCHED (1U << 20)  /* for the first switch */
 #define TID_LIMIT (1U << 22) /* the kernel's PID_MAX_LIMIT */
 #define BATCH 4096
-#define EVENTS_PER_PUT 256
 #define MAX_STACK_BYTES (256U << 20)
 
 struct pending_text {
@@ -21,7 +21,7 @@ typedef VEC(struct pending_text) text_vec;
 
 struct batch {
 	text_vec texts;
-	VEC(struct tracepoint) sorted;
+	tracepoint_vec sorted;
 	u64 bytes_read;
 	u64 bytes_total;
 	bool last;
@@ -35,6 +35,9 @@ struct trace {
 	struct map stacks; /* frames to id */
 	size_t stack_bytes;
 	byte_vec named_irqs;
+	struct markers markers;
+	size_t defined_markers;
+	bool surveyed_batch; /* the first batch holds the surveyed tracepoints */
 	u64 damaged;
 	bool has_switches;
 	size_t least_batch; /* waking the other thread is dear, but a pipe must not be waited for */
@@ -45,6 +48,7 @@ struct trace {
 	struct batch batches[RELAY_BATCHES];
 	struct survey survey;
 	struct translator translator;
+	tracepoint_vec deferred; /* these wait for the next batch */
 	u64 now_ns;
 };
 
@@ -65,9 +69,9 @@ void trace_add_damaged(struct trace *trace)
 	trace->damaged++;
 }
 
-bool trace_add_time(struct trace *trace, u64 time_ns)
+struct markers *trace_markers(struct trace *trace)
 {
-	return queue_add_time(&trace->queue, time_ns);
+	return &trace->markers;
 }
 
 static bool cpu_is_sound(u32 cpu)
@@ -91,21 +95,22 @@ static bool is_sound(const struct tracepoint *tp)
 	       tid_is_sound(tp->tid) && tid_is_sound(tp->other_tid) && tid_is_sound(tp->current);
 }
 
-struct tracepoint *trace_draft(struct trace *trace)
+struct tracepoint *trace_draft(struct trace *trace, u32 cpu)
 {
-	return queue_vacancy(&trace->queue);
+	return queue_draft(&trace->queue, cpu);
 }
 
 bool trace_add(struct trace *trace, const struct tracepoint *tp)
 {
-	*trace_draft(trace) = *tp;
-	return trace_add_draft(trace, trace_draft(trace));
+	struct tracepoint *draft = trace_draft(trace, tp->cpu);
+
+	*draft = *tp;
+	return trace_add_draft(trace, draft);
 }
 
-bool trace_add_draft(struct trace *trace, const struct tracepoint *tp)
+bool trace_add_draft(struct trace *trace, struct tracepoint *tp)
 {
-	/* perf describes threads before it starts to trace them, even without a time. */
-	bool timeless = tp->kind == TP_PERF_COMM || tp->kind == TP_PERF_FORK || tp->kind == TP_NONE;
+	bool timeless = tracepoint_is_timeless(tp->kind);
 
 	if (!is_sound(tp) || (!timeless && !queue_add_time(&trace->queue, tp->time_ns))) {
 		trace->damaged++;
@@ -113,8 +118,25 @@ bool trace_add_draft(struct trace *trace, const struct tracepoint *tp)
 	}
 	if (tp->kind == TP_SWITCH || tp->kind == TP_PERF_IN || tp->kind == TP_PERF_OUT)
 		trace->has_switches = true;
-	queue_add(&trace->queue);
+	queue_add(&trace->queue, tp);
 	return true;
+}
+
+static __attribute__((noinline)) void add_other(struct trace *trace, u64 time_ns, u32 cpu, u32 tid)
+{
+	struct tracepoint tp = tracepoint_blank(TP_OTHER);
+
+	tp.time_ns = time_ns;
+	tp.cpu = cpu;
+	tp.current = tid;
+	if (tid_is_sound(tid) && time_ns >= trace->queue.cpus.at[queue_index_of(cpu)].last_ns)
+		trace_add(trace, &tp);
+}
+
+void trace_add_other(struct trace *trace, u64 time_ns, u32 cpu, u32 tid)
+{
+	if (queue_add_time(&trace->queue, time_ns) && queue_contradicts(&trace->queue, cpu, tid))
+		add_other(trace, time_ns, cpu, tid);
 }
 
 void trace_add_loss(struct trace *trace, u32 cpu, u64 until_ns, u64 count)
@@ -141,6 +163,13 @@ u32 trace_stack(struct trace *trace, const char *frames)
 	trace->stack_bytes += size;
 	vec_push(&trace->texts, (struct pending_text){ TEXT_STACK, *id, xstrdup(frames) });
 	return *id;
+}
+
+u32 trace_caller(struct trace *trace, const char *function, size_t size)
+{
+	if (!size || is_digit(*function) || starts_with(function, "ffff"))
+		return 0;
+	return trace_stack(trace, text_label("%.*s_[k]", (int)min_u64(size, 64), function).s);
 }
 
 void trace_name_irq(struct trace *trace, u32 irq, const char *name, size_t size)
@@ -177,7 +206,8 @@ static struct error *read_more(struct trace *trace)
 	reader->done |= error != NULL;
 	if (error && reader->by_cpu)
 		queue_cut(&trace->queue);
-	queue_release(&trace->queue, reader->done ? NEVER : 0);
+	if (reader->done)
+		queue_release(&trace->queue, NEVER);
 	if (!error || !trace->has_switches)
 		return error;
 	trace_note(trace, "Only the first part of the trace could be read: %s.", error->message);
@@ -192,27 +222,43 @@ static void free_texts(text_vec *texts)
 	vec_free(texts);
 }
 
-static void take_sorted(struct trace *trace, struct batch *batch)
+/* Settles what could not be known until the tracepoint's turn came. */
+static inline void settle(struct trace *trace, struct tracepoint *tp)
 {
-	struct queue *queue = &trace->queue;
-	size_t before = batch->sorted.len, count = min_u64(queue_ready(queue), BATCH - before);
+	const struct queue *queue = &trace->queue;
+	bool early = tp->time_ns < queue->first_ns;
 
-	vec_reserve(&batch->sorted, before + count);
-	batch->sorted.len += count;
-	for (size_t i = 0; i < count; i++) {
-		struct tracepoint *tp = &batch->sorted.at[before + i];
+	if (tp->kind == TP_PERF_FORK && early)
+		tp->kind = TP_PERF_COMM; /* born before the window: only its ids matter */
+	else if (tp->kind == TP_USER_EVENT)
+		tp->kind = early || tp->time_ns > queue->last_ns ? TP_NONE : TP_INSTANT;
+	else if (tp->kind == TP_PROBE)
+		markers_resolve_probe(&trace->markers, tp);
+	if (tp->time_ns > queue->last_ns)
+		tp->time_ns = queue->last_ns;
+	if (tp->stack && trace->reader->redeem)
+		tp->stack = trace->reader->redeem(trace->reader, trace, tp->stack);
+}
 
-		if (i + 8 < count)
-			queue_prefetch(queue_peek(queue, i + 8));
-		*tp = *queue_peek(queue, i);
-		if (tp->time_ns > queue->last_ns)
-			tp->time_ns = queue->last_ns;
-		if (tp->kind == TP_PERF_FORK && tp->time_ns < queue->first_ns)
-			tp->kind = TP_PERF_COMM; /* born before the window: only its ids matter */
-		if (tp->stack && trace->reader->redeem)
-			tp->stack = trace->reader->redeem(trace->reader, trace, tp->stack);
-	}
-	queue_drop(queue, count);
+/* Appends the tracepoints that are ready, up to `total`. False if there are none. */
+static bool take_sorted(struct trace *trace, tracepoint_vec *sorted, size_t total)
+{
+	size_t before = sorted->len, wanted = min_u64(total - before, BATCH);
+
+	vec_reserve(sorted, before + wanted);
+	sorted->len += queue_take(&trace->queue, sorted->at + before, wanted);
+	for (size_t i = before; i < sorted->len; i++)
+		settle(trace, &sorted->at[i]);
+	return sorted->len > before;
+}
+
+static void define_markers(struct trace *trace)
+{
+	const string_vec *names = &trace->markers.names;
+
+	for (size_t *i = &trace->defined_markers; *i < names->len; ++*i)
+		vec_push(&trace->texts,
+			 (struct pending_text){ TEXT_MARKER, *i + 1, xstrdup(names->at[*i]) });
 }
 
 static bool fill(void *context, size_t index)
@@ -221,14 +267,17 @@ static bool fill(void *context, size_t index)
 	struct reader *reader = trace->reader;
 	struct batch *batch = &trace->batches[index];
 
-	batch->sorted.len = 0;
+	if (!trace->surveyed_batch)
+		batch->sorted.len = 0;
+	trace->surveyed_batch = false;
 	while (batch->sorted.len < trace->least_batch && !batch->last) {
+		if (take_sorted(trace, &batch->sorted, BATCH))
+			continue;
 		/* Once the trace has a switch, an error in reading is only a note. */
-		if (!queue_ready(&trace->queue) && !reader->done)
+		if (!(batch->last = reader->done))
 			error_free(read_more(trace));
-		take_sorted(trace, batch);
-		batch->last = reader->done && !queue_ready(&trace->queue);
 	}
+	define_markers(trace);
 	batch->texts = trace->texts;
 	trace->texts = (text_vec){};
 	batch->bytes_read = reader->bytes_read;
@@ -260,6 +309,32 @@ static struct error *send_events(struct trace *trace, struct sink *sink)
 	return sink->put(sink, tasks->events.at, count);
 }
 
+static void append(tracepoint_vec *to, const struct tracepoint *from, size_t count)
+{
+	vec_reserve(to, to->len + count);
+	memmove(to->at + to->len, from, count * sizeof(*from));
+	to->len += count;
+}
+
+static struct error *translate_batch(struct trace *trace, struct batch *batch, struct sink *sink)
+{
+	tracepoint_vec *sorted = trace->deferred.len ? &trace->deferred : &batch->sorted;
+	bool needs_more = false;
+
+	if (trace->deferred.len)
+		append(sorted, batch->sorted.at, batch->sorted.len);
+
+	struct tracepoint *tp = sorted->at, *end = tp + sorted->len;
+
+	while (tp < end && !needs_more) {
+		tp = skew_translate(&trace->translator, tp, end, batch->last, &needs_more);
+		TRY(send_events(trace, sink));
+	}
+	trace->deferred.len = 0;
+	append(&trace->deferred, tp, end - tp);
+	return NULL;
+}
+
 static struct error *pump(struct source *source, struct sink *sink)
 {
 	struct trace *trace = container_of(source, struct trace, source);
@@ -273,12 +348,7 @@ static struct error *pump(struct source *source, struct sink *sink)
 	source->bytes_total = batch->bytes_total;
 	source->done = batch->last;
 	TRY(send_texts(trace, &batch->texts, sink));
-	vec_each(tp, &batch->sorted) {
-		translate(&trace->translator, tp);
-		if (trace->translator.tasks.events.len >= EVENTS_PER_PUT)
-			TRY(send_events(trace, sink));
-	}
-	TRY(send_events(trace, sink));
+	TRY(translate_batch(trace, batch, sink));
 	if (!batch->last)
 		return NULL;
 	translate_end(&trace->translator, max_u64(trace->queue.last_ns, trace->now_ns));
@@ -298,24 +368,74 @@ static void note_late_kinds(struct trace *trace)
 			   "Migration events start only late in the trace, and were not used.");
 }
 
+static void note_order(struct trace *trace)
+{
+	const struct queue *queue = &trace->queue;
+	u64 clamped = queue->clamped + trace->translator.skewed;
+
+	if (queue->duplicates)
+		trace_note(trace, "Left out %s that the trace holds twice.",
+			   text_count(queue->duplicates, "event").s);
+	if (clamped)
+		trace_note(
+			trace,
+			"The clock steps back in %s, by at most 1 ms; the events there were put in "
+			"the order in which they must have happened.",
+			text_count(clamped, "place").s);
+	if (queue->late)
+		trace_note(trace, "Moved %s that came too far out of order to a later time.",
+			   text_count(queue->late, "event").s);
+	if (queue->dropped)
+		trace_note(trace,
+			   "Left out %s that came long after later ones. If the file holds several "
+			   "traces, pass one at a time.",
+			   text_count(queue->dropped, "event").s);
+}
+
+static void note_markers(struct trace *trace)
+{
+	const struct markers *markers = &trace->markers;
+
+	if (markers->asynchronous && !markers->has_spans)
+		trace_note(trace,
+			   "Left out %s. Only spans that begin and end on one thread can be used.",
+			   text_count(markers->asynchronous, "asynchronous span").s);
+	if (markers->too_many_names)
+		trace_note(trace,
+			   "Markers beyond the first 65,536 distinct names are called (other).");
+}
+
 static struct error *finish(struct source *source, struct sink *sink)
 {
 	struct trace *trace = container_of(source, struct trace, source);
 
 	relay_close(TAKE(trace->relay));
-
-	u64 late = sorter_late_events(trace->queue.sorter);
-
 	if (trace->reader->finish)
 		trace->reader->finish(trace->reader, trace);
+	if (trace->reader->next_file_offset)
+		trace_note(trace,
+			   "A second trace starts at byte %llu of this file and was not read. Pass "
+			   "one "
+			   "at a time.",
+			   trace->reader->next_file_offset);
 	note_late_kinds(trace);
 	if (trace->damaged)
 		trace_note(trace,
 			   "Skipped %s with missing fields or an impossible time, CPU or tid.",
 			   text_count(trace->damaged, "damaged event").s);
-	if (late)
-		trace_note(trace, "Moved %s that came too far out of order to a later time.",
-			   text_count(late, "event").s);
+	note_order(trace);
+	note_markers(trace);
+	if (trace->translator.waits_for_idle)
+		trace_note(trace,
+			   "A CPU stayed idle for over 10 ms during %s for it. The cause is "
+			   "throttling, "
+			   "a hypervisor, or events that are missing from the trace.",
+			   text_count(trace->translator.waits_for_idle, "wait").s);
+	if (trace->translator.abandoned_waits)
+		trace_note(trace,
+			   "At the end, %s still waited for a CPU that was idle or not recorded. "
+			   "Those waits are counted as unknown.",
+			   text_count(trace->translator.abandoned_waits, "thread").s);
 	if (trace->stack_bytes > MAX_STACK_BYTES)
 		trace_note(trace, "Stacks beyond the first 256 MB of distinct ones were left out.");
 	return send_texts(trace, &trace->texts, sink);
@@ -338,23 +458,31 @@ static void close_trace(struct source *source)
 	free_texts(&trace->texts);
 	map_free(&trace->stacks);
 	vec_free(&trace->named_irqs);
+	vec_free(&trace->deferred);
+	markers_free(&trace->markers);
 	source_info_free(&source->info);
 	free(trace);
 }
 
-static struct error *read_ahead(struct trace *trace)
+static struct error *read_ahead(struct trace *trace, tracepoint_vec *sorted)
 {
-	const struct queue *queue = &trace->queue;
 	size_t wanted = NEVER;
 
-	while (!trace->reader->done && queue_ready(queue) < wanted) {
-		if (!trace->has_switches && queue->slots.len > SEARCHED)
+	while (sorted->len < wanted) {
+		if (take_sorted(trace, sorted, wanted))
+			continue;
+		if (trace->reader->done)
+			break;
+		if (!trace->has_switches && trace->queue.added > SEARCHED)
 			return error_new("no context switch among the first million events; record "
 					 "the event sched:sched_switch");
+
+		u64 before = trace->queue.added;
+
 		TRY(read_more(trace));
 		/* Make sure that the first switch is among those surveyed. */
 		if (trace->has_switches && wanted == (size_t)NEVER)
-			wanted = queue->slots.len + SURVEYED;
+			wanted = max_u64(before + SURVEYED, trace->queue.added);
 	}
 	if (!trace->has_switches)
 		return error_new("the trace has no %scontext switches; record the event "
@@ -373,13 +501,14 @@ struct error *trace_open(struct reader *reader, bool threaded, struct source **o
 	trace->translator.survey = &trace->survey;
 	queue_init(&trace->queue, reader->disorder);
 
-	struct error *error = read_ahead(trace);
+	struct error *error = read_ahead(trace, &trace->batches[0].sorted);
 
 	if (error) {
 		close_trace(source);
 		return error;
 	}
-	survey_take(&trace->survey, &trace->queue, reader);
+	trace->surveyed_batch = true;
+	survey_take(&trace->survey, &trace->batches[0].sorted, reader);
 	survey_explain(&trace->survey, trace);
 	source->info = reader->info;
 	reader->info = (struct source_info){};

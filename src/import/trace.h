@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "import/markers.h"
 #include "import/states.h"
 #include "stream/source.h"
 
@@ -40,6 +41,7 @@ struct reader {
 	bool done;
 	u64 bytes_read;
 	u64 bytes_total;
+	u64 next_file_offset;	 /* where another file was appended to this one; 0 for none */
 	struct source_info info; /* as far as known; the trace takes it after the survey */
 	struct hints hints;
 };
@@ -49,11 +51,11 @@ MUST_USE struct error *trace_open(struct reader *reader, bool threaded, struct s
 
 /* False if it is damaged, which is counted. */
 bool trace_add(struct trace *trace, const struct tracepoint *tp);
-/* The same without a copy: fill in the draft, then add it or leave it. */
-RETURNS_NONNULL struct tracepoint *trace_draft(struct trace *trace);
-bool trace_add_draft(struct trace *trace, const struct tracepoint *draft);
-/* Lets an event of no other interest widen the window. False if the time cannot be right. */
-bool trace_add_time(struct trace *trace, u64 time_ns);
+/* The same without a copy: fill in the draft for a tracepoint of `cpu`, then add it or leave it. */
+RETURNS_NONNULL struct tracepoint *trace_draft(struct trace *trace, u32 cpu);
+bool trace_add_draft(struct trace *trace, struct tracepoint *draft);
+/* An event of no other interest widens the window, and shows which task was on its CPU. */
+void trace_add_other(struct trace *trace, u64 time_ns, u32 cpu, u32 tid);
 /* Events of `cpu` were dropped between its last tracepoint and `until_ns` (NEVER: its next). */
 void trace_add_loss(struct trace *trace, u32 cpu, u64 until_ns, u64 count);
 /* Counts an event that could not be decoded. */
@@ -63,6 +65,9 @@ void trace_release(struct trace *trace, u64 time_ns);
 
 /* The id of these frames, in the form of TEXT_STACK. */
 u32 trace_stack(struct trace *trace, const char *frames);
+/* The same for a single kernel function. An address instead of a name gives 0. */
+u32 trace_caller(struct trace *trace, const char *function, size_t size);
+RETURNS_NONNULL struct markers *trace_markers(struct trace *trace);
 void trace_name_irq(struct trace *trace, u32 irq, const char *name, size_t size);
 /* For a process that was there before the trace. */
 void trace_name_parent(struct trace *trace, u32 pid, u32 parent_pid);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/vec.h"
 #include "core/event.h"
 
 enum tracepoint_kind {
@@ -22,8 +23,16 @@ enum tracepoint_kind {
 	TP_SOFTIRQ_EXIT,
 	TP_TIMER_ENTRY,
 	TP_TIMER_EXIT,
-	TP_STATEDUMP, /* `value` is LTTng's status */
+	TP_STATEDUMP,	   /* `value` is LTTng's status */
+	TP_BLOCKED_REASON, /* Android's; `value` is 1 for I/O wait, and `stack` is the caller */
+	TP_OTHER,	   /* any other event, of which only `current` matters */
 	TP_LOST,
+	/* An application's own events, on `current`. `value` is a TEXT_MARKER id. */
+	TP_SPAN_BEGIN,
+	TP_SPAN_END,
+	TP_INSTANT,
+	TP_PROBE,      /* becomes one of the three above */
+	TP_USER_EVENT, /* an instant from a second tracer, which may have run for longer */
 	/* perf's own records, whose ids are those of perf's pid namespace. */
 	TP_PERF_IN,
 	TP_PERF_OUT, /* to `other_tid`, if known; `value` is 1 if `tid` is still runnable */
@@ -56,6 +65,7 @@ struct tracepoint {
 	u32 current;	 /* the task that was on the CPU, or TID_NONE */
 	u32 current_pid; /* 0 if unknown */
 	u32 stack;	 /* a TEXT_STACK id */
+	u32 sequence;	 /* its place in the file, which decides between equal times */
 	u16 cpu;
 	u8 kind;
 	u8 context;
@@ -86,6 +96,8 @@ struct tracepoint {
 	};
 };
 
+typedef VEC(struct tracepoint) tracepoint_vec;
+
 static inline struct tracepoint tracepoint_blank(enum tracepoint_kind kind)
 {
 	return (struct tracepoint){ .kind = kind,
@@ -98,6 +110,13 @@ static inline struct tracepoint tracepoint_blank(enum tracepoint_kind kind)
 				    .other_prio = PRIO_NONE,
 				    .from_cpu = CPU_NONE,
 				    .to_cpu = CPU_NONE };
+}
+
+/* These do not widen the window: perf describes threads before it traces them, even at time 0. */
+static inline bool tracepoint_is_timeless(enum tracepoint_kind kind)
+{
+	return BIT(kind) &
+	       (BIT(TP_NONE) | BIT(TP_PERF_COMM) | BIT(TP_PERF_FORK) | BIT(TP_USER_EVENT));
 }
 
 /* Sets a name that is still blank, from bytes that end at a NUL or after `size`. */

@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include "base/text.h"
+#include "import/holes.h"
 #include "import/wakers.h"
 
 /* The statuses of LTTng's state dump. */
@@ -18,6 +19,7 @@ static struct cpu_context *add_cpu(struct translator *translator, u16 cpu)
 {
 	if (cpu == CPU_NONE) {
 		wakers_reset(&translator->nowhere, TID_NONE);
+		translator->nowhere.switched = true;
 		return &translator->nowhere;
 	}
 	while (translator->cpus.len <= cpu)
@@ -49,6 +51,8 @@ static void begin(struct translator *translator, const struct tracepoint *tp, st
 	event->flags = task->unborn ? EVF_BORN : 0;
 	event->begin.parent_tid = task->unborn ? task->parent_tid : TID_NONE;
 	event->begin.state = task->state = state;
+	task->since_ns = state == STATE_UNKNOWN ? 0 : tp->time_ns;
+	task->queue_cpu = cpu;
 	task->unborn = false;
 }
 
@@ -67,6 +71,8 @@ static void cover(struct translator *translator, const struct tracepoint *tp, st
 	}
 	if (task->traced && !traced)
 		emit(translator, EV_END, tp, task->tid);
+	if (task->traced != traced)
+		task->since_ns = 0;
 	task->traced = traced;
 }
 
@@ -99,13 +105,19 @@ CORE_INLINE struct task *mention(struct translator *translator, const struct tra
 	return task;
 }
 
+/* perf's columns can hold other ids than the kernel's, but they never come with flags. */
+static inline bool knows_current(const struct survey *survey, const struct tracepoint *tp)
+{
+	return tp->current != TID_NONE && (tp->context || !survey->ids_mislead);
+}
+
 /* The task that the CPU was running, or TID_NONE. */
 static u32 meet_current(struct translator *translator, const struct tracepoint *tp)
 {
 	const struct survey *survey = translator->survey;
 	struct cpu_context *cpu = cpu_of(translator, tp->cpu);
 
-	if (tp->current == TID_NONE || (survey->foreign_ids && !tp->context))
+	if (!knows_current(survey, tp))
 		return survey->scope == SCOPE_ALL ? cpu->current : TID_NONE;
 
 	struct task *task = tasks_get(&translator->tasks, tp->current);
@@ -115,17 +127,44 @@ static u32 meet_current(struct translator *translator, const struct tracepoint *
 	/* Text gives the name that the task had when it was printed: a last resort. */
 	mention(translator, tp, task->tid, task->comm[0] ? NULL : tp->other_comm, tp->current_pid,
 		survey->scope == SCOPE_PER_TASK);
-	if (!cpu->switched && task->state == STATE_UNKNOWN &&
-	    (survey->features & FEATURE_ALL_TASKS) &&
-	    !(tp->cpu < survey->absent.len && survey->absent.at[tp->cpu]))
+	if (!cpu->switched && cpu->current == TID_NONE && task->state == STATE_UNKNOWN &&
+	    !task->woken && (survey->features & FEATURE_ALL_TASKS) &&
+	    !survey_lacks_cpu(survey, tp->cpu)) {
 		begin(translator, tp, task, tp->cpu, STATE_RUNNING);
+		task->cpu = tp->cpu;
+		cpu->current = tp->current;
+	}
 	return tp->current;
+}
+
+static inline void leave(struct task *task, const struct tracepoint *tp, enum state state)
+{
+	task->state = state;
+	task->since_ns = tp->time_ns;
+	task->queue_cpu = tp->cpu;
+	task->woken &= state_is_blocked(state);
+	if (state == STATE_DEAD) {
+		tasks_reset(task);
+		task->exited = true;
+	}
+}
+
+static inline void arrive(struct task *task, const struct tracepoint *tp)
+{
+	task->state = STATE_RUNNING;
+	task->since_ns = tp->time_ns;
+	task->cpu = task->queue_cpu = tp->cpu;
+	task->woken = task->woken_running = task->exited = false;
 }
 
 CORE_INLINE void emit_switch(struct translator *translator, const struct tracepoint *tp,
 			     struct task *from, struct task *to, enum state state)
 {
 	struct cpu_context *cpu = cpu_of(translator, tp->cpu);
+
+	if (tp->tid != TID_NONE && tp->other_tid != TID_NONE)
+		holes_check_switch(translator, tp, cpu, from, to);
+
 	struct event *event = emit(translator, EV_SWITCH, tp, tp->tid);
 
 	event->flags = (from && !from->traced ? EVF_UNTRACED : 0) |
@@ -135,14 +174,12 @@ CORE_INLINE void emit_switch(struct translator *translator, const struct tracepo
 	event->sw.prio = prio_of(tp->prio);
 	event->sw.next_prio = prio_of(tp->other_prio);
 	event->sw.state = tp->tid == TID_IDLE ? STATE_PREEMPTED : state;
-	if (from && state == STATE_DEAD)
-		tasks_reset(from);
-	else if (from)
-		from->state = state;
-	if (to) {
-		to->state = STATE_RUNNING;
-		to->cpu = tp->cpu;
-	}
+	if (from)
+		leave(from, tp, state);
+	if (to)
+		arrive(to, tp);
+	cpu->previous = tp->tid;
+	cpu->switch_ns = tp->time_ns;
 	wakers_reset(cpu, tp->other_tid);
 	cpu->switched = true;
 }
@@ -151,6 +188,36 @@ static bool is_bystander(const struct survey *survey, u32 tid, const char *comm)
 {
 	return survey->scope == SCOPE_FILTERED &&
 	       survey_coverage(survey, tid, comm) == COVERAGE_PARTIAL;
+}
+
+/* Says more of an uninterruptible sleep that is under way. */
+static void describe_block(struct translator *translator, const struct tracepoint *tp,
+			   struct task *task)
+{
+	struct event *event = emit(translator, EV_BEGIN, tp, task->tid);
+
+	event->cpu = task->cpu;
+	event->flags = task->traced ? 0 : EVF_UNTRACED;
+	event->begin.parent_tid = TID_NONE;
+	event->begin.stack = task->caller;
+	event->begin.state = task->in_iowait ? STATE_IOWAIT : STATE_UNINTERRUPTIBLE;
+}
+
+/* Android reports it at the wakeup, or in newer kernels just before the switch. */
+static void on_blocked_reason(struct translator *translator, const struct tracepoint *tp)
+{
+	struct task *task = tasks_get(&translator->tasks, tp->tid);
+
+	if (!task)
+		return;
+	task->in_iowait = tp->value;
+	task->caller = tp->stack;
+	if (task->state == STATE_RUNNING)
+		return;
+	if (task->uninterruptible && task->since_ns > translator->lost_until_ns)
+		describe_block(translator, tp, task);
+	task->in_iowait = false;
+	task->caller = 0;
 }
 
 static void on_switch(struct translator *translator, const struct tracepoint *tp)
@@ -164,6 +231,11 @@ static void on_switch(struct translator *translator, const struct tracepoint *tp
 
 	if (tp->cpu < survey->absent.len)
 		survey->absent.at[tp->cpu] = false;
+	survey->ids_mislead |= tp->current != tp->tid && tp->current != TID_NONE;
+	if (from) {
+		from->uninterruptible = state == STATE_UNINTERRUPTIBLE;
+		from->left_user_mode = survey->marks_preemption && tp->value == 0;
+	}
 	if (survey_uses(survey, TP_PERF_IN)) {
 		struct tracepoint half = *tp;
 
@@ -175,6 +247,28 @@ static void on_switch(struct translator *translator, const struct tracepoint *tp
 		    mention(translator, tp, tp->other_tid, tp->other_comm, 0,
 			    is_bystander(survey, tp->tid, tp->comm)),
 		    state);
+	if (from && (from->in_iowait || from->caller)) {
+		if (from->uninterruptible)
+			describe_block(translator, tp, from);
+		from->in_iowait = false;
+		from->caller = 0;
+	}
+}
+
+static void wake(struct task *task, const struct tracepoint *tp)
+{
+	if (task->state == STATE_RUNNING) {
+		/* An interrupt that wakes the thread it interrupted has finished before any switch.
+		 */
+		task->woken = task->cpu != tp->cpu || tp->cpu == CPU_NONE;
+		task->woken_running = true;
+	} else if (task->state != STATE_PREEMPTED) {
+		task->state = task->state == STATE_UNKNOWN ? STATE_UNKNOWN : STATE_WAKEUP;
+		task->since_ns = tp->time_ns;
+		task->woken = true;
+		task->enqueued = false;
+		task->queue_cpu = tp->to_cpu;
+	}
 }
 
 static void on_wakeup(struct translator *translator, const struct tracepoint *tp)
@@ -187,20 +281,20 @@ static void on_wakeup(struct translator *translator, const struct tracepoint *tp
 	u32 current = meet_current(translator, tp);
 	struct task *task = mention(translator, tp, tp->tid, tp->comm, 0, false);
 
+	holes_check_wakeup(translator, tp, task);
 	/* Nothing would end its wait there. A block that no wakeup ends is unknown. */
-	if (tp->to_cpu < survey->absent.len && survey->absent.at[tp->to_cpu])
+	if (survey_lacks_cpu(survey, tp->to_cpu))
 		return;
 
 	struct event *event = emit(translator, EV_WAKEUP, tp, tp->tid);
 
 	event->flags = task->traced ? 0 : EVF_UNTRACED;
-	event->wakeup.waker = wakers_find(cpu_of(translator, tp->cpu), tp, current, task);
+	event->wakeup.waker = wakers_find(cpu_of(translator, tp->cpu), survey, tp, current, task);
 	event->wakeup.prio = prio_of(tp->prio);
 	/* sched_waking names the previous CPU, which only a migration event would correct. */
 	event->wakeup.target_cpu =
 		tp->kind == TP_WAKEUP || survey_uses(survey, TP_MIGRATE) ? tp->to_cpu : CPU_NONE;
-	if (state_is_blocked(task->state))
-		task->state = STATE_WAKEUP;
+	wake(task, tp);
 }
 
 static enum migration_cause cause_of(struct translator *translator, const struct tracepoint *tp,
@@ -231,6 +325,9 @@ static void on_migrate(struct translator *translator, const struct tracepoint *t
 	u32 current = meet_current(translator, tp);
 
 	mention(translator, tp, tp->tid, tp->comm, 0, false);
+	holes_check_migration(translator, tp, task);
+	task->queue_cpu = tp->to_cpu;
+	task->moved_ns = tp->time_ns;
 
 	struct event *event = emit(translator, EV_MIGRATE, tp, tp->tid);
 
@@ -295,7 +392,13 @@ static void on_exec(struct translator *translator, const struct tracepoint *tp)
 		return;
 	if (old && old != task) {
 		task->traced |= old->traced;
-		task->announced = false;
+		task->announced = task->exited = false;
+		task->state = old->state;
+		task->since_ns = old->since_ns;
+		task->cpu = task->queue_cpu = old->cpu;
+		vec_each(cpu, &translator->cpus)
+			if (cpu->current == old->tid)
+				cpu->current = task->tid;
 		tasks_reset(old);
 	} else {
 		mention(translator, tp, tp->tid, NULL, tp->tid, false);
@@ -338,8 +441,35 @@ static void on_lost(struct translator *translator, const struct tracepoint *tp)
 	event->lost.from_ns = tp->lost.from_ns;
 	event->lost.until_ns = tp->lost.until_ns;
 	event->lost.count = tp->lost.count;
+	translator->lost_until_ns =
+		max_u64(max_u64(tp->lost.until_ns, tp->time_ns), translator->lost_until_ns);
 	wakers_reset(cpu, TID_NONE);
 	cpu->switched = true;
+	cpu->in_hole = false;
+}
+
+/* A second tracer's tid may be of another pid namespace, so the kernel's switches count for more.
+ */
+static void on_marker(struct translator *translator, const struct tracepoint *tp)
+{
+	u32 holder = translator->survey->features & FEATURE_ALL_TASKS
+			     ? cpu_of(translator, tp->cpu)->current
+			     : TID_NONE;
+	const struct task *stated = tasks_get(&translator->tasks, tp->current);
+	bool is_elsewhere = stated && stated->state != STATE_RUNNING && tid_is_thread(holder);
+	u32 tid = is_elsewhere ? holder : meet_current(translator, tp);
+	const struct task *task = mention(translator, tp, tid, NULL, 0, false);
+
+	if (!task || tp->context >= CONTEXT_SOFTIRQ)
+		return;
+
+	struct event *event = emit(translator, EV_MARKER, tp, tid);
+
+	event->flags = task->traced ? 0 : EVF_UNTRACED;
+	event->marker.name = tp->value;
+	event->marker.phase = tp->kind == TP_SPAN_BEGIN ? MARKER_BEGIN
+			      : tp->kind == TP_SPAN_END ? MARKER_END
+							: MARKER_INSTANT;
 }
 
 static void on_perf_in(struct translator *translator, const struct tracepoint *tp)
@@ -413,7 +543,11 @@ static void (*const handlers[TP_KIND_COUNT])(struct translator *, const struct t
 	[TP_TIMER_ENTRY] = on_interrupt,
 	[TP_TIMER_EXIT] = on_interrupt,
 	[TP_STATEDUMP] = on_statedump,
+	[TP_BLOCKED_REASON] = on_blocked_reason,
 	[TP_LOST] = on_lost,
+	[TP_SPAN_BEGIN] = on_marker,
+	[TP_SPAN_END] = on_marker,
+	[TP_INSTANT] = on_marker,
 	[TP_PERF_IN] = on_perf_in,
 	[TP_PERF_OUT] = on_perf_out,
 	[TP_PERF_COMM] = on_rename,
@@ -421,10 +555,18 @@ static void (*const handlers[TP_KIND_COUNT])(struct translator *, const struct t
 	[TP_PERF_EXIT] = on_perf_exit,
 };
 
-void translate(struct translator *translator, const struct tracepoint *tp)
+void translate(struct translator *translator, struct tracepoint *tp)
 {
-	if (survey_uses(translator->survey, tp->kind))
+	const struct survey *survey = translator->survey;
+
+	if (tp->kind > TP_SWITCH && tp->kind <= TP_OTHER && knows_current(survey, tp))
+		holes_check_current(translator, tp, cpu_of(translator, tp->cpu));
+	if (survey->false_flags && tp->context == CONTEXT_THREAD)
+		tp->context = CONTEXT_UNKNOWN;
+	if (survey_uses(survey, tp->kind) && handlers[tp->kind])
 		handlers[tp->kind](translator, tp);
+	else if (tp->kind == TP_WAKEUP && survey_uses(survey, TP_WAKING))
+		holes_check_enqueue(translator, tp);
 	else
 		translator->ignored |= BIT(tp->kind);
 }
@@ -440,10 +582,8 @@ static void doubt_open_intervals(struct translator *translator, struct tracepoin
 		 */
 		if (arrivals && task->state == STATE_RUNNING && !translator->survey->perf_exits)
 			on_perf_in(translator, tp);
-		if (!arrivals && task->traced) {
-			emit(translator, EV_LOST, tp, TID_NONE)->lost.until_ns = tp->time_ns;
-			return;
-		}
+		if (!arrivals && task->traced)
+			holes_forget(translator, task, tp->time_ns, HOLE_KNOWN);
 	}
 }
 
@@ -455,5 +595,6 @@ void translate_end(struct translator *translator, u64 time_ns)
 	if (translator->survey->scope == SCOPE_PER_TASK ||
 	    survey_uses(translator->survey, TP_PERF_IN))
 		doubt_open_intervals(translator, &tp);
+	holes_check_end(translator, time_ns);
 	emit(translator, EV_CLOCK, &tp, TID_NONE);
 }

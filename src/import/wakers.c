@@ -39,8 +39,8 @@ static enum context infer_context(const struct cpu_context *cpu, u32 current)
 	return current == TID_IDLE ? CONTEXT_HARDIRQ : CONTEXT_THREAD;
 }
 
-struct waker wakers_find(const struct cpu_context *cpu, const struct tracepoint *tp, u32 current,
-			 struct task *wakee)
+struct waker wakers_find(const struct cpu_context *cpu, const struct survey *survey,
+			 const struct tracepoint *tp, u32 current, struct task *wakee)
 {
 	enum context context = tp->context ? tp->context : infer_context(cpu, current);
 	struct waker unknown = by_interrupt(WAKER_UNKNOWN, IRQ_NONE);
@@ -61,7 +61,8 @@ struct waker wakers_find(const struct cpu_context *cpu, const struct tracepoint 
 			       : by_interrupt(WAKER_HARDIRQ, IRQ_NONE);
 	}
 	/* If unseen interrupts wake this thread, one may be hiding behind `current` now. */
-	if (!tid_is_thread(current) || current == tp->tid || (!tp->context && wakee->woken_by_irqs))
+	if (!tid_is_thread(current) || (!tp->context && !survey_names_wakers(survey)) ||
+	    current == tp->tid || (!tp->context && wakee->woken_by_irqs))
 		return unknown;
 	return (struct waker){ .tid = current, .irq = IRQ_NONE, .kind = WAKER_THREAD };
 }

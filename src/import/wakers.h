@@ -9,5 +9,5 @@ void wakers_reset(struct cpu_context *cpu, u32 current);
 /* Takes the entry or exit of an interrupt, a softirq or a timer. */
 void wakers_track(struct cpu_context *cpu, const struct tracepoint *tp);
 /* `current` was on the CPU when `tp` woke `wakee`. */
-struct waker wakers_find(const struct cpu_context *cpu, const struct tracepoint *tp, u32 current,
-			 struct task *wakee);
+struct waker wakers_find(const struct cpu_context *cpu, const struct survey *survey,
+			 const struct tracepoint *tp, u32 current, struct task *wakee);

@@ -12,6 +12,12 @@ struct cpu *cpus_grow(struct model *model, u16 number)
 static enum cpu_certainty certainty_of(const struct model *model, const struct cpu *cpu, u32 tid,
 				       const struct thread *thread)
 {
+	/* Its holder has since been seen elsewhere, and left at a time that nobody knows. */
+	if (cpu->traced && thread && thread->traced &&
+	    !(model->private->features & FEATURE_REPAIRS) &&
+	    (const_private_of(thread)->clock.state != STATE_RUNNING ||
+	     thread->cpu != cpu - model->cpus.at))
+		return CPU_UNKNOWN;
 	if (cpu->traced)
 		return cpu->tid == tid ? CPU_CERTAIN : CPU_UNKNOWN;
 	if (cpu->lost_until_ns > cpu->since_ns)

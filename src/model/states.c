@@ -297,6 +297,14 @@ static struct thread *give_birth(struct model *model, const struct event *event)
 	return thread;
 }
 
+/* Android's sched_blocked_reason says more of a block than its switch did. */
+static void refine_block(struct thread *thread, const struct event *event)
+{
+	if (event->begin.state == STATE_IOWAIT)
+		clock_of(thread)->state = STATE_IOWAIT;
+	private_of(thread)->stack = private_of(thread)->stack ?: event->begin.stack;
+}
+
 void states_begin(struct model *model, const struct event *event)
 {
 	if (!tid_is_thread(event->tid))
@@ -313,6 +321,9 @@ void states_begin(struct model *model, const struct event *event)
 		threads_trace(model, thread, event->time_ns, STATE_UNKNOWN);
 	else if (!thread->traced)
 		threads_discover(model, thread);
+	if (clock_of(thread)->state == STATE_UNINTERRUPTIBLE &&
+	    !(model->private->features & FEATURE_REASONS))
+		refine_block(thread, event);
 	if (clock_of(thread)->state != STATE_UNKNOWN || step_is_woken(clock_of(thread)) ||
 	    state == STATE_DEAD || state == STATE_UNKNOWN)
 		return;
@@ -369,6 +380,20 @@ void states_exec(struct model *model, const struct event *event)
 	threads_reselect(model, thread);
 }
 
+static void lose_thread(struct model *model, const struct event *event)
+{
+	struct thread *thread = threads_find(model, event->tid);
+
+	model->anomalies.holes += !(event->flags & EVF_REPORTED) &&
+				  event->time_ns >= model->window.from_ns &&
+				  event->lost.from_ns <= model->window.to_ns;
+	if (!thread || !thread->traced || thread->ended)
+		return;
+	if (clock_of(thread)->state != STATE_UNKNOWN)
+		cut_off(model, thread, min_u64(event->lost.from_ns, event->time_ns), 0);
+	clock_of(thread)->woken_ns = 0;
+}
+
 /* Only a thread that runs on another CPU cannot have been woken or run on the one that lost events.
  */
 void states_lost(struct model *model, const struct event *event)
@@ -377,6 +402,10 @@ void states_lost(struct model *model, const struct event *event)
 	u64 until_ns = max_u64(event->lost.until_ns, event->time_ns);
 	bool everywhere = !cpus_get(model, event->cpu);
 
+	if (tid_is_thread(event->tid)) {
+		lose_thread(model, event);
+		return;
+	}
 	if (until_ns >= model->window.from_ns && from_ns <= model->window.to_ns) {
 		model->lost_events += event->lost.count;
 		model->anomalies.losses++;

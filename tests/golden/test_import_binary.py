@@ -11,13 +11,10 @@ from pathlib import Path
 import pytest
 
 from harness import DATA, MS, SCHEDWHY, named, run, stat, truth_counters
-from tracefiles import STORY, STORY_MS, Lost, PerfData, Switch, milliseconds
+from tracefiles import STORY, STORY_MS, Lost, PerfData, Switch, milliseconds, notes
+from tracewriters import ctf, trace_dat
 
 FILES = DATA / "imports"
-
-
-def notes(result):
-    return " ".join(result["notes"])
 
 
 def need(converter):
@@ -236,3 +233,29 @@ def test_a_trace_dat_whose_clock_counts_ticks_is_refused():
     before, after = b"\6" + bytes(7) + b"[mono]\0\0", b"\10" + bytes(7) + b"[uptime]"
     data = unpacked("trace-v6.dat.xz").replace(before, after)
     assert b"uptime, does not count nanoseconds" in run("-i", "-", input=data, status=1).stderr
+
+
+SLICES = [Switch(5 * n, 0, 11 * (n % 2), n % 2, 11 * (1 - n % 2)) for n in range(40)]
+
+
+@pytest.mark.parametrize("option, data", [(8, b"11 11\n12 11\n"), (8, b"1\n"), (18, b"x" * 9), (99, b"")])
+def test_a_trace_dat_with_another_tools_option(option, data):
+    need("tracedat")
+    result = stat("-i", "-", input=trace_dat(SLICES, option, data))
+    assert named(result, "alpha")["running_ns"] == 100 * MS
+
+
+@pytest.mark.parametrize("name", ["trace-v6.dat.xz", "trace-v7.dat"])
+def test_a_second_trace_dat_is_reported(name):
+    need("tracedat")
+    data = unpacked(name)
+    assert f"starts at byte {len(data)}" in notes(stat("-i", "-", input=2 * data))
+
+
+def test_a_ctf_stream_whose_clock_steps_back(tmp_path):
+    need("ctf")
+    extra = [Switch(49.999, 0, 11, 0, 12), Switch(50.001, 0, 12, 1, 11)]
+    ctf(tmp_path, SLICES[:11] + extra + SLICES[11:] + [Switch(0, 1, 0, 0, 13)])
+    result = stat("-i", tmp_path)
+    assert named(result, "alpha")["running_ns"] == 100 * MS - 1000
+    assert result["window_ns"] == 195 * MS and "steps back in 1 place" in notes(result)

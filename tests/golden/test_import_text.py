@@ -7,7 +7,7 @@ import zlib
 
 import pytest
 
-from harness import DATA, MS, named, report, run, stat
+from harness import DATA, MS, named, report, run
 from tracefiles import (
     NAMES,
     PREFIXES,
@@ -18,19 +18,13 @@ from tracefiles import (
     Switch,
     Waking,
     milliseconds,
+    notes,
+    read,
     text,
     zstd_frame,
 )
 
 CLEAN = text(STORY)
-
-
-def read(trace):
-    return stat("-i", "-", input=trace if isinstance(trace, bytes) else trace.encode())
-
-
-def notes(result):
-    return " ".join(result["notes"])
 
 
 def refusal(trace):
@@ -172,7 +166,7 @@ def test_one_wakeup_of_the_pair_is_used():
 
 def test_a_missing_switch_is_unknown_time():
     result = read(text([event for event in STORY if event.ms != 35]))
-    assert named(result, "alpha")["unknown_ns"] == 70 * MS
+    assert named(result, "alpha")["unknown_ns"] == 50 * MS  # from its wakeup to its last switch
     assert named(result, "alpha")["runnable_ns"] == 0
     assert "1 hole" in notes(result)
 

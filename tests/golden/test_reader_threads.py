@@ -10,7 +10,7 @@ from explaining import Trace
 from harness import SCHEDWHY, run, wait_until
 from tracefiles import PerfData, Switch
 
-# Enough to use each of the reader's batches again. Those of imported traces are half as large.
+# Enough to use each of the reader's batches again.
 SWITCHES = 80000
 TURNS = [(turn, 10 + turn % 7, 10 + (turn + 1) % 7) for turn in range(SWITCHES)]
 
@@ -27,13 +27,13 @@ def recording(path):
 
 def text(path):
     trace = Trace()
-    for turn, _, next_tid in TURNS[: SWITCHES // 2]:
+    for turn, _, next_tid in TURNS:
         trace.switch(turn, 0, (f"worker{next_tid}", next_tid))
     trace.write(path)
 
 
 def perf_data(path):
-    turns = [Switch(turn, 0, 11 + turn % 2, 0, 12 - turn % 2) for turn in range(SWITCHES // 2)]
+    turns = [Switch(turn, 0, 11 + turn % 2, 0, 12 - turn % 2) for turn in range(SWITCHES)]
     path.write_bytes(PerfData().file(turns))
 
 

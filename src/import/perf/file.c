@@ -10,6 +10,7 @@
 #define HEADER_SIZE 104
 #define MIN_ATTR_SIZE 64
 #define MAX_ATTR_SIZE 4096
+#define MAX_PADDING 4096
 #define MAX_ATTRS 8192
 #define MAX_IDS (1U << 21)
 #define MAX_PERF_FEATURE_SIZE (16U << 20)
@@ -325,9 +326,24 @@ static struct error *read_feature(struct perf_file *file, struct input *input, u
 	return NULL;
 }
 
+/* Some versions of perf leave a few bytes after the last section. */
+static void find_next_file(struct perf_file *file, struct input *input, u64 end)
+{
+	struct section rest = { end, min_u64(sub_or_zero(input->size, end), MAX_PADDING) };
+	struct cursor bytes = load(file, input, rest);
+
+	for (; cursor_left(&bytes) >= PIPE_HEADER_SIZE; cursor_u8(&bytes)) {
+		if (perf_file_has_magic(bytes.at) || !memcmp(bytes.at, "\027\010Dtracing", 10)) {
+			file->reader->next_file_offset = end + rest.size - cursor_left(&bytes);
+			return;
+		}
+	}
+}
+
 static struct error *read_features(struct perf_file *file, struct input *input, u64 *bits)
 {
 	struct section entry = { file->data_end, sizeof(entry) };
+	u64 end = file->data_end;
 
 	/* The map is of longs. On 32-bit big-endian machines that swaps each word's halves. */
 	for (int i = 0; file->big_endian && !(u32)bits[0] && i < PERF_FEATURE_COUNT / 64; i++)
@@ -341,10 +357,15 @@ static struct error *read_features(struct perf_file *file, struct input *input, 
 		struct cursor cursor = load(file, input, entry);
 
 		if (cursor.overrun)
-			break;
-		TRY(read_feature(file, input, feature, take_section(&cursor)));
+			return NULL;
+
+		struct section section = take_section(&cursor);
+
+		TRY(read_feature(file, input, feature, section));
 		entry.offset += entry.size;
+		end = max_u64(end, max_u64(entry.offset, section.offset + section.size));
 	}
+	find_next_file(file, input, end);
 	return NULL;
 }
 

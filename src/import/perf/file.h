@@ -48,6 +48,12 @@ struct perf_file {
 	} id_cache[ID_CACHE_SIZE];
 };
 
+/* Whether these 8 bytes start a perf.data, of either byte order. */
+static inline bool perf_file_has_magic(const u8 *bytes)
+{
+	return !memcmp(bytes, "PERFILE2", 8) || !memcmp(bytes, "2ELIFREP", 8);
+}
+
 /* Reads the header and, unless in pipe mode, the attrs and features. Stops at the first record. */
 MUST_USE struct error *perf_file_open(struct perf_file *file, struct input **input);
 void perf_file_free(struct perf_file *file);

@@ -191,6 +191,15 @@ static struct error *at_end(struct perf *perf)
 	return perf->file.data_offset ? error_new("perf did not finish writing the file") : NULL;
 }
 
+static struct error *at_bad_record(struct perf *perf)
+{
+	if (!perf_file_has_magic(perf->input->at))
+		return error_new("the record at byte %llu is damaged", perf->input->offset);
+	perf->reader.next_file_offset = perf->input->offset;
+	perf->reader.done = true;
+	return NULL;
+}
+
 static struct error *read_records(struct perf *perf)
 {
 	struct input *input = perf->input;
@@ -202,7 +211,7 @@ static struct error *read_records(struct perf *perf)
 		struct perf_event_header header = header_at(perf, input->at);
 
 		if (header.size < HEADER_SIZE || !header.type || header.type >= RECORD_LIMIT)
-			return error_new("the record at byte %llu is damaged", input->offset);
+			return at_bad_record(perf);
 		if (!input_has(input, header.size))
 			return at_end(perf);
 

@@ -83,7 +83,7 @@ __attribute__((noinline)) static void read_tracepoint(struct records *records,
 	struct cursor body = { sample + attr->sample.size, sample + sample_size,
 			       records->file->big_endian };
 	struct origin origin = origin_of(records->file, sample, &attr->sample);
-	struct tracepoint *tp = trace_draft(records->trace);
+	struct tracepoint *tp = trace_draft(records->trace, origin.cpu);
 	struct cursor chain = {};
 
 	*tp = attr->blank;
@@ -110,6 +110,16 @@ __attribute__((noinline)) static void read_tracepoint(struct records *records,
 	add(records, tp, &origin);
 }
 
+static inline void read_other_sample(struct records *records, const struct perf_attr *attr,
+				     const u8 *sample)
+{
+	struct origin origin = origin_of(records->file, sample, &attr->sample);
+
+	/* A hardware event can be reported late, or for a guest. */
+	trace_add_other(records->trace, origin.time_ns, origin.cpu,
+			attr->type == PERF_TYPE_TRACEPOINT ? origin.tid : TID_NONE);
+}
+
 void records_read_sample(struct records *records, const u8 *sample, size_t size)
 {
 	struct perf_file *file = records->file;
@@ -120,8 +130,7 @@ void records_read_sample(struct records *records, const u8 *sample, size_t size)
 	else if (attr->format.kind != TP_NONE)
 		read_tracepoint(records, attr, sample, size);
 	else if (attr->sample.time >= 0)
-		trace_add_time(records->trace,
-			       load_u64(sample + attr->sample.time, file->big_endian));
+		read_other_sample(records, attr, sample);
 }
 
 /* Cuts the trailer off `body`. */
@@ -214,8 +223,10 @@ static void read_side_band(struct records *records, u32 type, u16 misc, struct c
 	if (body.overrun) {
 		trace_add_damaged(records->trace);
 	} else if (tp.kind != TP_NONE || tp.stack) {
-		*trace_draft(records->trace) = tp;
-		add(records, trace_draft(records->trace), &origin);
+		struct tracepoint *draft = trace_draft(records->trace, origin.cpu);
+
+		*draft = tp;
+		add(records, draft, &origin);
 	}
 }
 

@@ -7,13 +7,13 @@
 #define MAX_FORMAT_SIZE (1U << 20)
 #define MAX_FIELDS_SIZE (16U << 10)
 #define MAX_NAME 256
-#define MAX_FORMATS 64 /* of the few kinds that we decode */
+#define MAX_FORMATS 1024 /* of the kinds that we decode, with probes */
 
 /* libtraceevent trusts its input, so it sees only what has the shape of the kernel's fields. */
-#define WORD "(__[us][0-9]+|[a-z][a-zA-Z0-9_]*)"
+#define WORD "(__[us][0-9]+|__probe_[a-z_]+|[a-z][a-zA-Z0-9_]*)"
 #define FIELD_PATTERN                                                                  \
 	"^\tfield:(__(data|rel)_loc char\\[\\] " WORD "|(" WORD " ){1,4}(\\* ?)?" WORD \
-	"(\\[([0-9]{1,4}|[A-Z_]+)\\])?);"                                              \
+	"(\\[([0-9]{0,4}|[A-Z_]+)\\])?);"                                              \
 	"\toffset:[0-9]{1,5};\tsize:[0-9]{1,5};(\tsigned:[01];)?$"
 
 struct walk {
@@ -53,10 +53,16 @@ static struct cursor take_text(struct walk *walk)
 	return take(walk, take_number(walk, 8));
 }
 
-static void skip_name(struct walk *walk)
+static struct label take_name(struct walk *walk)
 {
-	for (int length = 0; take_number(walk, 1); length++)
+	struct label name = {};
+
+	for (size_t length = 0, byte; (byte = take_number(walk, 1)); length++) {
+		if (length < sizeof(name.s) - 1)
+			name.s[length] = byte;
 		walk->failed |= length == MAX_NAME;
+	}
+	return name;
 }
 
 static bool is_short_ascii(const char *line)
@@ -89,7 +95,8 @@ static bool reduce(const struct walk *walk, char *text, strbuf *reduced)
 	return counts[0] && counts[1];
 }
 
-static void add_format(struct perf_file *file, struct tep_handle *tep, struct walk *walk)
+static void add_format(struct perf_file *file, struct tep_handle *tep, struct walk *walk,
+		       const char *system)
 {
 	struct cursor data = take_text(walk);
 	AUTO_FREE char *text =
@@ -99,15 +106,16 @@ static void add_format(struct perf_file *file, struct tep_handle *tep, struct wa
 	char name[64];
 	u32 id;
 
-	if (sscanf(text, "name: %63[a-z_] ID: %9u", name, &id) != 2 || id >> 30 ||
-	    tracepoint_kind_of(name, strlen(name)) == TP_NONE ||
+	if (sscanf(text, "name: %63[a-zA-Z0-9_] ID: %9u", name, &id) != 2 || id >> 30 ||
+	    (tracepoint_kind_of(name, strlen(name)) == TP_NONE && strcmp(name, "print") != 0 &&
+	     !strstr(text, " __probe_")) ||
 	    tep_get_events_count(tep) >= MAX_FORMATS)
 		return;
 	if (!strcmp(name, "sched_switch"))
 		file->reader->hints.encoding = format_encoding(text, strlen(text));
 	strbuf_printf(&reduced, "name: %s\nID: %u\nformat:\n", name, id);
 	if (reduce(walk, text, &reduced) &&
-	    !tep_parse_format(tep, &event, strbuf_string(&reduced), reduced.len, "perf") && event)
+	    !tep_parse_format(tep, &event, strbuf_string(&reduced), reduced.len, system) && event)
 		*(struct format *)map_slot(&file->formats, id, sizeof(struct format)) =
 			format_of(event, file->big_endian);
 }
@@ -115,20 +123,21 @@ static void add_format(struct perf_file *file, struct tep_handle *tep, struct wa
 static void walk_formats(struct perf_file *file, struct walk *walk, struct tep_handle *tep)
 {
 	take(walk, strlen("\027\010Dtracing"));
-	skip_name(walk); /* the version */
+	take_name(walk); /* the version */
 	walk->big_endian = take_number(walk, 1);
 	tep_set_long_size(tep, take_number(walk, 1) == 4 ? 4 : 8);
 	take_number(walk, 4); /* the page size */
 	for (int header = 0; header < 2; header++) {
-		skip_name(walk);
+		take_name(walk);
 		take_text(walk);
 	}
 	for (u32 count = take_number(walk, 4); count && !walk->failed; count--)
-		take_text(walk); /* ftrace's own events */
+		add_format(file, tep, walk, "ftrace");
 	for (u32 systems = take_number(walk, 4); systems && !walk->failed; systems--) {
-		skip_name(walk);
+		struct label system = take_name(walk);
+
 		for (u32 count = take_number(walk, 4); count && !walk->failed; count--)
-			add_format(file, tep, walk);
+			add_format(file, tep, walk, system.s);
 	}
 }
 

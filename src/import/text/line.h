@@ -44,6 +44,10 @@ void line_read_event(struct line *line, const char *at);
 bool line_is_flags(const char *flags, const char *end);
 void line_read_flags(struct line *line, const char *flags, const char *end);
 
+/* The text that an application wrote to trace_marker, or NULL for any other event. */
+const char *line_find_marker(const struct line *line);
+bool line_is_probe(const struct line *line);
+
 /* Fills in a blank tracepoint from the payload. Returns the text that is left over, or NULL. */
 const char *payload_read(const struct line *line, struct tracepoint *tp);
 /* Sets the kind too. For the records that perf script shows by name, such as PERF_RECORD_SWITCH. */

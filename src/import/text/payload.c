@@ -38,6 +38,7 @@ static const char *const patterns[TP_KIND_COUNT][7] = {
 	[TP_EXEC] = { "filename=* pid=%t old_pid=%T$" },
 	[TP_RENAME] = { "pid=%t oldcomm=%C newcomm=%c oom_score_adj=",
 			"oldcomm=%C newcomm=%c oom_score_adj=" },
+	[TP_BLOCKED_REASON] = { "pid=%t iowait=%v", "pid=%t io_wait=%v", "pid=%t * io_wait=%v" },
 	[TP_IRQ_ENTRY] = { "irq=%v" },
 	[TP_IRQ_EXIT] = { "irq=%v" },
 	[TP_SOFTIRQ_ENTRY] = { "vec=%v", "softirq=%v" },

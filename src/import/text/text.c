@@ -63,6 +63,20 @@ static void name_the_format(struct text *text, const struct line *line)
 							   : "ftrace");
 }
 
+/* Reads the fields whose text is too long for a tracepoint. */
+static void read_long_name(struct text *text, const struct line *line, struct tracepoint *tp)
+{
+	const char *name;
+
+	if (tp->kind == TP_IRQ_ENTRY && (name = strstr(line->payload, "name="))) {
+		name += strlen("name=");
+		trace_name_irq(text->trace, tp->value, name, line->end - name);
+	} else if (tp->kind == TP_BLOCKED_REASON && (name = strstr(line->payload, "caller="))) {
+		name += strlen("caller=");
+		tp->stack = trace_caller(text->trace, name, strcspn(name, "+ "));
+	}
+}
+
 static void add_event(struct text *text, const struct line *line, struct tracepoint *tp)
 {
 	bool own_record = tp->kind == TP_PERF_IN || tp->kind == TP_PERF_OUT;
@@ -78,7 +92,7 @@ static void add_event(struct text *text, const struct line *line, struct tracepo
 				  line->time_ns && line->time_ns < 10 * NS_PER_MS;
 	text->previous_ns = line->time_ns;
 	/* Times that were aligned to the first event start at zero, which stands for no time. */
-	tp->time_ns = line->time_ns ?: tp->kind != TP_PERF_COMM && tp->kind != TP_PERF_FORK;
+	tp->time_ns = line->time_ns ?: !tracepoint_is_timeless(tp->kind);
 	/* The kernel switches with interrupts disabled, so a converter made these flags up. */
 	text->reader.hints.false_flags |= tp->kind == TP_SWITCH && line->blank_flags;
 	tp->cpu = line->cpu;
@@ -92,12 +106,7 @@ static void add_event(struct text *text, const struct line *line, struct tracepo
 	if (tp->kind != TP_SWITCH && !tp->other_comm[0])
 		tracepoint_set_name(tp, own_record ? ROLE_COMM : ROLE_OTHER_COMM, line->task,
 				    line->comm_length);
-	if (tp->kind == TP_IRQ_ENTRY) {
-		const char *name = strstr(line->payload, "name=");
-
-		if (name)
-			trace_name_irq(text->trace, tp->value, name + 5, line->end - name - 5);
-	}
+	read_long_name(text, line, tp);
 	if (tp->kind == TP_LOST)
 		trace_add_loss(text->trace, tp->cpu, tp->time_ns, tp->value);
 	else if (tp->kind == TP_SWITCH)
@@ -130,14 +139,23 @@ static void read_known_event(struct text *text, const struct line *line, enum tr
 static void read_other_event(struct text *text, const struct line *line)
 {
 	bool stack = starts_with(line->event, "<stack") || starts_with(line->event, "kernel_stack");
+	const char *marker = line_find_marker(line);
+	struct markers *markers = trace_markers(text->trace);
+	struct tracepoint tp = tracepoint_blank(TP_PROBE);
 
 	if (!stack || line->cpu != text->held.cpu)
 		release_held(text);
-	if (unread_has_event(line->event))
+	if (!marker && unread_has_event(line->event))
 		count_unreadable(text, line->task);
-	/* systrace ends with a dummy event at time zero. */
-	if (line->time_ns)
-		trace_add_time(text->trace, line->time_ns);
+	if (marker && markers_read_atrace(markers, marker, line->end - marker, &tp)) {
+		add_event(text, line, &tp);
+	} else if (!marker && line_is_probe(line)) {
+		tp.value = markers_name_probe(markers, line->event, line->event_length);
+		add_event(text, line, &tp);
+	} else if (line->time_ns) { /* systrace ends with a dummy event at time zero */
+		trace_add_other(text->trace, line->time_ns, line->cpu,
+				marker ? TID_NONE : line->tid);
+	}
 }
 
 static bool is_known(const struct line *line, enum tracepoint_kind kind)

@@ -30,7 +30,7 @@ bool unread_has_fields(const char *text)
 	static const char *const fields[] = { "prev_pid=",   "next_pid=", "next_prio=",
 					      "target_cpu=", "dest_cpu=", "PERF_RECORD_SWITCH" };
 
-	if (strstr(text, "]: PERF_RECORD_"))
+	if (starts_with(text, ". ") || starts_with(text, "... ") || strstr(text, "]: PERF_RECORD_"))
 		return false; /* `perf script -D` dumps each record before it prints it */
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
 		if (has_word(text, fields[i]))
