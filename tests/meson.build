@@ -4,6 +4,7 @@ workloads = [
   'burns',
   'causes',
   'confine',
+  'job',
   'lifetimes',
   'objects',
   'pingpong',

@@ -51,9 +51,11 @@ static void print_overview(const struct view *const *views)
 
 static const char *source_in_usage(const struct view *view)
 {
+	if (view->operands)
+		return view->operands;
 	if (view->takes & TAKES_NO_SOURCE)
-		return " [SOURCE]";
-	return view->takes & TAKES_SOURCE ? " SOURCE" : "";
+		return "[SOURCE]";
+	return view->takes & TAKES_SOURCE ? "SOURCE" : "";
 }
 
 void help_print(const struct view *view, const struct view *const *views)
@@ -68,8 +70,8 @@ void help_print(const struct view *view, const struct view *const *views)
 	if (views) {
 		print_overview(views);
 	} else {
-		printf("Usage: schedwhy %s [OPTIONS]%s\n\n%s\n", view->name, source_in_usage(view),
-		       view->question);
+		printf("Usage: schedwhy %s [OPTIONS]%s%s\n\n%s\n", view->name,
+		       *source_in_usage(view) ? " " : "", source_in_usage(view), view->question);
 		print_block("", view->about);
 	}
 	for (const struct option_set *set = shared_options; set->options; set++) {

@@ -298,7 +298,9 @@ static struct error *check_sources(const struct settings *settings)
 static struct error *take_command(const struct view *view, char **rest, bool after_dashes,
 				  struct settings *settings)
 {
-	if (!*rest && !after_dashes)
+	while (view->operands && *rest)
+		vec_push(&settings->operands, *rest++);
+	if (view->operands || (!*rest && !after_dashes))
 		return NULL;
 	if (!(view->takes & TAKES_LIVE))
 		return error_usage(
@@ -322,7 +324,7 @@ struct error *options_parse(const struct view *view, int argc, char **argv,
 	int parsed = 1;
 
 	*settings = (struct settings){ .top = NEVER };
-	strbuf_printf(&letters, "+:h");
+	strbuf_printf(&letters, "%s:h", view->operands ? "" : "+");
 	for (size_t i = 0; i < bound.len; i++) {
 		const struct option_spec *spec = bound.at[i].spec;
 		bool takes_value = spec->type != OPTION_FLAG;
@@ -358,6 +360,7 @@ void options_free(const struct view *view, struct settings *settings, void *conf
 {
 	AUTO_VEC bindings bound = bind_view(view, settings, config);
 
+	vec_free(&settings->operands);
 	vec_each(binding, &bound) {
 		enum option_type type = binding->spec->type;
 

@@ -44,14 +44,19 @@ void document_print_notes(const struct output *out, const struct model *model)
 	fputs(output_style(out, STYLE_PLAIN), out->file);
 }
 
+struct json_document json_document_open(const struct output *out)
+{
+	fprintf(out->file, "{\"schema\":%d", SCHEMA);
+	return (struct json_document){ .file = out->file };
+}
+
 struct json_document json_document_begin_without_notes(const struct output *out,
 						       const struct summary *summary)
 {
 	const struct model *model = summary->model;
-	struct json_document document = { .file = out->file };
+	struct json_document document = json_document_open(out);
 	AUTO_FREE char *source = text_clean(model->info->kind ? model->info->kind : "unknown");
 
-	fprintf(out->file, "{\"schema\":%d", SCHEMA);
 	json_document_member(&document, "source", json_object_new_string(source));
 	json_document_member(
 		&document, "start_ns",

@@ -23,6 +23,8 @@ struct json_document json_document_begin(const struct output *out, const struct 
 struct json_document json_document_begin_without_notes(const struct output *out,
 						       const struct summary *summary);
 void json_document_notes(struct json_document *document, const struct model *model);
+/* With only `schema`, for a report that is not of one source. */
+struct json_document json_document_open(const struct output *out);
 /* These two take over the value, which may be NULL for null. */
 void json_document_member(struct json_document *document, const char *key,
 			  struct json_object *value);

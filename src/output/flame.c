@@ -19,13 +19,16 @@ enum kind {
 	KIND_USER = 'u',
 	KIND_KERNEL = 'k',
 	KIND_WAIT = 'w',
-	KIND_UNKNOWN = 'x'
+	KIND_UNKNOWN = 'x',
+	KIND_GREW = 'm',
+	KIND_SHRANK = 'l',
 };
 
 struct box {
 	const char *name;
 	enum kind kind;
 	u64 ns;
+	u64 old_ns; /* in a differential graph */
 	VEC(struct box *) children;
 };
 
@@ -37,7 +40,16 @@ struct flame {
 	VEC(const struct box *) labels; /* one undrawn box for each name and kind */
 	struct map label_numbers;	/* name and kind -> its place in `labels`, from 1 */
 	FILE *file;
+	bool compared;
+	bool adding_old; /* these two apply to the profile that is being added */
+	double scale;
 };
+
+static void widen(const struct flame *graph, struct box *box, u64 ns)
+{
+	*(graph->adding_old ? &box->old_ns : &box->ns) +=
+		graph->compared ? (u64)((double)ns * graph->scale) : ns;
+}
 
 char *stacks_row_title(const struct stack_profile *profile, const struct stack_row *row)
 {
@@ -60,7 +72,7 @@ static struct box *enter(struct flame *graph, struct box *parent, const char *na
 		*box = (struct box){ .name = name, .kind = kind };
 		vec_push(&parent->children, box);
 	}
-	box->ns += ns;
+	widen(graph, box, ns);
 	return box;
 }
 
@@ -71,7 +83,7 @@ static void add_row(struct flame *graph, const struct stack_profile *profile,
 	u64 ns = stack_time_ns(&row->time);
 	struct box *box = enter(graph, &graph->root, title, KIND_GROUP, ns);
 
-	graph->root.ns += ns;
+	widen(graph, &graph->root, ns);
 	for (size_t i = min_u64(row->user.len, MAX_DEPTH / 2); i--;)
 		box = enter(graph, box, row->user.at[i],
 			    row->user.at[i][0] == '[' ? KIND_UNKNOWN : KIND_USER, ns);
@@ -95,6 +107,15 @@ void flame_add(struct flame *graph, const struct stack_profile *profile)
 		add_row(graph, profile, row);
 }
 
+void flame_add_compared(struct flame *graph, const struct stack_profile *profile, bool old,
+			double scale)
+{
+	graph->compared = true;
+	graph->adding_old = old;
+	graph->scale = scale;
+	flame_add(graph, profile);
+}
+
 static int falling(const void *a, const void *b)
 {
 	return COMPARE(*(const u64 *)b, *(const u64 *)a);
@@ -114,7 +135,7 @@ static u64 least_drawn_ns(const struct flame *graph)
 	map_each(struct box, box, &graph->boxes)
 		vec_push(&widths, box->ns);
 	vec_sort(&widths, falling);
-	return widths.len > MAX_BOXES ? widths.at[MAX_BOXES] + 1 : 0;
+	return widths.len > MAX_BOXES ? widths.at[MAX_BOXES] + 1 : graph->compared;
 }
 
 static size_t rows_under(const struct flame *graph, const struct box *box)
@@ -152,10 +173,28 @@ static unsigned shade_of(const char *name)
 	return hash % 4;
 }
 
+/* The box's classes. In a differential graph, a deeper shade is a larger relative change. */
+static struct label look_of(const struct flame *graph, const struct box *box)
+{
+	u64 most_ns = max_u64(box->ns, box->old_ns);
+	double change =
+		(double)(most_ns - min_u64(box->ns, box->old_ns)) / (double)max_u64(most_ns, 1);
+
+	if (!graph->compared)
+		return text_label("%c s%u", box->kind, shade_of(box->name));
+	if (change < 0.05)
+		return text_label("%c", KIND_UNKNOWN);
+	return text_label("%c s%d", box->ns > box->old_ns ? KIND_GREW : KIND_SHRANK,
+			  (change < 0.75) + (change < 0.5) + (change < 0.25));
+}
+
 /* Prints ",[LABEL,NS,CHILD...]", from which the script searches and draws the box. */
 static void print_undrawn(struct flame *graph, struct box *box)
 {
-	u64 key[] = { (size_t)box->name, box->kind };
+	if (!box->ns)
+		return;
+
+	u64 key[] = { (size_t)box->name, (size_t)map_intern(&graph->names, look_of(graph, box).s) };
 	size_t *number = map_slot_key(&graph->label_numbers, key, sizeof(key), sizeof(*number));
 
 	if (!*number) {
@@ -188,8 +227,7 @@ static void print_labels(const struct flame *graph)
 {
 	fputs("<defs id=\"labels\">\n", graph->file);
 	vec_each(box, &graph->labels) {
-		fprintf(graph->file, "<text class=\"%c s%u\">", (*box)->kind,
-			shade_of((*box)->name));
+		fprintf(graph->file, "<text class=\"%s\">", look_of(graph, *box).s);
 		print_text(graph->file, (*box)->name);
 		fputs("</text>\n", graph->file);
 	}
@@ -203,17 +241,19 @@ static void print_box(struct flame *graph, struct box *box, u64 start_ns, size_t
 	FILE *file = graph->file;
 
 	fprintf(file,
-		"<svg class=\"%c s%u%s\" x=\"%.4f%%\" y=\"%zu\" width=\"%.4f%%\" height=\"%d\" "
+		"<svg class=\"%s%s\" x=\"%.4f%%\" y=\"%zu\" width=\"%.4f%%\" height=\"%d\" "
 		"data-start=\"%llu\" data-ns=\"%llu\"",
-		box->kind, shade_of(box->name),
-		box->ns < graph->root.ns / LABEL_DIVISOR ? " narrow" : "", (double)start_ns * scale,
-		depth * ROW_HEIGHT, (double)box->ns * scale, ROW_HEIGHT - 1, start_ns, box->ns);
+		look_of(graph, box).s, box->ns < graph->root.ns / LABEL_DIVISOR ? " narrow" : "",
+		(double)start_ns * scale, depth * ROW_HEIGHT, (double)box->ns * scale,
+		ROW_HEIGHT - 1, start_ns, box->ns);
 	vec_sort(&box->children, widest_first);
 	print_undrawn_children(graph, box, start_ns);
 	fputs("><title>", file);
 	print_text(file, box->name);
-	print_text(file, text_label(" (%s, %s)", text_time(box->ns).s,
-				    text_share(box->ns, graph->root.ns).s)
+	print_text(file, text_label(" (%s, %s%s%s)", text_time(box->ns).s,
+				    text_share(box->ns, graph->root.ns).s,
+				    graph->compared ? "; was " : "",
+				    graph->compared ? text_time(box->old_ns).s : "")
 				 .s);
 	fputs("</title><rect width=\"100%\" height=\"100%\"/><text x=\"4\" y=\"13\">", file);
 	print_text(file, box->name);
@@ -233,16 +273,18 @@ static void print_line(FILE *file, const char *attributes, size_t y, const char 
 	fputs("</text>\n", file);
 }
 
+#define KEY(class, words) "<tspan class=\"" class "\">&#9632;</tspan> " words
+
 static void print_header(const struct flame *graph, const struct flame_caption *caption,
 			 size_t height)
 {
 	FILE *file = graph->file;
 	AUTO_FREE char *about =
 		xasprintf("%s%s", caption->about,
-			  graph->least_ns ? text_label(" Boxes under %s show when you zoom in.",
-						       text_time(graph->least_ns).s)
-						    .s
-					  : "");
+			  graph->least_ns > 1 ? text_label(" Boxes under %s show when you zoom in.",
+							   text_time(graph->least_ns).s)
+							.s
+					      : "");
 
 	fprintf(file,
 		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
@@ -254,14 +296,12 @@ static void print_header(const struct flame *graph, const struct flame_caption *
 	fputs("<rect id=\"paper\" width=\"100%\" height=\"100%\"/>\n", file);
 	print_line(file, "id=\"heading\"", 26, caption->title);
 	print_line(file, "class=\"note\"", 46, about);
-	fputs("<text id=\"status\" x=\"1%\" y=\"72\">Callers are above what they call, and width "
-	      "is "
-	      "time: <tspan class=\"u\">&#9632;</tspan> user <tspan class=\"k\">&#9632;</tspan> "
-	      "kernel "
-	      "<tspan class=\"w\">&#9632;</tspan> waiting for a CPU <tspan "
-	      "class=\"x\">&#9632;</tspan> "
-	      "unnamed</text>\n",
-	      file);
+	fprintf(file,
+		"<text id=\"status\" x=\"1%%\" y=\"72\">Callers are above what they call, and "
+		"width is time: %s</text>\n",
+		graph->compared ? KEY("m", "grew ") KEY("l", "shrank ") KEY("x", "within 5%")
+				: KEY("u", "user ") KEY("k", "kernel ")
+					  KEY("w", "waiting for a CPU ") KEY("x", "unnamed"));
 }
 
 void flame_print(struct flame *graph, FILE *file, const struct flame_caption *caption)

@@ -21,6 +21,9 @@ struct flame_caption {
 struct flame *flame_new(void);
 /* Copies what it needs from the profile. */
 void flame_add(struct flame *graph, const struct stack_profile *profile);
+/* Makes it a differential graph, whose colours tell how each box changed since the `old` times. */
+void flame_add_compared(struct flame *graph, const struct stack_profile *profile, bool old,
+			double scale);
 void flame_print(struct flame *graph, FILE *file, const struct flame_caption *caption);
 /* Replaces the contents of a file that file_open_output opened. */
 MUST_USE struct error *flame_write(struct flame *graph, int fd, const char *path,

@@ -254,7 +254,7 @@ const char *session_incompleteness(const struct session *session)
 		       "--buffer";
 	/* A source reports this only in a note, since no time in the window is missing. */
 	vec_each(note, &model->notes)
-		if (strstr(*note, "cut short"))
+		if (strstr(*note, "cut short") || starts_with(*note, "Reading stopped"))
 			return "the trace was cut short, so the figures are incomplete; record it "
 			       "again";
 	return NULL;

@@ -59,6 +59,7 @@ struct settings {
 	u64 top;	 /* NEVER if not given; 0 for all */
 	u64 interval_ns; /* 0 if not given */
 	string_vec fail_if;
+	string_vec operands; /* of a view that takes them */
 };
 
 /* The sets of shared options that a view takes. */
@@ -86,6 +87,7 @@ struct view {
 	const char *question; /* one line, for the list of views */
 	const char *about;    /* a paragraph or two for its --help, already wrapped; may be NULL */
 	const char *examples; /* indented lines for its --help */
+	const char *operands; /* "OLD NEW", for a view that takes those instead of a source */
 	u32 takes;
 	const struct option_spec *options; /* its own, or NULL */
 	const void *defaults;		   /* its config before parsing; NULL for zeroes */

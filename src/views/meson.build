@@ -8,6 +8,7 @@ view_names = [
   'explain',
   'requests',
   'stacks',
+  'diff',
   'timeline',
   'top',
   'metrics',
