@@ -8,8 +8,10 @@ struct stall {
 	struct owner waker;  /* who ended the block, or began the wait; OWNER_UNKNOWN if nobody */
 	u64 start_ns;
 	u64 end_ns;
+	const char
+		*span; /* the clean name of the application's span that it is, or NULL; borrowed */
 	u32 stack;
-	u8 state;  /* STATE_RUNNING for a burst */
+	u8 state;  /* STATE_RUNNING for a burst or a span */
 	bool open; /* it had not ended */
 
 	/* A wait for a CPU. */

@@ -99,6 +99,7 @@ static const struct event_handler {
 	[EV_REPAIR] = { states_repair, true },
 	[EV_IRQ] = { irqs_apply, true },
 	[EV_OBJECT] = { states_object },
+	[EV_MARKER] = { NULL, true },
 	[EV_OCCUPANT] = { apply_occupant, true },
 	[EV_NAME] = { apply_name },
 	[EV_ATTRS] = { apply_attrs },

@@ -339,6 +339,8 @@ void stall_add_json(struct json_object *object, const struct model *model,
 		bool blocked = state_is_blocked(stall->state);
 
 		json_add_string(object, "reason", blocked ? reason_name(stall->reason) : NULL);
+		if (stall->span)
+			json_add_string(object, "span", stall->span);
 		json_add_string(object, "object", name);
 		json_object_object_add(object, "holder", thread_json(&stall->holder));
 		json_object_object_add(object, "holder_stack",

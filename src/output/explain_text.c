@@ -238,7 +238,9 @@ void stall_print(const struct output *out, const struct model *model, const stru
 	say_subject(&text, model, text_comm(stall->thread.comm).s, &stall->thread, 1);
 	output_bold(out, text.at);
 	text.len = 0;
-	if (stall->state == STATE_RUNNING)
+	if (stall->span)
+		strbuf_printf(&text, "took %s over the span %s", length.s, stall->span);
+	else if (stall->state == STATE_RUNNING)
 		strbuf_printf(&text,
 			      stall->open ? "is still at work after %s"
 					  : "worked for %s without a pause",

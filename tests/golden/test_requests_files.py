@@ -9,7 +9,7 @@ import pytest
 from swy import DEAD, NONE, PREEMPTED, RUNNING, SLEEP, START, Trace, story, varints
 
 from explaining import total, words
-from harness import MS, S, US, report, run
+from harness import MS, S, US, lines, report, run
 from requesting import counts, kind, requests
 
 BEGIN, END, INSTANT, LOST = range(4)
@@ -265,6 +265,21 @@ def test_blame_outlasts_the_history_of_the_cpu(tmp_path, span):
             trace.flush()
     (slowest,) = requests("-i", trace.save(tmp_path), "-t", 10, "--span", span)["slowest"]
     assert total(slowest["waited_behind"], comm="hog") == slowest["runnable_ns"] > 30 * MS
+
+
+def test_watch_tells_each_slow_span_and_no_other(tmp_path):
+    log = log_of(tmp_path, ("get", 10, 1500, 2400), ("put", 10, 2450, 8000))
+    source = ["-i", story().save(tmp_path), "--spans", log]
+    stall, end = lines("watch", *source, "--over", "1ms")
+    assert (stall["span"], stall["duration_ns"], end["stalls"]) == ("put", 5550 * US, 1)
+    assert total(stall["critical_path"]) == stall["duration_ns"]
+    assert lines("watch", *source, "--over", "6ms")[-1]["stalls"] == 0
+
+
+def test_an_excerpt_keeps_its_spans(tmp_path):
+    path = marked((1000, BEGIN, "a"), (2000, END, "a"), (6000, BEGIN, "a"), (6500, END, "a"))
+    run("record", "-i", path.save(tmp_path), "--from", "5ms", "-o", tmp_path / "part.swy")
+    assert lengths(requests("-i", tmp_path / "part.swy")) == [("a", 500)]
 
 
 def test_fail_if_tests_each_kind_of_span(tmp_path):

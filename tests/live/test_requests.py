@@ -83,6 +83,17 @@ def test_bursts_find_the_planted_requests(tmp_path):
         assert burst["waited_for"][0]["name"] == "cache_mu"
 
 
+@pytest.mark.timing
+def test_watch_saves_the_moments_around_a_slow_span(tmp_path):
+    options = ["--span", "marked:request", "--over", "55ms", "--save", tmp_path / "saved"]
+    events = lines("watch", *options, "--", SERVER, 100, tmp_path / "log")
+    (stall,) = [event for event in events if event["event"] == "stall"]
+    assert (stall["span"], stall["critical_path"][0]["comm"]) == ("request", "refresher")
+    (saved,) = (tmp_path / "saved").iterdir()
+    slowest = requests("-i", saved)["slowest"][0]
+    assert (slowest["name"], slowest["duration_ns"]) == ("request", stall["duration_ns"])
+
+
 def test_a_running_program_in_a_container(tool, spawn, tmp_path):
     """Its file exists only in its own mount namespace, and its threads start later."""
     (tmp_path / "inside").mkdir()

@@ -64,7 +64,7 @@ static void write_csv(const struct watch_log *log, const struct stall *stall)
 		cell_count(stall->open),
 		cell_time(stall_length_ns(stall)),
 		first ? cell_label(owner_label(log->model, other))
-		      : cell_text(reason_name(stall->reason)),
+		      : cell_text(stall->span ?: reason_name(stall->reason)),
 		other->kind == OWNER_THREAD ? cell_count(other->tid) : cell_null(),
 		cell_time(first ? first->time_ns : stall_length_ns(stall)),
 	} };

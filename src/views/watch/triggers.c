@@ -5,7 +5,7 @@
 #define MINUTE_NS (60 * NS_PER_S)
 
 enum { TOLD_AT_ONCE = 10, PATH_STEPS = 50000 };
-enum stall_sort { STALL_WAIT, STALL_BLOCK, STALL_BURST, STALL_SORTS };
+enum stall_sort { STALL_WAIT, STALL_BLOCK, STALL_BURST, STALL_SPAN, STALL_SORTS };
 enum admission { IGNORE, TELL, HOLD };
 
 struct watched_thread {
@@ -20,6 +20,8 @@ struct watched_thread {
 
 struct triggers {
 	struct observer observer;
+	struct span_subscriber subscriber;
+	struct span_collector *spans; /* or NULL */
 	struct evidence *evidence;
 	struct trigger_rules rules;
 	VEC(struct watched_thread) threads; /* by thread index */
@@ -144,6 +146,22 @@ static void tell_burst(struct triggers *triggers, const struct thread *thread, u
 
 	if (admission)
 		deliver(triggers, stall_of_burst(thread, burst, open), admission);
+}
+
+static void on_app_span(struct span_subscriber *subscriber, struct app_span *span)
+{
+	struct triggers *triggers = container_of(subscriber, struct triggers, subscriber);
+	struct window time = { span->start_ns, span->end_ns };
+	enum admission admission =
+		span->whole ? admit(triggers, span->thread, time, STALL_SPAN, false) : IGNORE;
+
+	if (!admission)
+		return;
+
+	struct stall *stall = stall_of_burst(span->thread, time, false);
+
+	stall->span = span->name->text;
+	deliver(triggers, stall, admission);
 }
 
 static enum block_kind kind_of(const struct triggers *triggers, const struct thread *thread,
@@ -304,6 +322,10 @@ struct triggers *triggers_new(struct evidence *evidence, const struct trigger_ru
 	triggers->evidence = evidence;
 	triggers->rules = *rules;
 	model_observe(evidence->model, &triggers->observer);
+	triggers->subscriber.ended = on_app_span;
+	if (rules->spans)
+		triggers->spans =
+			span_collector_new(evidence->model, rules->spans, &triggers->subscriber);
 	return triggers;
 }
 
@@ -312,6 +334,7 @@ void triggers_free(struct triggers *triggers)
 	if (!triggers)
 		return;
 	stall_free(triggers->evidence, triggers->held);
+	span_collector_free(triggers->spans);
 	vec_free(&triggers->threads);
 	free(triggers);
 }

@@ -1,6 +1,7 @@
 /* Finds the stalls of selected threads as they happen, and limits how many are told. */
 #pragma once
 
+#include "analysis/spans.h"
 #include "analysis/stalls.h"
 
 /* What to watch: BIT(kind) for each enum block_kind, and these. */
@@ -9,8 +10,9 @@ enum { WATCH_CPU = BIT(16), WATCH_UNINTERRUPTIBLE = BIT(17) };
 struct trigger_rules {
 	u64 over_ns;
 	u32 kinds;
-	u64 burst_ns;	/* 0: bursts of work are not watched */
-	u64 per_minute; /* 0: no limit */
+	u64 burst_ns;		 /* 0: bursts of work are not watched */
+	const span_specs *spans; /* the application's spans to watch; NULL for none */
+	u64 per_minute;		 /* 0: no limit */
 	/* A stall that goes on for long comes twice: while it is open, and when it has ended. */
 	void (*tell)(void *context, const struct stall *stall, bool late);
 	void *context;

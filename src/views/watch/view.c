@@ -35,7 +35,7 @@ struct config {
 
 static const struct option_spec options[] = {
 	{ "over", 0, OPTION_DURATION, AT(over_ns), "TIME",
-	  "tell each wait for a CPU that is longer (default 10ms)" },
+	  "tell each wait for a CPU, or with --span each span, that is longer (default 10ms)" },
 	{ "blocked", 0, OPTION_FLAG, AT(blocked), NULL,
 	  "also each block that is longer, unless the thread was idle" },
 	{ "uninterruptible", 0, OPTION_FLAG, AT(uninterruptible), NULL,
@@ -346,6 +346,22 @@ static struct error *choose_kinds(const struct config *config, u32 *kinds)
 	return NULL;
 }
 
+/* Spans are watched instead of waits for a CPU, unless --on asks for those too. */
+static void choose_spans(const struct session *session, const struct config *config,
+			 struct trigger_rules *rules)
+{
+	const span_specs *specs = &session->spans.specs;
+
+	if (!specs->len && !session->settings->span_log)
+		return;
+	rules->spans = specs;
+	if (!config->kinds.len)
+		rules->kinds &= ~WATCH_CPU;
+	vec_each(spec, specs)
+		if (spec->kind == SPAN_BURST && !rules->burst_ns)
+			rules->burst_ns = rules->over_ns;
+}
+
 static struct error *run(struct session *session, const void *own)
 {
 	const struct config *config = own;
@@ -373,6 +389,7 @@ static struct error *run(struct session *session, const void *own)
 							   .samples_ns = SAMPLES_KEPT_NS });
 
 	watch.log = (struct watch_log){ .out = &session->out, .model = session->model };
+	choose_spans(session, config, &rules);
 	watch.triggers = triggers_new(evidence, &rules);
 
 	struct error *error = watch_until_end(&watch);
@@ -400,7 +417,7 @@ const struct view view_watch = {
 		    "keep recordings\n"
 		    "  schedwhy watch -i perf.data --rate 0                         every stall in "
 		    "a trace\n",
-	.takes = TAKES_SOURCE | TAKES_TABLE,
+	.takes = TAKES_SOURCE | TAKES_SPANS | TAKES_SPAN_LOG | TAKES_TABLE,
 	.options = options,
 	.defaults = &(
 		const struct config){ .over_ns = 10 * NS_PER_MS,
