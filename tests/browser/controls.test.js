@@ -1,8 +1,8 @@
-/* The page's keys, fields, address and history, its CPU panel, spans and samples. */
+/* The page's keys, fields, address and history, its CPU panel, spans, samples and locks. */
 import assert from "node:assert/strict";
 import { cpu, openPage, track, writePage } from "./driver.js";
 import { browserTest, scratchFile } from "./harness.js";
-import { MS, SMALL_TRACE, busyTrace, recording } from "./traces.js";
+import { MS, SMALL_TRACE, busyTrace, recording, schedwhy } from "./traces.js";
 
 const [CONSUMER, DISK, CHILD] = [102, 103, 104];
 const small = writePage("-i", SMALL_TRACE);
@@ -130,4 +130,27 @@ browserTest("the slowest span is listed, and leads to its delays and functions",
   assert.match(await ui.text("#details"), /24 samples self total parse 75.0% 75.0% read 25.0%/);
   await ui.click(track(10), 95 * MS);
   assert.match(await ui.text("#details"), /running 10.0 ms .* 8 samples/);
+});
+
+const lock = recording("lock", scratchFile("swy"));
+const lockPage = writePage("-i", lock);
+const diagnosis = JSON.parse(schedwhy("explain", "--json", "-i", lock));
+
+browserTest("a block names its lock and holder, and the findings are explain's", async (tab) => {
+  const ui = await openPage(tab, lockPage);
+  const held = /mutex cache_mu\\x1b<i>,? held by refresher 20 for 75% of/i;
+  assert.match(await ui.hover(track(10), 50 * MS), held);
+  assert.match(schedwhy("timeline", "-i", lock).replace(/\s+/g, " "), held);
+  await ui.click(track(10), 50 * MS);
+  await ui.page.click(".holder button");
+  await ui.settle();
+  assert.match(await ui.text("#details"), /refresher 20 .*running/);
+  assert.equal(diagnosis.findings[0].kind, "lock_contention");
+  assert.deepEqual(
+    await ui.page.$$eval(".finding span", (spans) => spans.map((span) => span.textContent)),
+    diagnosis.findings.map((/** @type {{text: string}} */ { text }) => text),
+  );
+  await ui.page.click(".finding a");
+  await ui.settle();
+  assert.equal(await ui.page.inputValue("#filter"), "10,30,20");
 });

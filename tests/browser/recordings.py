@@ -77,6 +77,25 @@ def requests(count="3"):
     return trace
 
 
+def lock():
+    """Thread 10 waits 80 ms for a mutex that 20 holds for 60 ms of that, and 30 for the rest."""
+    trace = Trace(sees=swy.SEES_SCHEDULER | 1 << 17)
+    mutex = 2 << 56 | 0x1000
+    trace.thread(10, "req", RUNNING, 0)
+    trace.thread(20, "refresher", RUNNING, 1)
+    trace.thread(30, "latecomer", PREEMPTED, 0)
+    trace.text(0, 4, mutex, "cache_mu\x1b<i>")
+    for us, tid, following in (10000, 10, 30), (11000, 30, 0):
+        trace.event(19, us, 0, tid, mutex, 20)
+        trace.switch(us, 0, tid, SLEEP, following, reason=2)
+    trace.wake(70000, 1, 30, 0, by=20)
+    trace.switch(70000, 0, 0, PREEMPTED, 30)
+    trace.wake(90000, 0, 10, 0, by=30)
+    trace.switch(90000, 0, 30, SLEEP, 10, reason=3)
+    trace.clock(100000)
+    return trace
+
+
 if __name__ == "__main__":
     name, path, *arguments = sys.argv[1:]
     Path(path).write_bytes(globals()[name](*arguments).bytes())

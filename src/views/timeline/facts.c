@@ -119,7 +119,7 @@ char *facts_json(const struct timeline *timeline, const struct summary *summary,
 	char *text = NULL;
 	size_t size;
 	struct output out = { .file = open_memstream(&text, &size), .format = FORMAT_JSON };
-	struct findings findings = findings_of(summary, NULL);
+	struct findings findings = findings_of(summary, timeline->evidence);
 
 	if (!out.file)
 		fatal_out_of_memory();

@@ -12,7 +12,7 @@ enum pack_column {
 	PACK_CPU,
 	PACK_REASON,
 	PACK_WAKER,
-	PACK_STACK,
+	PACK_SITE,
 	PACK_HOLDER,
 	PACK_MIX,
 	PACK_STEP_NS, /* from a thread's last sample, or the start of its last application span */
@@ -38,7 +38,7 @@ struct packer {
 
 /* What a thread's earlier spans had. A value that repeats is written as 0. */
 struct last_values {
-	u64 cpu, waker, stack;
+	u64 cpu, waker, site;
 };
 
 static void put(struct packer *packer, enum pack_column column, u64 value)
@@ -87,7 +87,7 @@ static void put_thread_span(struct packer *packer, const struct track *track, si
 	if (blocked)
 		put(packer, PACK_REASON, span->reason);
 	if (blocked || waiting)
-		put_change(packer, PACK_STACK, &previous->stack, span->stack);
+		put_change(packer, PACK_SITE, &previous->site, span->site);
 }
 
 static void put_thread(struct packer *packer, u32 index)
@@ -121,7 +121,7 @@ static void put_samples(struct packer *packer, const struct thread *thread)
 {
 	size_t count, stride = packer->timeline->sample_stride;
 	const struct logged_sample *samples =
-		sample_log_of(packer->timeline->samples, thread, &count);
+		sample_log_of(packer->timeline->evidence->samples, thread, &count);
 	u64 last_ns = packer->start_ns;
 
 	put(packer, PACK_TRACK, count / stride);

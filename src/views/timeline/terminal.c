@@ -5,6 +5,7 @@
 #include "output/document.h"
 #include "views/timeline/axis.h"
 #include "views/timeline/glyphs.h"
+#include "views/timeline/objects.h"
 
 enum {
 	NAME_COLUMNS = 15,
@@ -305,6 +306,7 @@ void timeline_print_text(const struct output *out, const struct timeline *timeli
 				  text_time(summary->window_ns / sheet.axis.columns).s);
 
 		output_paragraph(out, "", hint);
+		timeline_print_objects(out, timeline, summary, rows);
 	} else {
 		output_paragraph(out, "", "Nothing to draw: no selected thread is in the window.");
 	}

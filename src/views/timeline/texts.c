@@ -10,7 +10,7 @@ struct text_table {
 	struct map defined;
 };
 
-enum { STACKS, IRQS, SOFTIRQS, SAMPLES, SPANS, TABLE_COUNT };
+enum { SITES, STACKS, IRQS, SOFTIRQS, SAMPLES, SPANS, TABLE_COUNT };
 
 struct page_texts {
 	const struct model *model;
@@ -54,6 +54,28 @@ static void mention_stack(struct page_texts *texts, u32 id)
 	define(&texts->tables[STACKS], id, frames);
 }
 
+static void mention_site(struct page_texts *texts, const struct timeline *timeline, u32 number)
+{
+	if (!number || !is_new(&texts->tables[SITES], number))
+		return;
+
+	const struct wait_site *site = &timeline->sites.all.at[number];
+	struct json_object *json = json_object_new_object();
+	AUTO_FREE char *object = wait_site_object(timeline->evidence, site);
+
+	mention_stack(texts, site->stack);
+	json_add_count(json, "stack", site->stack);
+	if (object)
+		json_add_string(json, "object", object);
+	if (site->held_percent) {
+		json_add_count(json, "holder", site->holder);
+		json_add_count(json, "percent", site->held_percent);
+	}
+	if (wait_site_kind(timeline->evidence, site) == BLOCK_IDLE)
+		json_object_object_add(json, "idle", json_object_new_boolean(true));
+	define(&texts->tables[SITES], number, json);
+}
+
 static void mention_irq(struct page_texts *texts, u32 number, bool soft)
 {
 	struct text_table *table = &texts->tables[soft ? SOFTIRQS : IRQS];
@@ -69,7 +91,7 @@ static void mention_tracks(struct page_texts *texts, const struct timeline *time
 	vec_each(track, &timeline->threads.tracks)
 		vec_each(span, &track->spans) {
 			if (span->state != SPAN_MIXED)
-				mention_stack(texts, span->stack);
+				mention_site(texts, timeline, span->site);
 			if (span->waker_kind == WAKER_HARDIRQ || span->waker_kind == WAKER_SOFTIRQ)
 				mention_irq(texts, span->who, span->waker_kind == WAKER_SOFTIRQ);
 		}
@@ -117,7 +139,7 @@ static void mention_samples(struct page_texts *texts, const struct timeline *tim
 	model_each_thread(thread, timeline->model) {
 		size_t count, stride = timeline->sample_stride;
 		const struct logged_sample *samples =
-			sample_log_of(timeline->samples, thread, &count);
+			sample_log_of(timeline->evidence->samples, thread, &count);
 
 		for (size_t i = stride - 1; thread->selected && i < count; i += stride)
 			mention_sample(texts, samples[i].stack);
@@ -133,7 +155,8 @@ static void mention_spans(struct text_table *names, const struct app_spans *span
 
 char *texts_json(const struct timeline *timeline)
 {
-	static const char *const keys[] = { "stacks", "irqs", "softirqs", "samples", "spans" };
+	static const char *const keys[] = { "sites",	"stacks",  "irqs",
+					    "softirqs", "samples", "spans" };
 	struct json_object *all = json_object_new_object();
 	struct page_texts texts = { timeline->model, .functions = json_object_new_array() };
 

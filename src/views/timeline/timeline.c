@@ -43,7 +43,7 @@ static void on_span(struct observer *self, struct thread *thread, const struct t
 	struct track_span piece = {
 		.start_ns = span->start_ns,
 		.who = waker ? waker_who(timeline->model, waker) : WHO_NONE,
-		.stack = span->stack,
+		.site = wait_site_of(&timeline->sites, timeline->evidence, thread, span),
 		.cpu = span->cpu,
 		.state = span->state,
 		.reason = span->block ? span->block->reason : REASON_UNKNOWN,
@@ -106,18 +106,20 @@ static void on_irq(struct observer *self, const struct irq *irq)
 		add(timeline, &timeline->irqs, irq->cpu, span, irq->end_ns);
 }
 
-struct timeline *timeline_new(struct model *model, const span_specs *specs, size_t max_weight)
+struct timeline *timeline_new(struct model *model, const span_specs *specs, bool diagnose,
+			      size_t max_weight)
 {
 	struct timeline *timeline = NEW(struct timeline);
+	struct evidence_request least = { .history_bytes = USUAL_EVIDENCE.history_bytes / 4 };
 
 	timeline->model = model;
+	timeline->evidence = evidence_new(model, diagnose ? USUAL_EVIDENCE : least);
 	timeline->max_weight = max_weight;
 	timeline->observer = (struct observer){
 		.wait = on_wait, .irq = on_irq, .span = on_span, .cpu_span = on_cpu_span
 	};
 	model_observe(model, &timeline->observer);
 	app_spans_init(&timeline->spans, model, specs, max_weight / 4);
-	timeline->samples = sample_log_new(model, NEVER);
 	timeline->sample_stride = 1;
 	return timeline;
 }
@@ -150,7 +152,7 @@ static size_t samples_weight(const struct timeline *timeline)
 	size_t weight = 0, count;
 
 	model_each_thread(thread, timeline->model)
-		if (thread->selected && sample_log_of(timeline->samples, thread, &count))
+		if (thread->selected && sample_log_of(timeline->evidence->samples, thread, &count))
 			weight += count / timeline->sample_stride * SAMPLE_WEIGHT;
 	return weight;
 }
@@ -204,6 +206,7 @@ void timeline_free(struct timeline *timeline)
 	vec_free(&timeline->thread_delays);
 	distribution_free(&timeline->delays);
 	app_spans_free(&timeline->spans);
-	sample_log_free(timeline->samples);
+	wait_sites_free(&timeline->sites);
+	evidence_free(timeline->evidence);
 	free(timeline);
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "analysis/distribution.h"
-#include "analysis/samples.h"
 #include "views/timeline/app_spans.h"
+#include "views/timeline/sites.h"
 #include "views/timeline/track.h"
 
 /*
@@ -27,15 +27,20 @@ struct timeline {
 	struct tracks irqs;    /* the handlers on each CPU, with USE_IDLE between them */
 	struct distribution delays; /* once finished: the selected threads' waits for a CPU */
 	struct app_spans spans;
-	struct sample_log *samples;
-	u32 sample_stride; /* the page holds each thread's every nth sample */
+	struct wait_sites sites;
+	struct evidence *evidence; /* for the diagnosis, locks' holders and samples */
+	u32 sample_stride;	   /* the page holds each thread's every nth sample */
 	size_t max_weight;
 	struct observer observer;
 	VEC(struct distribution) thread_delays; /* by thread index */
 };
 
-/* Observes `model`. Each set of tracks is kept near or below `max_weight` spans. */
-struct timeline *timeline_new(struct model *model, const span_specs *specs, size_t max_weight);
+/*
+ * Observes `model`. Each set of tracks is kept near or below `max_weight` spans. A page needs
+ * `diagnose`, which also keeps what the findings rest on, and samples.
+ */
+struct timeline *timeline_new(struct model *model, const span_specs *specs, bool diagnose,
+			      size_t max_weight);
 /* Call it after model_finish. */
 void timeline_finish(struct timeline *timeline);
 /* Keeps about `share` of the detail. False if there was nothing left to drop. */

@@ -24,8 +24,8 @@ struct track_span {
 	/* A thread's index: the holder of a CPU, or a waker. For an interrupt, its number. */
 	u32 who;
 	union {
-		u32 stack;
-		u32 mix; /* for SPAN_MIXED: an index in `mixes` */
+		u32 site; /* off the CPU: see sites.h */
+		u32 mix;  /* for SPAN_MIXED: an index in `mixes` */
 	};
 	u16 cpu;
 	u8 state;

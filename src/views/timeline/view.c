@@ -83,8 +83,9 @@ static void tell_page(const struct session *session, const struct timeline *time
 
 static struct error *draw(struct session *session, enum timeline_format format, u64 max_bytes)
 {
-	struct timeline *timeline = timeline_new(session->model, &session->spans.specs,
-						 timeline_html_capacity(max_bytes));
+	struct timeline *timeline =
+		timeline_new(session->model, &session->spans.specs, format == AS_HTML,
+			     timeline_html_capacity(max_bytes));
 	struct error *error = session_run(session, NULL);
 
 	if (error) {
@@ -137,7 +138,7 @@ static struct error *run(struct session *session, const void *raw)
 		config->format ? (enum timeline_format)config->format : format_of(settings->output);
 	struct session_plan plan = { .want = WANT_EVENTS | WANT_CAUSES |
 					     (config->irq ? WANT_IRQS : 0) |
-					     (config->stacks ? WANT_STACKS | WANT_PROFILE : 0) };
+					     (config->stacks ? WANT_ALL_STACKS : 0) };
 
 	if (config->max_bytes < LEAST_MAX_BYTES || config->max_bytes > MOST_MAX_BYTES)
 		return error_usage("--max-size must be from 256K to 256M");

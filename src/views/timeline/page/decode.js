@@ -61,7 +61,7 @@ class Pieces {
       const piece = order[place];
       if (from[piece] > start[index]) start[++index] = from[piece];
       state[index] = what[piece] & 15;
-      if (state[index] === MIXED) track.stack[index] = what[piece] >>> 4;
+      if (state[index] === MIXED) track.site[index] = what[piece] >>> 4;
       else track.who[index] = (what[piece] >>> 4) - 1;
       start[++index] = to[piece];
     }
@@ -110,15 +110,15 @@ function readCpu(columns, time) {
 /** @param {Columns} columns @param {number} from @param {number} id @param {Pieces[]} cpus */
 function readThread(columns, from, id, cpus) {
   const track = new Track(columns.track.next());
-  const { kind: kinds, run, wait, other, cpu: places, waker: wakers, reason, stack: stacks } = columns;
+  const { kind: kinds, run, wait, other, cpu: places, waker: wakers, reason, site: sites } = columns;
   const { start, count } = track;
-  let [cpu, waker, stack] = [0, 0, 0];
+  let [cpu, waker, site] = [0, 0, 0];
   start[0] = from + columns.track.next();
   for (let index = 0; index < count; index++) {
     const kind = kinds.next();
     const state = (track.state[index] = kind & 15);
     const lengths = state === RUNNING ? run : isWaiting(state) ? wait : other;
-    if (state === MIXED) track.stack[index] = track.mixes.length;
+    if (state === MIXED) track.site[index] = track.mixes.length;
     start[index + 1] =
       start[index] + (state === MIXED ? readMix(columns.mix, track.mixes) : lengths.next());
     track.cpu[index] = (cpu = places.changed(cpu)) - 1;
@@ -129,8 +129,8 @@ function readThread(columns, from, id, cpus) {
     }
     if (isBlocked(state)) track.reason[index] = reason.next();
     // Pages of memory that are never written cost nothing.
-    if ((isBlocked(state) || isWaiting(state)) && (stack = stacks.changed(stack)))
-      track.stack[index] = stack;
+    if ((isBlocked(state) || isWaiting(state)) && (site = sites.changed(site)))
+      track.site[index] = site;
     if (kind & KIND_ON_CPU) cpus[cpu - 1].add(start[index], start[index + 1], (id + 1) * 16 + BUSY);
   }
   return track;

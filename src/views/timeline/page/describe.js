@@ -47,6 +47,22 @@ export function wakerName(trace, thread, index) {
     : null;
 }
 
+/**
+ * What a block waited for, and who held it.
+ * @param {Trace} trace @param {Track} track @param {number} index
+ * @param {(holder: number) => Node} holderName
+ */
+export function describeObject(trace, track, index, holderName = (id) => taskName(trace.tasks[id])) {
+  const site = isBlocked(track.state[index]) && trace.texts.sites[track.site[index]];
+  const { object, holder, percent, idle } = site || {};
+  const share = percent === 100 ? "" : ` for ${percent}% of it`;
+  return [
+    object !== undefined && el("p.object", {}, "Waited for ", el("b", {}, object)),
+    holder !== undefined && el("p.holder", {}, "Held by ", holderName(holder), share),
+    idle === true && el("p.dim", {}, "It was idle, waiting for work."),
+  ];
+}
+
 /** The time in each state that has any. @param {Float64Array} totals @param {typeof THREAD_STATES} states */
 export function totalsTable(totals, states, estimated = false) {
   const whole = wallOf(totals);

@@ -3,6 +3,7 @@ import { slowestSpans } from "./app_spans.js";
 import {
   describeAppSpan,
   describeCpuSpan,
+  describeObject,
   describeSpan,
   irqName,
   taskName,
@@ -154,16 +155,23 @@ function stackList(frames) {
 }
 
 /** @param {Store} store @param {NonNullable<ReturnType<typeof pickedSpan>>} picked */
-function spanDetails(store, { thread, index, wait, waker }) {
+function spanDetails(store, { thread, index, wait, waker, from, to }) {
+  const { trace } = store;
   const { track } = thread;
-  const name = wakerName(store.trace, thread, index);
-  const left = wait || isBlocked(track.state[index]);
-  const frames = left && store.trace.texts.stacks[track.stack[index]];
+  const state = track.state[index];
+  const name = wakerName(trace, thread, index);
+  const site = wait || isBlocked(state) ? trace.texts.sites[track.site[index]] : undefined;
+  const frames = site && trace.texts.stacks[site.stack];
+  const holder = trace.threadOf.get(site?.holder ?? -1);
+  const holderLink = (/** @type {number} */ id) =>
+    link(taskName(trace.tasks[id]), () => jumpTo(store, id, Math.floor((from + to) / 2)));
   return [
-    ...describeSpan(store.trace, thread, index),
+    ...describeSpan(trace, thread, index),
+    ...describeObject(trace, track, index, holderLink),
     name && el("p.waker", {}, "Woken by ", waker < 0 ? name : link(name, () => jumpToWaker(store))),
     ...(wait ? holderList(store, wait) : []),
-    ...(track.state[index] === RUNNING ? functionList(store.trace, [thread], track.interval(index)) : []),
+    ...(state === RUNNING ? functionList(trace, [thread], { from, to }) : []),
+    ...(holder ? functionList(trace, [holder], { from, to }, "Meanwhile the holder ran") : []),
     ...(frames ? stackList(frames) : []),
   ];
 }

@@ -84,14 +84,16 @@ export function spanName(trace, track, index) {
   const state = track.state[index];
   const reason = isBlocked(state) && trace.facts.reasons[track.reason[index]];
   const onCpu = state === RUNNING && track.cpu[index] >= 0 && `CPU ${track.cpu[index]}`;
-  return onCpu || reason || THREAD_STATES[state].name;
+  const object = isBlocked(state) && trace.texts.sites[track.site[index]]?.object;
+  return onCpu || object || reason || THREAD_STATES[state].name;
 }
 
 /** Longer and shorter labels for it. @param {Trace} trace @param {Track} track @param {number} index */
 function spanLabels(trace, track, index) {
   const [state, name] = [track.state[index], spanName(trace, track, index)];
+  const reason = isBlocked(state) && trace.facts.reasons[track.reason[index]];
   if (state === UNKNOWN || (isAsleep(state) && name === THREAD_STATES[state].name)) return [];
-  return [`${name} · ${formatTime(track.length(index))}`, name];
+  return [`${name} · ${formatTime(track.length(index))}`, name, ...(reason ? [reason] : [])];
 }
 
 /** The least height of a bar. One that stands alone must be taller to be noticed. @param {Strip} strip @param {Track} track @param {number} first */

@@ -46,7 +46,7 @@ function countFunctions({ texts }, stacks) {
 
 /** A handful of samples gets counts, never shares. @param {Trace} trace @param {Thread[]} threads @param {Interval} range */
 export function functionList(trace, threads, range, title = "Functions") {
-  if (!threads.some(({ samples }) => samples)) return [];
+  if (!trace.texts.functions.length) return [];
   const functions = countFunctions(trace, countStacks(threads, range));
   const all = functions.reduce((sum, { self }) => sum + self, 0);
   const heading = el("h3", {}, `${title} `, el("span.dim", {}, formatCount(all, "sample")));

@@ -2,8 +2,9 @@
 import { byId, el, fill, swatch } from "./dom.js";
 import { formatCount, formatTime } from "./format.js";
 import { BUSY, CPU_STATES, IDLE, STACKING, THREAD_STATES, UNKNOWN } from "./states.js";
-/** @import { Facts, Trace } from "./types.js" */
+/** @import { Facts, Finding, Trace } from "./types.js" */
 
+const LINKED_VICTIMS = 50;
 const SPANS = { key: "span", name: "span", help: "A request or other span of the application" };
 const HOLDERS = { key: "tasks", name: "on a CPU", help: "Each thread has its own colour there" };
 const SWITCHES = {
@@ -31,6 +32,21 @@ function showHeading({ page, source }) {
   fill(byId("about"), about.filter(Boolean).join(" · "));
 }
 
+/** Its link filters for the threads that it is about. @param {Finding} finding */
+function findingItem({ text, tids, culprit, stack, next }) {
+  const threads = [...tids.slice(0, LINKED_VICTIMS), ...(culprit ? [culprit.tid] : [])];
+  const href = `#${new URLSearchParams({ filter: threads.join(",") })}`;
+  const more = [stack && `Waiting at ${stack.slice(0, 3).join(" <- ")}`, next && `Next: ${next}`];
+  return el(
+    "li.finding",
+    {},
+    el("span", {}, text),
+    " ",
+    threads.length > 0 && el("a", { href }, "Show them"),
+    el("p.dim", {}, more.filter(Boolean).join(" · ")),
+  );
+}
+
 /** @param {Trace} trace */
 function showFindings({ facts: { findings, notes, page, threads }, texts }) {
   const grain = texts.grain_ns;
@@ -43,12 +59,12 @@ function showFindings({ facts: { findings, notes, page, threads }, texts }) {
   const quiet = !findings.length && threads.length > 0;
   fill(
     byId("findings"),
-    ...findings.map(({ text }) => el("li.finding", {}, text)),
+    ...findings.map(findingItem),
     quiet &&
       el(
         "li.note",
         {},
-        "Nothing stands out in the totals. The longest single waits are listed beside the tracks.",
+        "Nothing stands out. The longest single waits are listed beside the tracks.",
       ),
     grain > 0 && el("li.note.reduced", {}, reduced),
     texts.dropped_spans > 0 && el("li.note.reduced", {}, dropped),

@@ -1,6 +1,6 @@
 /* A track for each thread, grouped by process and coloured by state. */
 import { appSpanOf } from "./app_spans.js";
-import { describeAppSpan, describeSpan, taskName, wakerName } from "./describe.js";
+import { describeAppSpan, describeObject, describeSpan, taskName, wakerName } from "./describe.js";
 import { byId, clamp, el } from "./dom.js";
 import { UNNAMED, formatCount } from "./format.js";
 import {
@@ -168,6 +168,7 @@ export class ThreadView {
     return [
       el("p.title", {}, taskName(thread.task)),
       ...describeSpan(this.store.trace, thread, index),
+      ...describeObject(this.store.trace, thread.track, index),
       waker && el("p", {}, "Woken by ", waker),
     ];
   }

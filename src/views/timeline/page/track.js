@@ -17,8 +17,8 @@ export class Track {
     this.start = new Float64Array(buffer, 0, capacity + 1);
     /** A CPU's holder or a waker, as an index in `tasks`; an interrupt's number; or -1. */
     this.who = new Int32Array(buffer, 8 + 8 * capacity, capacity).fill(-1);
-    /** For a mixed span, its place in `mixes`. */
-    this.stack = new Uint32Array(buffer, 8 + 12 * capacity, capacity);
+    /** Off the CPU, a key of `texts.sites`. For a mixed span, its place in `mixes`. */
+    this.site = new Uint32Array(buffer, 8 + 12 * capacity, capacity);
     this.cpu = new Int16Array(buffer, 8 + 16 * capacity, capacity);
     this.state = new Uint8Array(buffer, 8 + 18 * capacity, capacity);
     this.waker = new Uint8Array(buffer, 8 + 19 * capacity, capacity);
@@ -67,7 +67,7 @@ export class Track {
   #addMix(totals, index, part) {
     const share = part / this.length(index);
     for (let state = 0; state < STATE_COUNT; state++)
-      totals[state] += this.mixes[this.stack[index] + state] * share;
+      totals[state] += this.mixes[this.site[index] + state] * share;
   }
 
   /**

@@ -8,12 +8,27 @@
  * @property {number} window_ns
  * @property {number} lost_events
  * @property {string[]} notes
- * @property {{kind: string, text: string}[]} findings
+ * @property {Finding[]} findings
  * @property {[number, ?number, ?number][]} threads
  * @property {[number, number, ?number, string, ?string, string][]} tasks
  * @property {(?string)[]} reasons
  * @property {Delays} delays
  * @property {Frame} page
+ */
+
+/**
+ * As in `explain --json`.
+ * @typedef {object} Finding
+ * @property {string} text
+ * @property {number[]} tids
+ * @property {?{tid: number}} culprit
+ * @property {?string[]} stack
+ * @property {?string} next
+ */
+
+/**
+ * Where a thread left the CPU, and what it waited for. `holder` had the lock for `percent` of that.
+ * @typedef {{stack: number, object?: string, holder?: number, percent?: number, idle?: boolean}} Site
  */
 
 /**
@@ -29,6 +44,7 @@
 /**
  * What texts.c writes.
  * @typedef {object} Texts
+ * @property {Record<number, Site>} sites
  * @property {Record<number, string[]>} stacks
  * @property {Record<number, ?string>} irqs
  * @property {Record<number, ?string>} softirqs

@@ -11,7 +11,7 @@ const COLUMN_NAMES = /** @type {const} */ ([
   "cpu",
   "reason",
   "waker",
-  "stack",
+  "site",
   "holder",
   "mix",
   "step",
