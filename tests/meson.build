@@ -4,6 +4,7 @@ workloads = [
   'burns',
   'causes',
   'confine',
+  'divided',
   'job',
   'lifetimes',
   'objects',

@@ -159,9 +159,11 @@ Missing fields are 0.
 18 cpu times  busy, idle and steal time from /proc/stat, over the window
 19 object     what the thread blocks on from now on, tid of its holder
 20 reclaim    time just spent, the limit in bytes (0 unknown), and why:
-              0 the machine, 1 a cgroup's limit, 2 compaction
+              0 the machine, 1 a cgroup's limit, 2 compaction; then the
+              microseconds of it spent off the CPU
 21 profile    the stack at which the thread was found running
 22 marker     the id of its name; 0 begin, 1 end, 2 instant, 3 some were lost
+23 cpu split  user and system time as sampled, and steal, over the window
 ```
 
 In a switch the thread is the one that leaves; in a wakeup or a migration it is

@@ -7,6 +7,9 @@
 struct mark {
 	struct totals totals;
 	u64 kernel_cpu_ns;
+	u64 irq_ns;
+	u64 reclaim_ns;
+	struct cpu_split split;
 	struct estimates *samples;
 	struct coarse_hist *delays;
 	bool said_goodbye;
@@ -86,6 +89,27 @@ static void advance_states(struct summary_row *row, struct totals *mark)
 		mark->state_ns[i] += ns[i];
 }
 
+/* The same for a counter that may be unknown at either end of the interval. */
+static void advance_if_known(u64 *value, u64 *mark)
+{
+	u64 now = *value;
+
+	if (now != UNKNOWN_NS && *mark != UNKNOWN_NS)
+		return advance(value, mark);
+	*value = UNKNOWN_NS;
+	*mark = now;
+}
+
+static void advance_parts(struct summary_row *row, struct mark *mark)
+{
+	advance_if_known(&row->irq_ns, &mark->irq_ns);
+	advance_if_known(&row->reclaim_ns, &mark->reclaim_ns);
+	advance_if_known(&row->split.user_ns, &mark->split.user_ns);
+	advance_if_known(&row->split.system_ns, &mark->split.system_ns);
+	advance_if_known(&row->split.steal_ns, &mark->split.steal_ns);
+	running_parts_divide(row);
+}
+
 static void advance_samples(struct estimates *samples, struct mark *mark)
 {
 	if (!mark->samples)
@@ -119,6 +143,7 @@ static void add_thread(struct summary *summary, const struct thread *thread, str
 	advance(&row.totals.migrations, &mark->totals.migrations);
 	if (row.kernel_cpu_ns != UNKNOWN_NS)
 		advance(&row.kernel_cpu_ns, &mark->kernel_cpu_ns);
+	advance_parts(&row, mark);
 	if (thread->estimates) {
 		samples = *thread->estimates;
 		advance_samples(&samples, mark);

@@ -24,6 +24,7 @@ sources = files(
   'spans.c',
   'stack_counts.c',
   'stack_frames.c',
+  'running_parts.c',
   'stacks.c',
   'stalls.c',
   'summary.c',

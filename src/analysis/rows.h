@@ -12,3 +12,8 @@ void summary_add(struct summary *summary, struct summary_row row, const struct e
 		 const struct coarse_hist *delays);
 /* Counts the threads and processes, and puts the busiest first. */
 void summary_complete(struct summary *summary);
+
+/* Sets the parts of running from the row's totals, `split`, `irq_ns` and `reclaim_ns`. */
+void running_parts_divide(struct summary_row *row);
+/* Call it once the row's threads and totals have been added to the group. */
+void running_parts_merge(struct summary_row *group, const struct summary_row *row);

@@ -60,6 +60,9 @@ struct summary_row summary_row_of(const struct model *model, const struct thread
 		.totals = model_thread_totals(model, thread),
 		.known = known_states(features),
 		.kernel_cpu_ns = thread->kernel_cpu_ns,
+		.irq_ns = features & FEATURE_IRQS ? thread->irq_ns : UNKNOWN_NS,
+		.reclaim_ns = features & FEATURE_RECLAIM ? thread->reclaim_ns : UNKNOWN_NS,
+		.split = thread->split,
 	};
 	u64 *ns = row.totals.state_ns;
 
@@ -74,6 +77,7 @@ struct summary_row summary_row_of(const struct model *model, const struct thread
 		ns[STATE_WAKEUP] += hidden_ns;
 		row.known |= BIT(STATE_WAKEUP);
 	}
+	running_parts_divide(&row);
 	return row;
 }
 
@@ -210,6 +214,7 @@ static void merge(struct summary_row *group, const struct summary_row *row)
 		group->kernel_cpu_ns = UNKNOWN_NS;
 	else
 		group->kernel_cpu_ns += row->kernel_cpu_ns;
+	running_parts_merge(group, row);
 	if (row->estimates)
 		add_estimates(group, row->estimates);
 	if (row->delays)

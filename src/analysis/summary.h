@@ -27,6 +27,14 @@ struct summary_row {
 	struct totals totals;
 	u32 known;	   /* BIT(state) for each state whose time is known; the others are null */
 	u64 kernel_cpu_ns; /* or UNKNOWN_NS */
+	/* The parts of running, each of which may be UNKNOWN_NS. Those of the first four that are
+	 * known add up to it, if the first two are. */
+	u64 user_ns;
+	u64 system_ns;
+	u64 irq_ns;
+	u64 steal_ns;
+	u64 reclaim_ns;		/* on the CPU; it is part of system time */
+	struct cpu_split split; /* the counters that they come from */
 	/* Sampled shares scaled to the blocked time; NULL if there were no samples. */
 	struct estimates *estimates;
 	struct coarse_hist *delays; /* or NULL */

@@ -48,6 +48,19 @@ CORE_INLINE void set_softirq(u32 context)
 	ring->softirq = context;
 }
 
+CORE_INLINE void name_irq(u32 number, const char *text)
+{
+	struct irq_name *name =
+		is_news(1ULL << 32 | number, number + 1) ? notice_begin(sizeof(*name)) : NULL;
+
+	if (name) {
+		name->kind = NOTICE_IRQ_NAME;
+		name->number = number;
+		bpf_probe_read_kernel_str(name->name, sizeof(name->name), text);
+		notice_commit(name, false);
+	}
+}
+
 /* The programs are attached in this order: each exit before its entry. */
 
 SEC("tp_btf/irq_handler_exit")
@@ -62,15 +75,8 @@ int irq_on_handler_entry(u64 *ctx)
 {
 	u32 number = (u16)ctx[0];
 	struct irqaction *action = (void *)ctx[1];
-	struct irq_name *name =
-		is_news(1ULL << 32 | number, number + 1) ? notice_begin(sizeof(*name)) : NULL;
 
-	if (name) {
-		name->kind = NOTICE_IRQ_NAME;
-		name->number = number;
-		bpf_probe_read_kernel_str(name->name, sizeof(name->name), action->name);
-		notice_commit(name, false);
-	}
+	name_irq(number, action->name);
 	irq_event(number, 0);
 	return set_hardirq(number + 1);
 }
@@ -108,4 +114,35 @@ CONTEXT_PROGRAMS(hrtimer_expire, IN_TIMER)
 /* Elsewhere these come through irq_handler_entry. */
 CONTEXT_PROGRAMS(call_function_single, IN_IPI)
 CONTEXT_PROGRAMS(irq_work, IN_IPI)
+
+CORE_INLINE int time_vector(u32 vector, const char *text)
+{
+	u32 number = IRQ_VECTOR_BASE + (u8)vector;
+
+	name_irq(number, text);
+	irq_event(number, 0);
+	return 0;
+}
+
+/* Programs whose names start with "timed_" are loaded only for --irq. */
+#define VECTOR_PROGRAMS(name)                                      \
+	SEC("tp_btf/" #name "_exit")                               \
+	int timed_##name##_exit(u64 *ctx)                          \
+	{                                                          \
+		irq_event(IRQ_VECTOR_BASE + (u8)ctx[0], EVF_EXIT); \
+		return 0;                                          \
+	}                                                          \
+	SEC("tp_btf/" #name "_entry")                              \
+	int timed_##name##_entry(u64 *ctx)                         \
+	{                                                          \
+		char text[24] = #name;                             \
+                                                                   \
+		return time_vector(ctx[0], text);                  \
+	}
+
+VECTOR_PROGRAMS(local_timer)
+VECTOR_PROGRAMS(reschedule)
+VECTOR_PROGRAMS(call_function)
+VECTOR_PROGRAMS(call_function_single)
+VECTOR_PROGRAMS(irq_work)
 #endif

@@ -112,6 +112,7 @@ struct rq {
 	u64 clock;
 	u64 clock_task;
 	u64 clock_pelt;
+	u64 prev_steal_time_rq;
 	unsigned long lost_idle_time;
 	int active_balance;
 	int cpu;
@@ -274,6 +275,8 @@ struct task_struct {
 	struct task_struct *real_parent;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
+	u64 utime;
+	u64 stime;
 	unsigned long nvcsw;
 	unsigned long nivcsw;
 	u64 start_time;

@@ -75,6 +75,11 @@ struct slot {
 	u64 fault_number;
 	struct totals totals;
 	u64 uncounted_exec_ns; /* sum_exec_runtime at the start, plus slices outside the window */
+	u64 user_mark_ns;      /* its user and system time at the start */
+	u64 system_mark_ns;
+	u64 steal_mark_ns; /* its CPU's steal when the present slice began, or NEVER */
+	u64 steal_ns;
+	u64 reclaim_mark_ns; /* its CPU time when the present reclaim began */
 	u64 serial;
 	u64 begin_ns;
 	u64 end_ns;

@@ -28,12 +28,20 @@ CORE_INLINE u64 memory_limit_pages(struct task_struct *task)
 	return pages >> 40 ? 0 : pages;
 }
 
+/* The CPU time of a thread that is running. */
+CORE_INLINE u64 cpu_time_ns(const struct slot *slot, u64 now_ns)
+{
+	return slot->exec_ns + sub_or_zero(now_ns, slot->clock.since_ns);
+}
+
 CORE_INLINE int reclaim_begin(void)
 {
 	struct slot *slot = FINDS_OBJECTS ? traced(bpf_get_current_task_btf()) : NULL;
 
-	if (slot)
-		slot->reclaim_since_ns = now();
+	if (!slot)
+		return 0;
+	slot->reclaim_since_ns = now();
+	slot->reclaim_mark_ns = cpu_time_ns(slot, slot->reclaim_since_ns);
 	return 0;
 }
 
@@ -58,6 +66,10 @@ CORE_INLINE int reclaim_end(enum reclaim_kind kind)
 						.words = { 0 } };
 		notice->event.reclaim.length_ns = now_ns - slot->reclaim_since_ns;
 		notice->event.reclaim.limit_bytes = pages * setup.page_bytes;
+		notice->event.reclaim.off_cpu_us =
+			sub_or_zero(now_ns - slot->reclaim_since_ns,
+				    sub_or_zero(cpu_time_ns(slot, now_ns), slot->reclaim_mark_ns)) /
+			NS_PER_US;
 		notice->event.reclaim.kind = kind;
 		notice_commit(notice, false);
 	}

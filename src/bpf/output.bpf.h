@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/repair.bpf.h"
+#include "bpf/running.bpf.h"
 #include "bpf/throttle.bpf.h"
 
 COLD void ring_doorbell(u32 kind)
@@ -138,6 +139,7 @@ COLD void take_reading(struct reading *reading, struct task_struct *task, const 
 	reading->kernel_cpu_ns = sub_or_zero(task_exec_ns(task, clock_ns), slot->uncounted_exec_ns);
 	reading->throttled_ns = throttle_so_far(&slot->throttle, task, now_ns, clock_ns);
 	reading->needs_repair = reading->fresh = false;
+	split_read(&reading->split, slot, task);
 	read_totals(reading, slot);
 	if (setup.histogram)
 		bpf_probe_read_kernel(&reading->delays, sizeof(reading->delays), &slot->delays);

@@ -214,6 +214,7 @@ COLD void start_tracing(struct task_struct *task, struct slot *slot, u32 state, 
 	slot->exec_ns = slot->uncounted_exec_ns = task_exec_ns(task, clock_ns);
 	if (has_repairs())
 		slot->run_delay_ns = task_run_delay_ns(task, clock_ns);
+	split_start(slot, task, state);
 	throttle_start(&slot->throttle, task, state == STATE_PREEMPTED, now_ns);
 	if (FINDS_OBJECTS)
 		block_forget(task, slot);

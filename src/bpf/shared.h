@@ -156,6 +156,7 @@ struct reading {
 	u64 begin_ns;
 	u64 kernel_cpu_ns; /* since `begin_ns`, less its slices that closed outside the window */
 	u64 throttled_ns;  /* of the open wait */
+	struct cpu_split split;
 	struct thread_clock clock;
 	struct totals totals;
 	struct repair repair; /* if `needs_repair` */

@@ -83,6 +83,8 @@ enum event_kind {
 	EV_PROFILE = 21,
 	/* A span of the application's own begins or ends on `tid`, or it marks an instant. */
 	EV_MARKER = 22,
+	/* What `tid`'s running time consisted of, from the start of its window until now. */
+	EV_CPU_SPLIT = 23,
 	EV_KIND_COUNT
 };
 
@@ -119,6 +121,8 @@ enum waker_via {
 };
 
 #define IRQ_NONE 0xffffU
+/* Added to the vector of an x86 interrupt that has no number, such as the timer or an IPI. */
+#define IRQ_VECTOR_BASE 0xfe00U
 
 struct waker {
 	u32 tid; /* for WAKER_THREAD; otherwise TID_NONE, never the interrupted bystander */
@@ -182,13 +186,22 @@ struct identity {
 	char comm[COMM_SIZE]; /* empty: unchanged */
 };
 
+struct cpu_split {
+	u64 user_ns; /* these two are the kernel's samples at its ticks, or both UNKNOWN_NS */
+	u64 system_ns;
+	u64 steal_ns; /* exact, or UNKNOWN_NS */
+};
+
+#define UNKNOWN_SPLIT ((struct cpu_split){ UNKNOWN_NS, UNKNOWN_NS, UNKNOWN_NS })
+
 /* The payload of EV_TOTALS. Totals count from the start of the thread's window. */
 struct thread_sample {
 	u64 serial; /* tells apart threads that had the same tid; never 0 */
 	struct identity identity;
 	struct attrs attrs;
 	struct totals totals;
-	u64 kernel_cpu_ns;		  /* or UNKNOWN_NS */
+	u64 kernel_cpu_ns; /* or UNKNOWN_NS */
+	struct cpu_split split;
 	const struct coarse_hist *delays; /* waits for a CPU, or NULL */
 	u8 state;			  /* the present one; STATE_DEAD in the last sample */
 };
@@ -224,6 +237,7 @@ struct event {
 		struct {
 			u64 length_ns;
 			u64 limit_bytes; /* for RECLAIM_LIMIT; 0 if unknown */
+			u32 off_cpu_us;	 /* the part of the length in which it was not running */
 			u8 kind;
 		} reclaim;
 		struct {
@@ -250,6 +264,7 @@ struct event {
 		} end;
 		struct identity name;
 		struct attrs attrs;
+		struct cpu_split split;
 		struct {
 			u32 old_tid;
 		} exec;

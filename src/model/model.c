@@ -104,6 +104,8 @@ static const struct event_handler {
 	[EV_NAME] = { apply_name },
 	[EV_ATTRS] = { apply_attrs },
 	[EV_COUNTERS] = { samples_counters },
+	[EV_CPU_SPLIT] = { samples_split },
+	[EV_RECLAIM] = { samples_reclaim },
 	[EV_ESTIMATE] = { samples_estimate },
 	[EV_TOTALS] = { samples_totals },
 	[EV_TEXT] = { texts_define },

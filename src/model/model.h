@@ -37,6 +37,8 @@ struct thread {
 	u64 serial;
 	u64 kernel_cpu_ns; /* these two are UNKNOWN_NS unless the source sent them */
 	u64 run_delay_ns;
+	struct cpu_split split;
+	u64 reclaim_ns;		     /* the running time that it spent getting memory back */
 	struct estimates *estimates; /* or NULL */
 	struct coarse_hist *delays;  /* or NULL */
 	u32 followers;		     /* threads whose leader this is, itself not counted */

@@ -196,6 +196,8 @@ void irqs_close_all(struct model *model);
 /* samples.c: the events that carry counters. */
 void samples_totals(struct model *model, const struct event *event);
 void samples_counters(struct model *model, const struct event *event);
+void samples_split(struct model *model, const struct event *event);
+void samples_reclaim(struct model *model, const struct event *event);
 void samples_estimate(struct model *model, const struct event *event);
 
 /* texts.c: strings, cgroups and notes. */

@@ -37,6 +37,7 @@ void samples_totals(struct model *model, const struct event *event)
 	thread->attrs = sample->attrs;
 	thread->totals = sample->totals;
 	thread->kernel_cpu_ns = sample->kernel_cpu_ns;
+	thread->split = sample->split;
 	thread->cpu = private_of(thread)->queue_cpu = event->cpu;
 	clock_of(thread)->state = sample->state;
 	if (sample->delays && !thread->delays)
@@ -61,6 +62,24 @@ void samples_counters(struct model *model, const struct event *event)
 		thread->kernel_cpu_ns = event->counters.cpu_ns;
 	if (event->counters.run_delay_ns != UNKNOWN_NS)
 		thread->run_delay_ns = event->counters.run_delay_ns;
+}
+
+void samples_split(struct model *model, const struct event *event)
+{
+	struct thread *thread = threads_find(model, event->tid);
+
+	if (thread && !model->filter->from_ns && model->filter->to_ns == NEVER)
+		thread->split = event->split;
+}
+
+void samples_reclaim(struct model *model, const struct event *event)
+{
+	struct thread *thread = threads_find(model, event->tid);
+	u64 running_ns =
+		sub_or_zero(event->reclaim.length_ns, event->reclaim.off_cpu_us * NS_PER_US);
+
+	if (thread && window_holds(&model->window, event->time_ns))
+		thread->reclaim_ns += min_u64(running_ns, event->time_ns - model->window.from_ns);
 }
 
 void samples_estimate(struct model *model, const struct event *event)

@@ -51,6 +51,7 @@ struct thread *threads_add(struct model *model, u32 tid)
 		.parent_tid = TID_NONE,
 		.kernel_cpu_ns = UNKNOWN_NS,
 		.run_delay_ns = UNKNOWN_NS,
+		.split = UNKNOWN_SPLIT,
 	};
 	*vec_slot(&model->threads, thread->index) = thread;
 	list(model, thread);

@@ -5,7 +5,7 @@
 #include "output/findings.h"
 
 /* Added to a state in a column's argument: show the time itself, not its share. */
-enum { AS_TIME = 0x100 };
+enum { AS_TIME = 0x10000 };
 
 /* Which summaries a column suits. */
 enum suits {
@@ -17,6 +17,7 @@ enum suits {
 	IF_ANY = BIT(8),   /* some row has a visible figure */
 	IF_KINDS = BIT(9), /* the source knows the kinds of blocked time */
 	IF_NO_KINDS = BIT(10),
+	IF_IRQS = BIT(11),
 };
 
 struct stat_column {
@@ -61,6 +62,17 @@ static struct cell get_estimate(const void *data, int arg)
 	return share_cell(
 		row, row->estimates ? row->estimates->state_ns[arg & ~AS_TIME] : UNKNOWN_NS, arg);
 }
+
+/* `arg` is the offset of a part of running in the row. */
+static struct cell get_part(const void *data, int arg)
+{
+	const struct summary_row *row = data;
+	u64 ns = *(const u64 *)((const char *)row + (arg & (AS_TIME - 1)));
+
+	return arg & AS_TIME ? cell_time(ns) : cell_share(ns, row->wall_ns);
+}
+
+#define PART(member) offsetof(struct summary_row, member)
 
 enum field {
 	FIELD_PID,
@@ -134,35 +146,42 @@ static const struct stat_column identity_columns[] = {
 	{ { "threads", "THREADS", get_field, FIELD_THREADS }, FOR_GROUPS },
 };
 
-/* The text columns from RUNNING to UNKNOWN add up to WALL; the one in brackets is part of CPU WAIT.
- */
-#define STATE_COLUMNS(as)                                                                       \
-	{ { "wall_ns", "WALL", get_field, FIELD_WALL }, FOR_ALL },                              \
-		{ { "running_ns", "RUNNING", get_state, STATE_RUNNING | (as) }, FOR_ALL },      \
-		{ { "runnable_ns", "CPU WAIT", get_state, STATE_RUNNABLE | (as) }, FOR_ALL },   \
-		{ { "wakeup_ns", NULL, get_state, STATE_WAKEUP }, FOR_ALL },                    \
-		{ { "preempted_ns", NULL, get_state, STATE_PREEMPTED }, FOR_ALL },              \
-		{ { "throttled_ns", "(QUOTA)", get_state, STATE_THROTTLED | (as) },             \
-		  FOR_ALL | IF_ANY },                                                           \
-		{ { "blocked_ns", "BLOCKED", get_state, STATE_BLOCKED | (as) },                 \
-		  FOR_ALL | IF_NO_KINDS },                                                      \
-		{ { "sleep_ns", "SLEEP", get_state, STATE_SLEEP | (as) }, FOR_ALL | IF_KINDS }, \
-		{ { "uninterruptible_ns", "UNINTR", get_state, STATE_UNINTERRUPTIBLE | (as) },  \
-		  FOR_ALL | IF_KINDS },                                                         \
-		{ { "iowait_ns", "IO", get_state, STATE_IOWAIT | (as) }, FOR_ALL | IF_KINDS },  \
-		{ { "stopped_ns", "STOPPED", get_state, STATE_STOPPED | (as) },                 \
-		  FOR_ALL | IF_ANY },                                                           \
-		{ { "estimated_sleep_ns", "(~SLEEP)", get_estimate, STATE_SLEEP | (as) },       \
-		  FOR_ALL | IF_ANY },                                                           \
-		{ { "estimated_uninterruptible_ns", "(~UNINTR)", get_estimate,                  \
-		    STATE_UNINTERRUPTIBLE | (as) },                                             \
-		  FOR_ALL | IF_ANY },                                                           \
-		{ { "estimated_iowait_ns", "(~IO)", get_estimate, STATE_IOWAIT | (as) },        \
-		  FOR_ALL | IF_ANY },                                                           \
-		{ { "estimated_stopped_ns", "(~STOPPED)", get_estimate, STATE_STOPPED | (as) }, \
-		  FOR_ALL | IF_ANY },                                                           \
-	{                                                                                       \
-		{ "unknown_ns", "UNKNOWN", get_state, STATE_UNKNOWN | (as) }, FOR_ALL | IF_ANY  \
+/* The text columns from RUNNING to UNKNOWN add up to WALL; one in brackets is part of the one
+ * before. */
+#define STATE_COLUMNS(as)                                                                         \
+	{ { "wall_ns", "WALL", get_field, FIELD_WALL }, FOR_ALL },                                \
+		{ { "running_ns", "RUNNING", get_state, STATE_RUNNING | (as) }, FOR_ALL },        \
+		{ { NULL, "(SYS)", get_part, PART(system_ns) | (as) },                            \
+		  FOR_ALL | IF_ANY | IF_IRQS },                                                   \
+		{ { NULL, "(IRQ)", get_part, PART(irq_ns) | (as) }, FOR_ALL | IF_ANY | IF_IRQS }, \
+		{ { NULL, "(STEAL)", get_part, PART(steal_ns) | (as) },                           \
+		  FOR_ALL | IF_ANY | IF_IRQS },                                                   \
+		{ { NULL, "(RECLAIM)", get_part, PART(reclaim_ns) | (as) },                       \
+		  FOR_ALL | IF_ANY | IF_IRQS },                                                   \
+		{ { "runnable_ns", "CPU WAIT", get_state, STATE_RUNNABLE | (as) }, FOR_ALL },     \
+		{ { "wakeup_ns", NULL, get_state, STATE_WAKEUP }, FOR_ALL },                      \
+		{ { "preempted_ns", NULL, get_state, STATE_PREEMPTED }, FOR_ALL },                \
+		{ { "throttled_ns", "(QUOTA)", get_state, STATE_THROTTLED | (as) },               \
+		  FOR_ALL | IF_ANY },                                                             \
+		{ { "blocked_ns", "BLOCKED", get_state, STATE_BLOCKED | (as) },                   \
+		  FOR_ALL | IF_NO_KINDS },                                                        \
+		{ { "sleep_ns", "SLEEP", get_state, STATE_SLEEP | (as) }, FOR_ALL | IF_KINDS },   \
+		{ { "uninterruptible_ns", "UNINTR", get_state, STATE_UNINTERRUPTIBLE | (as) },    \
+		  FOR_ALL | IF_KINDS },                                                           \
+		{ { "iowait_ns", "IO", get_state, STATE_IOWAIT | (as) }, FOR_ALL | IF_KINDS },    \
+		{ { "stopped_ns", "STOPPED", get_state, STATE_STOPPED | (as) },                   \
+		  FOR_ALL | IF_ANY },                                                             \
+		{ { "estimated_sleep_ns", "(~SLEEP)", get_estimate, STATE_SLEEP | (as) },         \
+		  FOR_ALL | IF_ANY },                                                             \
+		{ { "estimated_uninterruptible_ns", "(~UNINTR)", get_estimate,                    \
+		    STATE_UNINTERRUPTIBLE | (as) },                                               \
+		  FOR_ALL | IF_ANY },                                                             \
+		{ { "estimated_iowait_ns", "(~IO)", get_estimate, STATE_IOWAIT | (as) },          \
+		  FOR_ALL | IF_ANY },                                                             \
+		{ { "estimated_stopped_ns", "(~STOPPED)", get_estimate, STATE_STOPPED | (as) },   \
+		  FOR_ALL | IF_ANY },                                                             \
+	{                                                                                         \
+		{ "unknown_ns", "UNKNOWN", get_state, STATE_UNKNOWN | (as) }, FOR_ALL | IF_ANY    \
 	}
 
 static const struct stat_column share_columns[] = { STATE_COLUMNS(0) };
@@ -177,6 +196,11 @@ static const struct stat_column count_columns[] = {
 	{ { "max_delay_ns", "MAX WAIT", get_field, FIELD_MAX_DELAY, .spare = 4 },
 	  FOR_ALL | IF_ANY },
 	{ { "kernel_cpu_ns", NULL, get_field, FIELD_KERNEL_CPU }, FOR_ALL },
+	{ { "user_ns", NULL, get_part, PART(user_ns) | AS_TIME }, FOR_ALL },
+	{ { "system_ns", NULL, get_part, PART(system_ns) | AS_TIME }, FOR_ALL },
+	{ { "irq_ns", NULL, get_part, PART(irq_ns) | AS_TIME }, FOR_ALL },
+	{ { "steal_ns", NULL, get_part, PART(steal_ns) | AS_TIME }, FOR_ALL },
+	{ { "reclaim_ns", NULL, get_part, PART(reclaim_ns) | AS_TIME }, FOR_ALL },
 };
 
 static bool any_visible(const struct summary *summary, const struct column *column)
@@ -194,7 +218,9 @@ static bool any_visible(const struct summary *summary, const struct column *colu
 static void add_columns(struct table *table, const struct summary *summary, enum format format,
 			const struct stat_column *columns, size_t count)
 {
-	u32 unmet = summary->model->info->features & FEATURE_BLOCK_KINDS ? IF_NO_KINDS : IF_KINDS;
+	u32 features = summary->model->info->features;
+	u32 unmet = (features & FEATURE_BLOCK_KINDS ? IF_NO_KINDS : IF_KINDS) |
+		    (features & FEATURE_IRQS ? 0 : IF_IRQS);
 
 	for (const struct stat_column *entry = columns; entry < columns + count; entry++) {
 		bool hidden = format == FORMAT_TEXT &&
@@ -280,12 +306,16 @@ static void stat_sort(struct summary *summary, int key)
 
 static void print_legend(const struct output *out, const struct table *table)
 {
-	bool quota = false, estimates = false;
+	bool quota = false, estimates = false, parts = false;
 
 	for (size_t i = 0; i < table->count; i++) {
-		quota |= !strcmp(table->columns[i]->key, "throttled_ns");
+		quota |= !strcmp(table->columns[i]->key ?: "", "throttled_ns");
 		estimates |= table->columns[i]->get == get_estimate;
+		parts |= table->columns[i]->get == get_part && table->columns[i]->title;
 	}
+	if (parts)
+		fprintf(out->file, "%sThe columns in brackets after RUNNING are parts of it.%s\n",
+			output_style(out, STYLE_DIM), output_style(out, STYLE_PLAIN));
 	if (quota || estimates)
 		fprintf(out->file, "%s%s%s\n", output_style(out, STYLE_DIM),
 			quota ? "(QUOTA) is the part of CPU WAIT spent throttled."

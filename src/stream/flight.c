@@ -4,7 +4,7 @@
 
 #define LEFT_OUT                                                                               \
 	(BIT(EV_TEXT) | BIT(EV_QUOTA) | BIT(EV_TOTALS) | BIT(EV_COUNTERS) | BIT(EV_ESTIMATE) | \
-	 BIT(EV_CPU_TIMES))
+	 BIT(EV_CPU_TIMES) | BIT(EV_CPU_SPLIT))
 
 struct flight {
 	struct sink sink;

@@ -72,6 +72,12 @@ static struct error *take_reading(struct bpf_backend *bpf, const struct reading 
 		stack_ids_add_process(bpf->stack_ids, reading->description.identity.pid);
 	if (bpf->sorter)
 		notices_queue_reading(reading, window, purpose, bpf->sorter);
+	/* Held back to be put in order, it would count towards the next interval. */
+	if (bpf->sorter && alive && purpose == SCAN_SNAPSHOT)
+		TRY(sink_put(bpf->sink, &(struct event){ .tid = reading->description.tid,
+							 .cpu = CPU_NONE,
+							 .kind = EV_CPU_SPLIT,
+							 .split = reading->split }));
 	if (!setup_of(bpf)->totals || !bpf->sink || (alive && purpose < SCAN_SNAPSHOT))
 		return NULL;
 	return notices_send_totals(reading, window, bpf->scanned_ns, setup_of(bpf)->histogram,

@@ -148,19 +148,22 @@ static bool has_tracepoint(const struct btf *kernel, const char *name)
 				      BTF_KIND_TYPEDEF) > 0;
 }
 
-/* The programs that only add to the causes are left out where their tracepoint is missing. */
+/* The programs that only add detail are left out where their tracepoint is missing. */
 static void choose_cause_programs(struct sched_bpf *object)
 {
-	struct btf *kernel = object->rodata->setup.objects ? btf__load_vmlinux_btf() : NULL;
+	const struct bpf_setup *setup = &object->rodata->setup;
+	struct btf *kernel = setup->objects || setup->irqs ? btf__load_vmlinux_btf() : NULL;
 	struct bpf_program *program;
 
 	bpf_object__for_each_program(program, object->obj)
 	{
 		const char *tracepoint = strchr(bpf_program__section_name(program), '/');
+		bool timed = starts_with(bpf_program__name(program), "timed_");
 
-		if (!strncmp(bpf_program__name(program), "cause_", 6))
-			bpf_program__set_autoload(program,
-						  kernel && has_tracepoint(kernel, tracepoint + 1));
+		if (timed || starts_with(bpf_program__name(program), "cause_"))
+			bpf_program__set_autoload(
+				program, (timed ? setup->irqs : setup->objects) && kernel &&
+						 has_tracepoint(kernel, tracepoint + 1));
 	}
 	if (bpf_program__autoload(object->progs.cause_data_ready))
 		bpf_program__set_autoload(object->progs.cause_tcp_data, false);

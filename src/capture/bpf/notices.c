@@ -78,6 +78,7 @@ struct error *notices_send_totals(const struct reading *reading, const struct wi
 		.attrs = description->attrs,
 		.totals = reading->totals,
 		.kernel_cpu_ns = kernel_cpu_ns(reading, &window),
+		.split = reading->split,
 		.delays = histogram ? &reading->delays : NULL,
 		.state = alive ? present_state(&clock) : STATE_DEAD,
 	};
@@ -196,6 +197,11 @@ void notices_queue_reading(const struct reading *reading, const struct window *w
 	if (last || purpose == SCAN_SNAPSHOT) {
 		event.counters.cpu_ns = kernel_cpu_ns(reading, window);
 		event.counters.run_delay_ns = UNKNOWN_NS;
+		sorter_add(sorter, NOTICE_RING, &event);
+	}
+	if (last) {
+		event.kind = EV_CPU_SPLIT;
+		event.split = reading->split;
 		sorter_add(sorter, NOTICE_RING, &event);
 	}
 	if (description->other_tid != TID_NONE && purpose >= SCAN_SNAPSHOT) {

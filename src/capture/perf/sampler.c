@@ -100,6 +100,7 @@ static struct error *sample(struct proc_sampler *sampler, struct perf_thread *th
 		return NULL;
 	}
 	thread->missing = false;
+	thread->stat = stat;
 	if (is_in_doubt(thread))
 		settle(sampler, thread, &stat, times.cpu_ns ? times.cpu_ns : stat.cpu_ns);
 	if (!thread->begun)

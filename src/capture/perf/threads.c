@@ -61,6 +61,9 @@ struct error *thread_send_counters(struct perf_threads *table, struct perf_threa
 		(switch_counts->hidden_wait_ns > 0 ? (u64)switch_counts->hidden_wait_ns : 0);
 	if (switch_counts->has_hidden_wait)
 		TRY(sink_put(table->sink, &event));
+	event.kind = EV_CPU_SPLIT;
+	event.split = task_split_since(&thread->stat, thread->split_before);
+	TRY(sink_put(table->sink, &event));
 	return block_flush(&thread->block, event.tid, event.time_ns, table->sink);
 }
 
@@ -109,6 +112,8 @@ struct error *thread_begin(struct perf_threads *table, struct perf_thread *threa
 	switch_counts->hidden_wait_ns = 0;
 	switch_counts->waits_unclear =
 		thread->state == STATE_RUNNABLE || thread->state == STATE_UNKNOWN;
+	if (parent_tid == TID_NONE && task_read_stat(thread->id, &thread->stat))
+		thread->split_before = task_split_since(&thread->stat, (struct cpu_split){ 0 });
 	thread->begun = thread->switched = true;
 	if (!leader || !selection_includes(table->selection, leader->matches))
 		TRY(task_send_process_name(thread->id.pid, table->now_ns, table->sink));

@@ -35,6 +35,8 @@ struct perf_thread {
 	u32 inner_tid;
 	struct switch_counts switch_counts;
 	struct block_sample block;
+	struct task_stat stat;	       /* at the last sample */
+	struct cpu_split split_before; /* the window */
 
 	/* The sampler's own. */
 	bool identified;

@@ -29,6 +29,7 @@ struct polled_thread {
 	bool reported;
 	bool ended; /* kept while it is a zombie, so as not to be found again */
 	struct task_stat stat;
+	struct cpu_split split_before; /* the window */
 	struct attrs attrs;
 	struct thread_account account;
 	struct block_sample block;
@@ -58,6 +59,7 @@ static struct error *report(struct thread_table *table, struct polled_thread *th
 		.attrs = thread->attrs,
 		.totals = thread->account.totals,
 		.kernel_cpu_ns = thread->account.kernel_cpu_ns,
+		.split = task_split_since(&thread->stat, thread->split_before),
 		.state = present_state(thread),
 	};
 	struct event event = {
@@ -275,8 +277,10 @@ static struct error *take_first_reading(struct thread_table *table, struct polle
 	thread->ended = task_is_dead(&thread->stat);
 	account_open(&thread->account, age_ns == NEVER ? &reading : &(struct task_counters){ 0 },
 		     !table->procfs.has_schedstat);
-	if (age_ns == NEVER)
+	if (age_ns == NEVER) {
+		thread->split_before = task_split_since(&thread->stat, thread->split_before);
 		return sample_block(table, thread);
+	}
 	add_interval(table, thread, &reading, age_ns);
 	if (thread->ended)
 		return report(table, thread);

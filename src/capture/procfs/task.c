@@ -166,6 +166,7 @@ bool task_parse_stat(const char *text, struct task_stat *stat)
 		.ppid = (u32)field[STAT_PPID],
 		.threads = (u32)field[STAT_THREADS],
 		.cpu_ns = (field[STAT_UTIME] + field[STAT_STIME]) * tick_ns,
+		.user_ns = field[STAT_UTIME] * tick_ns,
 		.children_cpu_ns = (field[STAT_CUTIME] + field[STAT_CSTIME]) * tick_ns,
 		.born_ns = field[STAT_STARTTIME] * tick_ns,
 		.image = field[STAT_STARTSTACK],

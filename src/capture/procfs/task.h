@@ -23,7 +23,9 @@ struct task_stat {
 	u16 cpu;
 	u32 ppid;
 	u32 threads; /* of its process */
-	u64 cpu_ns;  /* these three are in whole ticks */
+	u64 cpu_ns;  /* these four are in whole ticks */
+	u64 user_ns;
+
 	u64 children_cpu_ns;
 	u64 born_ns; /* on CLOCK_BOOTTIME */
 	u64 image;   /* changes with each exec; 0 for another user's process */
@@ -86,4 +88,13 @@ MUST_USE struct error *task_send_process_name(u32 pid, u64 time_ns, struct sink 
 static inline bool task_is_dead(const struct task_stat *stat)
 {
 	return stat->letter == 'Z' || stat->letter == 'X';
+}
+
+/* The user and system time between two readings. A thread's birth is a reading of zeroes. */
+static inline struct cpu_split task_split_since(const struct task_stat *now,
+						struct cpu_split before)
+{
+	return (struct cpu_split){ sub_or_zero(now->user_ns, before.user_ns),
+				   sub_or_zero(now->cpu_ns - now->user_ns, before.system_ns),
+				   UNKNOWN_NS };
 }

@@ -58,12 +58,13 @@ static const struct field layouts[EV_KIND_COUNT][MAX_FIELDS + 1] = {
 			   NUMBER(cpu_times.steal_ns) },
 	[EV_OBJECT] = { TYPED(object.id, FIELD_OBJECT), NUMBER(object.holder_tid) },
 	[EV_RECLAIM] = { NUMBER(reclaim.length_ns), NUMBER(reclaim.limit_bytes),
-			 NUMBER(reclaim.kind) },
+			 NUMBER(reclaim.kind), NUMBER(reclaim.off_cpu_us) },
 	[EV_PROFILE] = { NUMBER(profile.stack) },
 	[EV_MARKER] = { NUMBER(marker.name), NUMBER(marker.phase) },
+	[EV_CPU_SPLIT] = { NUMBER(split.user_ns), NUMBER(split.system_ns), NUMBER(split.steal_ns) },
 };
 
-_Static_assert(EV_KIND_COUNT == 23, "give the new kind a layout, here and in the specification");
+_Static_assert(EV_KIND_COUNT == 24, "give the new kind a layout, here and in the specification");
 
 /* Where the low `size` bytes of a u64 are. */
 static u8 *low_bytes(u64 *value, size_t size)

@@ -310,7 +310,7 @@ static bool is_timed(const struct event *event)
 {
 	const u32 untimed = BIT(EV_NAME) | BIT(EV_ATTRS) | BIT(EV_COUNTERS) | BIT(EV_ESTIMATE) |
 			    BIT(EV_OBJECT) | BIT(EV_TOTALS) | BIT(EV_TEXT) | BIT(EV_QUOTA) |
-			    BIT(EV_CPU_TIMES);
+			    BIT(EV_CPU_TIMES) | BIT(EV_CPU_SPLIT);
 
 	return !(untimed & BIT(event->kind));
 }
@@ -337,7 +337,9 @@ static struct error *cutter_put(struct sink *sink, const struct event *events, s
 	struct cutter *cutter = container_of(sink, struct cutter, public.sink);
 
 	for (const struct event *event = events; event < events + count; event++) {
-		bool counts_whole_trace = event->kind == EV_COUNTERS || event->kind == EV_CPU_TIMES;
+		bool counts_whole_trace = event->kind == EV_COUNTERS ||
+					  event->kind == EV_CPU_TIMES ||
+					  event->kind == EV_CPU_SPLIT;
 
 		if (is_timed(event))
 			TRY(cross_edges(cutter, event->time_ns));

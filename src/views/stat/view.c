@@ -6,6 +6,7 @@ enum { USUAL_ROWS = 20 };
 struct stat_config {
 	int sort;
 	bool times;
+	bool irq;
 };
 
 struct stat_run {
@@ -61,7 +62,9 @@ static struct error *run_stat(struct session *session, const void *options)
 			    .repeated = settings->interval_ns },
 	};
 
-	TRY(session_open(session, &(struct session_plan){ .interval_ns = settings->interval_ns }));
+	TRY(session_open(session,
+			 &(struct session_plan){ .want = config->irq ? WANT_IRQS | WANT_CAUSES : 0,
+						 .interval_ns = settings->interval_ns }));
 	/* Without rows this checks only the keys, before the command is run. */
 	TRY(check_budget(session, &(struct summary){ .model = session->model, .by = BY_THREAD }));
 	if (settings->interval_ns)
@@ -71,6 +74,7 @@ static struct error *run_stat(struct session *session, const void *options)
 		session_run(session, &(struct session_hooks){ .context = &run, .tick = report });
 
 	run.layout.last = true;
+	session_note_unmet(session);
 	if (!error)
 		error = report(&run);
 	if (!error && settings->csv)
@@ -84,6 +88,8 @@ static const struct option_spec options[] = {
 	  stat_sort_keys },
 	{ "times", 0, OPTION_FLAG, offsetof(struct stat_config, times), NULL,
 	  "show times instead of shares of the wall time" },
+	{ "irq", 0, OPTION_FLAG, offsetof(struct stat_config, irq), NULL,
+	  "divide running time into system, interrupts, steal and reclaim; costs more" },
 	{ NULL },
 };
 
