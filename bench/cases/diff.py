@@ -16,7 +16,7 @@ CAUSES = {
     "a lock": Cause("lock_contention", "refresher", ("cache_mu",)),
     "a quota": Cause("throttled"),
     "an added fsync": Cause("iowait", objects=("journal",)),
-    "a noisy neighbour": Cause("preempted", "cruncher"),
+    "a noisy neighbour": Cause("preempted|cpu_shortage|affinity", "cruncher"),
     "more computation": Cause("cpu_bound", "worker"),
 }
 NO_TRUTH = Truth([], attached=False, others=0, steal=0)

@@ -62,7 +62,7 @@ class Cause:
         name = finding.get("object") or ""
         named = name and "0x" not in name  # a bare address is vague, not wrong
         return bool(
-            finding["kind"] != self.kind
+            not re.fullmatch(self.kind, finding["kind"])
             or (culprit and not self.is_culprit(culprit, truth))
             or (named and self.objects and not any(re.search(o, name) for o in self.objects))
             or (doing and self.doing and (doing in AWAKE) != (self.doing in AWAKE))

@@ -17,7 +17,7 @@ struct example {
 };
 
 struct candidate {
-	struct change cost;
+	struct diff_change cost;
 	VEC(struct example) examples; /* from the new runs */
 };
 
@@ -77,7 +77,7 @@ static struct example typical_example(const struct comparison *comparison,
 	return best;
 }
 
-static double growth_beyond_noise_ns(const struct change *change)
+static double growth_beyond_noise_ns(const struct diff_change *change)
 {
 	return change->test.significance == SIGNIFICANCE_NO ? 0 : change_growth_ns(change);
 }

@@ -37,12 +37,12 @@ void comparison_note(struct comparison *comparison, const char *format, ...)
 	va_end(arguments);
 }
 
-void change_add(struct change *change, enum side side, size_t run, double ns)
+void change_add(struct diff_change *change, enum side side, size_t run, double ns)
 {
 	*vec_slot(&change->trials[side], run) += ns;
 }
 
-void change_settle(struct change *change, const struct comparison *comparison)
+void change_settle(struct diff_change *change, const struct comparison *comparison)
 {
 	for (enum side side = 0; side < SIDES; side++) {
 		change_add(change, side, comparison->runs[side].len - 1, 0);
@@ -52,17 +52,18 @@ void change_settle(struct change *change, const struct comparison *comparison)
 	change->test = trials_test(&change->trials[BEFORE], &change->trials[AFTER]);
 }
 
-void change_free(struct change *change)
+void change_free(struct diff_change *change)
 {
 	vec_free(&change->trials[BEFORE]);
 	vec_free(&change->trials[AFTER]);
 }
 
-static struct change *change_of(struct tables *tables, enum change_kind kind, const char *name,
-				const char *what)
+static struct diff_change *change_of(struct tables *tables, enum change_kind kind, const char *name,
+				     const char *what)
 {
 	u64 key[] = { kind, (size_t)name, (size_t)map_intern(&tables->comparison->strings, what) };
-	struct change *change = map_slot_key(&tables->changes, key, sizeof(key), sizeof(*change));
+	struct diff_change *change =
+		map_slot_key(&tables->changes, key, sizeof(key), sizeof(*change));
 
 	change->kind = kind;
 	change->name = name;
@@ -187,7 +188,7 @@ static void add_run(struct tables *tables, const struct run *run)
 		add_percentiles(tables, CHANGE_SPAN, spans->name, &spans->lengths);
 }
 
-static bool is_large(const struct change *change, double floor_ns)
+static bool is_large(const struct diff_change *change, double floor_ns)
 {
 	double size_ns = fabs(change_growth_ns(change));
 	double least_ns = fmin(change->median_ns[BEFORE], change->median_ns[AFTER]);
@@ -201,7 +202,7 @@ static bool is_large(const struct change *change, double floor_ns)
 	return size_ns >= fmax(least_ns * LEAST_SHARE, floor_ns);
 }
 
-static bool is_in_every_run(const struct comparison *comparison, const struct change *change)
+static bool is_in_every_run(const struct comparison *comparison, const struct diff_change *change)
 {
 	return change->trials[BEFORE].len == comparison->runs[BEFORE].len &&
 	       change->trials[AFTER].len == comparison->runs[AFTER].len;
@@ -209,7 +210,7 @@ static bool is_in_every_run(const struct comparison *comparison, const struct ch
 
 static int largest_first(const void *left, const void *right)
 {
-	const struct change *a = left, *b = right;
+	const struct diff_change *a = left, *b = right;
 
 	return COMPARE(fabs(change_growth_ns(b)), fabs(change_growth_ns(a))) ?: COMPARE(a->kind, b->kind) ?: strcmp(a->name, b->name) ?: strcmp(a->what, b->what);
 }
@@ -224,7 +225,7 @@ static void settle_all(struct comparison *comparison, struct map *changes)
 	comparison->floor_ns =
 		fmax(LEAST_SHARE_OF_ALL * comparison->working_ns,
 		     LEAST_NS * match_scale(comparison, comparison->runs[BEFORE].at));
-	map_each(struct change, change, changes) {
+	map_each(struct diff_change, change, changes) {
 		if (change->kind >= CHANGE_DELAY && !is_in_every_run(comparison, change)) {
 			change_free(change);
 			continue;
@@ -265,7 +266,7 @@ struct error *comparison_make(struct comparison *comparison)
 	return NULL;
 }
 
-const struct change *comparison_length(const struct comparison *comparison)
+const struct diff_change *comparison_length(const struct comparison *comparison)
 {
 	const char *what = comparison->basis == PER_SPAN ? "span_ns" : "elapsed_ns";
 

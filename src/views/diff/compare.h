@@ -21,7 +21,7 @@ enum change_kind {
 	CHANGE_SPAN,  /* a percentile of the lengths of spans */
 };
 
-struct change {
+struct diff_change {
 	enum change_kind kind;
 	const char *name;	 /* of the threads or spans */
 	const char *what;	 /* a key such as "running_ns", or "waiting for ..." */
@@ -32,22 +32,22 @@ struct change {
 	bool large; /* enough to be worth a reader's time, if it is not noise */
 };
 
-typedef VEC(struct change) change_vec;
+typedef VEC(struct diff_change) change_vec;
 
-static inline double change_growth_ns(const struct change *change)
+static inline double change_growth_ns(const struct diff_change *change)
 {
 	return change->median_ns[AFTER] - change->median_ns[BEFORE];
 }
 
 /* Whether it is large, and either exceeds the noise or comes from too few runs to tell. */
-static inline bool change_stands(const struct change *change)
+static inline bool change_stands(const struct diff_change *change)
 {
 	return change->large && change->test.significance != SIGNIFICANCE_NO;
 }
 
 /* A finding of the diagnosis that is new or worse. */
 struct cause {
-	struct change cost;
+	struct diff_change cost;
 	double added_ns; /* the growth of the cost, as far as the threads' states bear it out */
 	const struct run_finding *example; /* from one of the new runs */
 	const struct run *run;		   /* which that is */
@@ -70,18 +70,18 @@ struct comparison {
 
 	u32 features; /* that all runs have */
 	u32 known;
-	bool same_sight;		/* all runs' sources show the diagnosis the same things */
-	bool finished;			/* every run is a whole job */
-	bool by_process;		/* all runs tell which process a thread is in */
-	const char *renamed[SIDES];	/* one process's name on each side, or NULL */
-	double window_ns[SIDES];	/* medians */
-	double floor_ns;		/* a change of time below this is never large */
-	bool matched;			/* some threads are on both sides */
-	struct change work[WORK_PARTS]; /* of all threads */
-	double working_ns;		/* the sum of those, before */
-	bool tested;			/* there are enough runs to tell a change from noise */
-	change_vec changes;		/* largest first */
-	VEC(struct cause) causes;	/* likewise */
+	bool same_sight;	    /* all runs' sources show the diagnosis the same things */
+	bool finished;		    /* every run is a whole job */
+	bool by_process;	    /* all runs tell which process a thread is in */
+	const char *renamed[SIDES]; /* one process's name on each side, or NULL */
+	double window_ns[SIDES];    /* medians */
+	double floor_ns;	    /* a change of time below this is never large */
+	bool matched;		    /* some threads are on both sides */
+	struct diff_change work[WORK_PARTS]; /* of all threads */
+	double working_ns;		     /* the sum of those, before */
+	bool tested;			     /* there are enough runs to tell a change from noise */
+	change_vec changes;		     /* largest first */
+	VEC(struct cause) causes;	     /* likewise */
 	VEC(struct headcount) headcounts;
 	VEC(char *) notes;
 };
@@ -95,7 +95,7 @@ static inline bool comparison_knows_waits(const struct comparison *comparison)
 MUST_USE struct error *comparison_make(struct comparison *comparison);
 void comparison_free(struct comparison *comparison);
 /* The change in how long the work took, or NULL if the runs are windows on a service. */
-const struct change *comparison_length(const struct comparison *comparison);
+const struct diff_change *comparison_length(const struct comparison *comparison);
 
 /* For the steps of comparison_make. */
 
@@ -108,8 +108,8 @@ double match_scale(const struct comparison *comparison, const struct run *run);
 void causes_find(struct comparison *comparison);
 
 /* Adds to the figure of one run. A run that nothing is added for has 0. */
-void change_add(struct change *change, enum side side, size_t run, double ns);
+void change_add(struct diff_change *change, enum side side, size_t run, double ns);
 /* Sets the medians, the spreads and the test. */
-void change_settle(struct change *change, const struct comparison *comparison);
-void change_free(struct change *change);
+void change_settle(struct diff_change *change, const struct comparison *comparison);
+void change_free(struct diff_change *change);
 PRINTF(2, 3) void comparison_note(struct comparison *comparison, const char *format, ...);

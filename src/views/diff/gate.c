@@ -32,7 +32,7 @@ struct error *diff_check_keys(const struct budget *budget)
 }
 
 static void check_change(struct budget *budget, struct budget_rule *rule,
-			 const struct change *change)
+			 const struct diff_change *change)
 {
 	bool is_after = !strcmp(rule->key, "after_ns");
 	bool is_noise = change->test.significance == SIGNIFICANCE_NO;

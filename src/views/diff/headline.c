@@ -4,12 +4,12 @@
 #include "output/findings.h"
 #include "views/diff/report.h"
 
-struct wording {
+struct figure_wording {
 	const char *key;
 	const char *words;
 };
 
-static const struct wording figure_words[] = {
+static const struct figure_wording figure_words[] = {
 	{ "elapsed_ns", "elapsed" },	 { "span_ns", "mean span" },
 	{ "running_ns", "running" },	 { "runnable_ns", "CPU wait" },
 	{ "throttled_ns", "throttled" }, { "blocked_ns", "blocked" },
@@ -22,7 +22,7 @@ static struct label size_of(double ns)
 	return text_time(llround(fabs(ns)));
 }
 
-const char *diff_what(const struct change *change)
+const char *diff_what(const struct diff_change *change)
 {
 	bool is_median = !strcmp(change->what, "p50_ns");
 
@@ -39,7 +39,7 @@ const char *diff_what(const struct change *change)
 /* Idle time mostly follows the length of the run. It matters when a job itself sleeps more. */
 static bool is_length_unexplained(const struct comparison *comparison)
 {
-	const struct change *length = comparison_length(comparison);
+	const struct diff_change *length = comparison_length(comparison);
 
 	if (comparison->basis != PER_RUN || !change_stands(length))
 		return false;
@@ -50,7 +50,7 @@ static bool is_length_unexplained(const struct comparison *comparison)
 	return true;
 }
 
-static bool is_shown(const struct comparison *comparison, const struct change *change)
+static bool is_shown(const struct comparison *comparison, const struct diff_change *change)
 {
 	if (change->kind == CHANGE_IDLE)
 		return change_stands(change) && is_length_unexplained(comparison);
@@ -93,7 +93,7 @@ char *diff_heading(const struct comparison *comparison)
 }
 
 static void say_length(strbuf *text, const struct comparison *comparison,
-		       const struct change *length)
+		       const struct diff_change *length)
 {
 	const char *subject = comparison->basis == PER_SPAN ? "A span takes" : "It takes";
 	double growth_ns = change_growth_ns(length);
@@ -140,7 +140,7 @@ static const struct {
 };
 
 /* The times of several threads overlap, so only one thread's can be called part of the growth. */
-static void say_cause(strbuf *text, const struct cause *cause, const struct change *length)
+static void say_cause(strbuf *text, const struct cause *cause, const struct diff_change *length)
 {
 	const struct run_finding *finding = cause->example;
 	__auto_type words = cause_words[finding->kind];
@@ -158,7 +158,7 @@ static void say_cause(strbuf *text, const struct cause *cause, const struct chan
 	strbuf_append(text, ".");
 }
 
-static const struct change *largest_time(const struct comparison *comparison)
+static const struct diff_change *largest_time(const struct comparison *comparison)
 {
 	vec_each(change, &comparison->changes)
 		if (change->kind > CHANGE_LENGTH && change->kind < CHANGE_DELAY &&
@@ -167,7 +167,7 @@ static const struct change *largest_time(const struct comparison *comparison)
 	return NULL;
 }
 
-static const struct change *largest_percentile(const struct comparison *comparison)
+static const struct diff_change *largest_percentile(const struct comparison *comparison)
 {
 	vec_each(change, &comparison->changes)
 		if (change->kind >= CHANGE_DELAY && is_shown(comparison, change))
@@ -177,8 +177,9 @@ static const struct change *largest_percentile(const struct comparison *comparis
 
 char *diff_headline(const struct comparison *comparison)
 {
-	const struct change *length = comparison_length(comparison);
-	const struct change *largest = largest_time(comparison) ?: largest_percentile(comparison);
+	const struct diff_change *length = comparison_length(comparison);
+	const struct diff_change *largest =
+		largest_time(comparison) ?: largest_percentile(comparison);
 	strbuf text = { 0 };
 
 	if (length)

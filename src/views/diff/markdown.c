@@ -24,7 +24,7 @@ static void print_paragraph(FILE *file, const char *before, char *text, const ch
 }
 
 /* Prints the titles if `change` is NULL. */
-static void print_row(FILE *file, const struct table *table, const struct change *change)
+static void print_row(FILE *file, const struct table *table, const struct diff_change *change)
 {
 	for (size_t i = 0; i < table->count; i++) {
 		const struct column *column = table->columns[i];

@@ -18,7 +18,7 @@ enum change_field {
 	VERDICT
 };
 
-static struct cell growth_cell(const struct change *change)
+static struct cell growth_cell(const struct diff_change *change)
 {
 	double ns = change_growth_ns(change);
 	struct cell cell =
@@ -28,7 +28,7 @@ static struct cell growth_cell(const struct change *change)
 	return cell;
 }
 
-static struct cell ratio_cell(const struct change *change)
+static struct cell ratio_cell(const struct diff_change *change)
 {
 	double before_ns = change->median_ns[BEFORE],
 	       ratio = change->median_ns[AFTER] / fmax(before_ns, 1);
@@ -41,7 +41,7 @@ static struct cell ratio_cell(const struct change *change)
 
 static struct cell get_change(const void *row, int field)
 {
-	const struct change *change = row;
+	const struct diff_change *change = row;
 	bool tested = change->test.significance != SIGNIFICANCE_UNKNOWN;
 
 	switch (field) {
@@ -136,7 +136,7 @@ static void print_text(const struct output *out, const struct comparison *compar
 	fputs(output_style(out, STYLE_PLAIN), out->file);
 }
 
-static void add_significant(struct json_object *object, const struct change *change)
+static void add_significant(struct json_object *object, const struct diff_change *change)
 {
 	bool tested = change->test.significance != SIGNIFICANCE_UNKNOWN;
 

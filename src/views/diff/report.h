@@ -12,11 +12,11 @@ char *diff_cause_text(const struct comparison *comparison, const struct cause *c
 /* "New threads: a (2). Gone: b (1)."; NULL if no number of threads changed. */
 char *diff_headcounts(const struct comparison *comparison);
 /* "CPU wait", "waiting for lock cache_mu". */
-const char *diff_what(const struct change *change);
+const char *diff_what(const struct diff_change *change);
 /* Shallow copies of the changes that a reader needs to see. The caller frees the array. */
 change_vec diff_shown(const struct comparison *comparison);
 
-/* The columns of a struct change. */
+/* The columns of a struct diff_change. */
 struct table diff_table(const struct comparison *comparison, enum format format);
 
 /* Text, JSON or CSV. Text and Markdown are cut after `top` changes, unless that is 0. */
