@@ -106,13 +106,14 @@ bool import_has_magic(const char *start, size_t size)
 }
 
 /* Leaves `*input` NULL if it was passed on. */
-static struct error *open_file(struct input **input, bool threaded, struct source **out)
+static struct error *open_file(struct input **input, bool threaded, struct import_stacks stacks,
+			       struct source **out)
 {
 	if (input_has(*input, RECORDING_MAGIC_SIZE) &&
 	    recording_has_magic((*input)->at, input_ready(*input)))
 		return open_recording(TAKE(*input), threaded, out);
 	if (input_starts(*input, "PERFILE2") || input_starts(*input, "2ELIFREP"))
-		return trace_open(perf_reader_new(TAKE(*input)), threaded, out);
+		return trace_open(perf_reader_new(TAKE(*input), stacks), threaded, out);
 	if (input_starts(*input, "\027\010Dtracing"))
 		return open_tracedat(input, out);
 	TRY(check_text(*input));
@@ -128,7 +129,7 @@ static struct error *open_folder(int fd, struct source **out)
 	return native_convert(CONVERTER_CTF, fd, out);
 }
 
-static struct error *open_path(const char *path, struct source **out)
+static struct error *open_path(const char *path, struct import_stacks stacks, struct source **out)
 {
 	bool piped = !strcmp(path, "-");
 	AUTO_CLOSE int fd = piped ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)
@@ -141,16 +142,16 @@ static struct error *open_path(const char *path, struct source **out)
 		return open_folder(fd, out);
 
 	struct input *input = decoders_unwrap(input_open(fd));
-	struct error *error = open_file(&input, gains_from_a_thread(&status), out);
+	struct error *error = open_file(&input, gains_from_a_thread(&status), stacks, out);
 
 	fd = -1;
 	input_close(input);
 	return error;
 }
 
-struct error *import_open(const char *path, struct source **out)
+struct error *import_open(const char *path, struct import_stacks stacks, struct source **out)
 {
 	AUTO_FREE char *name = text_clean(strcmp(path, "-") != 0 ? path : "standard input");
 
-	return error_context(open_path(path, out), "%s", name);
+	return error_context(open_path(path, stacks, out), "%s", name);
 }

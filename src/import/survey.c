@@ -167,6 +167,12 @@ void survey_take(struct survey *survey, const tracepoint_vec *sorted, const stru
 		plan_records(survey, &counts, release);
 	else
 		plan_tracepoints(survey, &counts, recorded);
+	/* Samples have the ids of perf's own records. */
+	survey->used &= ~BIT(TP_PROFILE);
+	if ((recorded & BIT(TP_PROFILE)) && survey_uses(survey, TP_PERF_COMM)) {
+		survey->used |= BIT(TP_PROFILE);
+		survey->features |= FEATURE_PROFILE;
+	}
 	survey->perf_exits = recorded & survey->used & BIT(TP_PERF_EXIT);
 	vec_free(&counts.cpus);
 	states_free_evidence(&counts.evidence);

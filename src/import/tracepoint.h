@@ -39,6 +39,7 @@ enum tracepoint_kind {
 	TP_PERF_COMM,
 	TP_PERF_FORK,
 	TP_PERF_EXIT,
+	TP_PROFILE, /* a timer found `tid` running, at `stack` */
 	TP_KIND_COUNT
 };
 

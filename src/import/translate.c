@@ -291,6 +291,7 @@ static void on_wakeup(struct translator *translator, const struct tracepoint *tp
 	event->flags = task->traced ? 0 : EVF_UNTRACED;
 	event->wakeup.waker = wakers_find(cpu_of(translator, tp->cpu), survey, tp, current, task);
 	event->wakeup.prio = prio_of(tp->prio);
+	event->wakeup.stack = event->wakeup.waker.kind == WAKER_THREAD ? tp->stack : 0;
 	/* sched_waking names the previous CPU, which only a migration event would correct. */
 	event->wakeup.target_cpu =
 		tp->kind == TP_WAKEUP || survey_uses(survey, TP_MIGRATE) ? tp->to_cpu : CPU_NONE;
@@ -526,6 +527,12 @@ static void on_perf_exit(struct translator *translator, const struct tracepoint 
 		emit_switch(translator, &last, task, NULL, STATE_DEAD);
 }
 
+static void on_profile(struct translator *translator, const struct tracepoint *tp)
+{
+	if (tid_is_thread(tp->tid))
+		emit(translator, EV_PROFILE, tp, tp->tid)->profile.stack = tp->stack;
+}
+
 static void (*const handlers[TP_KIND_COUNT])(struct translator *, const struct tracepoint *) = {
 	[TP_SWITCH] = on_switch,
 	[TP_WAKING] = on_wakeup,
@@ -553,6 +560,7 @@ static void (*const handlers[TP_KIND_COUNT])(struct translator *, const struct t
 	[TP_PERF_COMM] = on_rename,
 	[TP_PERF_FORK] = on_create,
 	[TP_PERF_EXIT] = on_perf_exit,
+	[TP_PROFILE] = on_profile,
 };
 
 void translate(struct translator *translator, struct tracepoint *tp)

@@ -20,15 +20,33 @@ enum kind {
 	KIND_KERNEL = 'k',
 	KIND_WAIT = 'w',
 	KIND_UNKNOWN = 'x',
+	KIND_IDLE = 'i', /* the box that holds all waits for work */
 	KIND_GREW = 'm',
 	KIND_SHRANK = 'l',
+};
+
+/* In a graph with running time, a box has the colour of the state that has most of its time. */
+static const struct state_look {
+	char class;
+	const char *frame; /* that ends a stack in this state, or NULL */
+} state_looks[STATE_COUNT] = {
+	[STATE_UNKNOWN] = { KIND_UNKNOWN },
+	[STATE_RUNNING] = { 'r', "[running]" },
+	[STATE_RUNNABLE] = { KIND_WAIT, CPU_WAIT_FRAME },
+	[STATE_SLEEP] = { 'z', "[sleep]" },
+	[STATE_UNINTERRUPTIBLE] = { 'd', "[uninterruptible]" },
+	[STATE_IOWAIT] = { 'o', "[I/O wait]" },
+	[STATE_STOPPED] = { 't', "[stopped]" },
+	[STATE_BLOCKED] = { 'z', "[blocked]" },
 };
 
 struct box {
 	const char *name;
 	enum kind kind;
 	u64 ns;
-	u64 old_ns; /* in a differential graph */
+	u64 old_ns;		   /* in a differential graph */
+	u64 state_ns[STATE_COUNT]; /* all CPU wait is STATE_RUNNABLE */
+	u64 samples;
 	VEC(struct box *) children;
 };
 
@@ -40,15 +58,26 @@ struct flame {
 	VEC(const struct box *) labels; /* one undrawn box for each name and kind */
 	struct map label_numbers;	/* name and kind -> its place in `labels`, from 1 */
 	FILE *file;
+	bool by_state;
+	bool names_states; /* it has running time beside waits */
 	bool compared;
 	bool adding_old; /* these two apply to the profile that is being added */
 	double scale;
 };
 
-static void widen(const struct flame *graph, struct box *box, u64 ns)
+/* A part of a row's time. */
+struct row_part {
+	u64 ns;
+	enum state state;
+	u64 samples;
+};
+
+static void widen(const struct flame *graph, struct box *box, struct row_part part)
 {
 	*(graph->adding_old ? &box->old_ns : &box->ns) +=
-		graph->compared ? (u64)((double)ns * graph->scale) : ns;
+		graph->compared ? (u64)((double)part.ns * graph->scale) : part.ns;
+	box->state_ns[part.state] += part.ns;
+	box->samples += part.samples;
 }
 
 char *stacks_row_title(const struct stack_profile *profile, const struct stack_row *row)
@@ -61,7 +90,7 @@ char *stacks_row_title(const struct stack_profile *profile, const struct stack_r
 }
 
 static struct box *enter(struct flame *graph, struct box *parent, const char *name, enum kind kind,
-			 u64 ns)
+			 struct row_part part)
 {
 	name = map_intern(&graph->names, name);
 
@@ -72,25 +101,61 @@ static struct box *enter(struct flame *graph, struct box *parent, const char *na
 		*box = (struct box){ .name = name, .kind = kind };
 		vec_push(&parent->children, box);
 	}
-	widen(graph, box, ns);
+	widen(graph, box, part);
 	return box;
+}
+
+static struct box *enter_frames(struct flame *graph, struct box *box, struct stack_frames frames,
+				struct row_part part)
+{
+	for (size_t i = min_u64(frames.user.len, MAX_DEPTH / 2); i--;)
+		box = enter(graph, box, frames.user.at[i],
+			    frames.user.at[i][0] == '[' ? KIND_UNKNOWN : KIND_USER, part);
+	for (size_t i = min_u64(frames.kernel.len, MAX_DEPTH / 2); i--;)
+		box = enter(graph, box, frames.kernel.at[i], KIND_KERNEL, part);
+	return box;
+}
+
+static void add_part(struct flame *graph, const char *title, const struct stack_row *row,
+		     struct row_part part, bool idle)
+{
+	const char *last = state_looks[part.state].frame;
+	struct box *box = &graph->root;
+
+	if (!part.ns)
+		return;
+	widen(graph, box, part);
+	if (idle)
+		box = enter(graph, box, "[idle]", KIND_IDLE, part);
+	box = enter(graph, box, title, KIND_GROUP, part);
+	box = enter_frames(graph, box, (struct stack_frames){ row->kernel, row->user }, part);
+	if (row->waker) {
+		AUTO_FREE char *waker = xasprintf(WAKER_FRAME, row->waker);
+
+		box = enter_frames(graph, enter(graph, box, waker, KIND_GROUP, part),
+				   row->waker_frames, part);
+	}
+	if (last && (graph->names_states || part.state == STATE_RUNNABLE))
+		enter(graph, box, last, KIND_WAIT, part);
 }
 
 static void add_row(struct flame *graph, const struct stack_profile *profile,
 		    const struct stack_row *row)
 {
 	AUTO_FREE char *title = stacks_row_title(profile, row);
-	u64 ns = stack_time_ns(&row->time);
-	struct box *box = enter(graph, &graph->root, title, KIND_GROUP, ns);
+	const struct stack_time *time = &row->time;
 
-	widen(graph, &graph->root, ns);
-	for (size_t i = min_u64(row->user.len, MAX_DEPTH / 2); i--;)
-		box = enter(graph, box, row->user.at[i],
-			    row->user.at[i][0] == '[' ? KIND_UNKNOWN : KIND_USER, ns);
-	for (size_t i = min_u64(row->kernel.len, MAX_DEPTH / 2); i--;)
-		box = enter(graph, box, row->kernel.at[i], KIND_KERNEL, ns);
-	if (row->time.runnable_ns)
-		enter(graph, box, CPU_WAIT_FRAME, KIND_WAIT, row->time.runnable_ns);
+	add_part(graph, title, row, (struct row_part){ time->runnable_ns, STATE_RUNNABLE }, false);
+	for (enum state state = 0; state < STATE_COUNT; state++) {
+		u64 idle_ns = graph->by_state ? time->idle_ns[state] : 0;
+		struct row_part part = { time->state_ns[state] - idle_ns, state,
+					 state == STATE_RUNNING ? time->samples : 0 };
+
+		if (state_is_runnable(state))
+			continue;
+		add_part(graph, title, row, part, false);
+		add_part(graph, title, row, (struct row_part){ idle_ns, state }, true);
+	}
 }
 
 struct flame *flame_new(void)
@@ -103,6 +168,8 @@ struct flame *flame_new(void)
 
 void flame_add(struct flame *graph, const struct stack_profile *profile)
 {
+	graph->by_state = !graph->compared && (profile->states & BIT(STATE_RUNNING));
+	graph->names_states = graph->by_state && profile->states != BIT(STATE_RUNNING);
 	vec_each(row, &profile->rows)
 		add_row(graph, profile, row);
 }
@@ -125,7 +192,8 @@ static int widest_first(const void *left, const void *right)
 {
 	const struct box *a = *(struct box *const *)left, *b = *(struct box *const *)right;
 
-	return COMPARE(b->ns, a->ns) ?: strcmp(a->name, b->name);
+	/* The script hides idle waits by cutting off the right end. */
+	return COMPARE(a->kind == KIND_IDLE, b->kind == KIND_IDLE) ?: COMPARE(b->ns, a->ns) ?: strcmp(a->name, b->name);
 }
 
 static u64 least_drawn_ns(const struct flame *graph)
@@ -173,6 +241,14 @@ static unsigned shade_of(const char *name)
 	return hash % 4;
 }
 
+static char class_of_state(const struct box *box)
+{
+	for (enum state state = 0; state < STATE_COUNT; state++)
+		if (box->state_ns[state] > box->ns / 2)
+			return state_looks[state].class;
+	return KIND_UNKNOWN;
+}
+
 /* The box's classes. In a differential graph, a deeper shade is a larger relative change. */
 static struct label look_of(const struct flame *graph, const struct box *box)
 {
@@ -180,6 +256,9 @@ static struct label look_of(const struct flame *graph, const struct box *box)
 	double change =
 		(double)(most_ns - min_u64(box->ns, box->old_ns)) / (double)max_u64(most_ns, 1);
 
+	if (graph->by_state && box->kind != KIND_IDLE)
+		return text_label("%c%s", class_of_state(box),
+				  box->kind == KIND_KERNEL ? " paler" : "");
 	if (!graph->compared)
 		return text_label("%c s%u", box->kind, shade_of(box->name));
 	if (change < 0.05)
@@ -218,7 +297,7 @@ static void print_undrawn_children(struct flame *graph, const struct box *box, u
 	if (i == box->children.len)
 		return;
 	fprintf(graph->file, " data-undrawn=\"[%llu", start_ns);
-	for (; i < box->children.len; i++)
+	for (; i < box->children.len && box->children.at[i]->ns < graph->least_ns; i++)
 		print_undrawn(graph, box->children.at[i]);
 	fputs("]\"", graph->file);
 }
@@ -234,6 +313,21 @@ static void print_labels(const struct flame *graph)
 	fputs("</defs>\n", graph->file);
 }
 
+static void print_figures(const struct flame *graph, const struct box *box)
+{
+	AUTO_VEC strbuf text = { 0 };
+
+	strbuf_printf(&text, " (%s", text_time(box->ns).s);
+	if (!rests_on_few_samples(box->ns, box->state_ns[STATE_RUNNING], box->samples))
+		strbuf_printf(&text, ", %s", text_share(box->ns, graph->root.ns).s);
+	if (graph->compared)
+		strbuf_printf(&text, "; was %s", text_time(box->old_ns).s);
+	else if (box->samples)
+		strbuf_printf(&text, ", %s", text_count(box->samples, "sample").s);
+	strbuf_append(&text, ")");
+	print_text(graph->file, text.at);
+}
+
 /* Each box is an <svg>, which clips its label at any width of the window. */
 static void print_box(struct flame *graph, struct box *box, u64 start_ns, size_t depth)
 {
@@ -246,15 +340,13 @@ static void print_box(struct flame *graph, struct box *box, u64 start_ns, size_t
 		look_of(graph, box).s, box->ns < graph->root.ns / LABEL_DIVISOR ? " narrow" : "",
 		(double)start_ns * scale, depth * ROW_HEIGHT, (double)box->ns * scale,
 		ROW_HEIGHT - 1, start_ns, box->ns);
+	if (graph->by_state && box->samples)
+		fprintf(file, " data-samples=\"%llu\"", box->samples);
 	vec_sort(&box->children, widest_first);
 	print_undrawn_children(graph, box, start_ns);
 	fputs("><title>", file);
 	print_text(file, box->name);
-	print_text(file, text_label(" (%s, %s%s%s)", text_time(box->ns).s,
-				    text_share(box->ns, graph->root.ns).s,
-				    graph->compared ? "; was " : "",
-				    graph->compared ? text_time(box->old_ns).s : "")
-				 .s);
+	print_figures(graph, box);
 	fputs("</title><rect width=\"100%\" height=\"100%\"/><text x=\"4\" y=\"13\">", file);
 	print_text(file, box->name);
 	fputs("</text></svg>\n", file);
@@ -274,6 +366,18 @@ static void print_line(FILE *file, const char *attributes, size_t y, const char 
 }
 
 #define KEY(class, words) "<tspan class=\"" class "\">&#9632;</tspan> " words
+
+static const char *legend_of(const struct flame *graph)
+{
+	if (graph->compared)
+		return KEY("m", "grew ") KEY("l", "shrank ") KEY("x", "within 5%");
+	if (!graph->by_state)
+		return KEY("u", "user ") KEY("k", "kernel ") KEY("w", "waiting for a CPU ")
+			KEY("x", "unnamed");
+	return KEY("r", "running ") KEY("w", "CPU wait ") KEY("z", "sleep ")
+		KEY("d", "uninterruptible ") KEY("o", "I/O wait ") KEY("t", "stopped ")
+			KEY("x", "mixed; kernel frames are paler");
+}
 
 static void print_header(const struct flame *graph, const struct flame_caption *caption,
 			 size_t height)
@@ -299,9 +403,7 @@ static void print_header(const struct flame *graph, const struct flame_caption *
 	fprintf(file,
 		"<text id=\"status\" x=\"1%%\" y=\"72\">Callers are above what they call, and "
 		"width is time: %s</text>\n",
-		graph->compared ? KEY("m", "grew ") KEY("l", "shrank ") KEY("x", "within 5%")
-				: KEY("u", "user ") KEY("k", "kernel ")
-					  KEY("w", "waiting for a CPU ") KEY("x", "unnamed"));
+		legend_of(graph));
 }
 
 void flame_print(struct flame *graph, FILE *file, const struct flame_caption *caption)

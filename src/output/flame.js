@@ -7,12 +7,14 @@
   const HTML = "http://www.w3.org/1999/xhtml";
   const LEAST_LABEL_PIXELS = 22;
   const LEAST_BOX_PIXELS = 1;
+  const SAMPLES_FOR_A_SHARE = 20;
 
   /**
    * @typedef {object} Box
    * @property {Element} [element] missing until the box is wide enough to draw
    * @property {string} look its classes
    * @property {string} name
+   * @property {number} [samples] missing for a box that was not drawn at first
    * @property {number} start in nanoseconds from the left edge
    * @property {number} ns
    * @property {number} y
@@ -47,10 +49,11 @@
   }
 
   for (const element of drawn) {
-    const { start, ns, undrawn = "[0]" } = element.dataset;
+    const { start, ns, samples = 0, undrawn = "[0]" } = element.dataset;
     const name = element.querySelector("text")?.textContent ?? "";
     const y = Number(element.getAttribute("y"));
-    const box = { element, name, look: "", start: Number(start), ns: Number(ns), y };
+    const look = element.getAttribute("class") ?? "";
+    const box = { element, name, look, start: +(start ?? 0), ns: +(ns ?? 0), samples: +samples, y };
     const [first, ...children] = JSON.parse(undrawn);
     boxes.push(box);
     boxOf.set(element, box);
@@ -90,14 +93,40 @@
   );
   reset.textContent = "Reset zoom (Esc)";
 
-  /** @param {number} ns */
-  function describe(ns) {
+  const idle = boxes.find((box) => box.look.startsWith("i"));
+  if (idle?.start) {
+    const label = add(HTML, "label", controls, {});
+    const hide = /** @type {HTMLInputElement} */ (add(HTML, "input", label, { type: "checkbox" }));
+    const showIdle = () => {
+      root.ns = idle.start + (hide.checked ? 0 : idle.ns);
+      zoom(root);
+    };
+    label.append(" Hide idle waits");
+    controls.prepend(label);
+    hide.checked = true;
+    hide.addEventListener("change", showIdle);
+    root.ns = idle.start;
+  }
+
+  /**
+   * Running time that rests on a handful of samples gets no percentage.
+   * @param {{ns: number, samples?: number}} box
+   * @param {boolean} running
+   */
+  function describe({ ns, samples }, running) {
     const unit = Math.max(0, Math.min(3, Math.floor(Math.log10(ns) / 3)));
     const value = ns / 1000 ** unit;
     const digits = unit === 0 || value >= 100 ? 0 : value >= 10 ? 1 : 2;
     const share = root.ns ? (100 * ns) / root.ns : 0;
-    return `${value.toFixed(digits)} ${["ns", "µs", "ms", "s"][unit]}, ${share.toFixed(1)}%`;
+    const few = running && samples !== 0 && !((samples ?? NaN) >= SAMPLES_FOR_A_SHARE);
+    const parts = [`${value.toFixed(digits)} ${["ns", "µs", "ms", "s"][unit]}`];
+    if (!few) parts.push(`${share.toFixed(1)}%`);
+    if (samples) parts.push(samples === 1 ? "1 sample" : `${samples} samples`);
+    return parts.join(", ");
   }
+
+  /** @param {Box} box */
+  const isRunning = (box) => box.look.startsWith("r");
 
   /** Makes room for a row, and moves the notes down. @param {number} y */
   function growTo(y) {
@@ -114,7 +143,7 @@
   function draw(box) {
     const attributes = { class: box.look, y: `${box.y}`, height: `${rowHeight - 1}` };
     const element = (box.element = add(SVG, "svg", area, attributes));
-    add(SVG, "title", element, {}).textContent = `${box.name} (${describe(box.ns)})`;
+    add(SVG, "title", element, {}).textContent = `${box.name} (${describe(box, isRunning(box))})`;
     add(SVG, "rect", element, { width: "100%", height: "100%" });
     add(SVG, "text", element, { x: "4", y: "13" }).textContent = box.name;
     boxOf.set(element, box);
@@ -164,18 +193,21 @@
     const matches = matcher(input.value);
     /** @type {Map<string, boolean>} */
     const verdicts = new Map();
-    let ns = 0;
+    const sum = { ns: 0, samples: 0, runningNs: 0 };
     let counted = 0; // the right edge of the last match, under which nothing counts again
     for (const box of boxes) {
       if (!verdicts.has(box.name)) verdicts.set(box.name, input.value !== "" && matches(box.name));
       const match = box !== root && verdicts.get(box.name) === true;
       box.element?.classList.toggle("match", match);
-      if (match && box.start >= counted) {
-        ns += box.ns;
+      if (match && box.start >= counted && box.start < root.ns) {
+        sum.ns += box.ns;
+        sum.samples += box.samples ?? (isRunning(box) ? NaN : 0);
+        sum.runningNs += isRunning(box) ? box.ns : 0;
         counted = box.start + box.ns;
       }
     }
-    found.textContent = ns ? `Matched ${describe(ns)}` : input.value && "No match";
+    const matched = `Matched ${describe(sum, sum.runningNs > sum.ns / 2)}`;
+    found.textContent = sum.ns ? matched : input.value && "No match";
   }
 
   /** @param {Event} event */
@@ -187,7 +219,7 @@
   area.addEventListener("click", (event) => zoom(boxAt(event) ?? focus));
   area.addEventListener("mouseover", (event) => {
     const box = boxAt(event);
-    if (box) status.textContent = `${describe(box.ns)}: ${box.name}`;
+    if (box) status.textContent = `${describe(box, isRunning(box))}: ${box.name}`;
   });
   area.addEventListener("mouseleave", () => status.replaceChildren(...legend));
   reset.addEventListener("click", () => zoom(root));

@@ -114,7 +114,12 @@ static struct error *open_file(struct session *session)
 	session->private->filter = (struct filter){ settings->selection, 0, NEVER };
 	if (!strcmp(settings->input, "-") && !isatty(STDIN_FILENO))
 		signals_outlast_writer();
-	TRY(import_open(settings->input, &session->source));
+
+	u32 want = session->private->plan.want;
+	struct import_stacks stacks = { symbol_options_of(want), want & WANT_PROFILE,
+					want & WANT_WAKER_STACKS };
+
+	TRY(import_open(settings->input, stacks, &session->source));
 
 	struct source_info *info = &session->source->info;
 

@@ -67,6 +67,27 @@ browserTest("a click zooms in, and Escape zooms out", async (tab) => {
   assert.ok(Math.abs((await widthShare(page, "napper")) - before) < 0.005);
 });
 
+browserTest("idle waits can be hidden, and a few samples get no share", async (tab) => {
+  const { page } = tab;
+  const file = scratchFile("svg");
+  const input = recording("wall_time", scratchFile("swy"));
+  schedwhy("stacks", "--state", "all", "-i", input, "-o", file);
+  await tab.load(file);
+  assert.equal(await middleOf(page, "await_work"), undefined);
+  assert.ok(Math.abs((await widthShare(page, "hot")) - 0.76) < 0.005);
+  await box(page, "hot").hover();
+  assert.equal(await page.locator("#status").textContent(), "38.0 ms, 76.0%, 38 samples: hot");
+  await box(page, "rare").hover();
+  assert.equal(await page.locator("#status").textContent(), "2.00 ms, 2 samples: rare");
+
+  await page.getByRole("checkbox").uncheck();
+  assert.ok(Math.abs((await widthShare(page, "await_work")) - 0.5) < 0.005);
+  const fillOf = (/** @type {string} */ name) =>
+    box(page, name).evaluate((rect) => getComputedStyle(rect).fill);
+  assert.equal(new Set(await Promise.all(["hot", "save", "await_work"].map(fillOf))).size, 3);
+  assert.equal(await search(page, "rare"), "Matched 2.00 ms, 2 samples");
+});
+
 browserTest("a search counts nested matches once", async (tab) => {
   await tab.load(truth.file);
   const found = await search(tab.page, "futex");

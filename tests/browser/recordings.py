@@ -23,6 +23,21 @@ def many_stacks():
     return trace
 
 
+def wall_time():
+    """`app` runs for 40 ms with 38 + 2 samples, and waits 10 ms for a disk. `pool` naps for 50."""
+    trace = Trace(sees=swy.SEES_SCHEDULER | swy.SEES_STACKS | 1 << 11 | 1 << 19)
+    trace.thread(10, "app", RUNNING, 0)
+    trace.thread(20, "pool", RUNNING, 1)
+    for stack, name in enumerate(["hot", "rare", "io_schedule_[k]\nsave", "await_work"], 1):
+        trace.text(0, 3, stack, f"{name}\nmain")
+    trace.switch(0, 1, 20, SLEEP, 0, reason=3, stack=4)
+    for ms in range(40):
+        trace.event(21, 1000 * ms + 500, 0, 10, 1 if ms > 1 else 2)
+    trace.switch(40000, 0, 10, swy.IOWAIT, 0, reason=8, stack=3)
+    trace.clock(50000)
+    return trace
+
+
 def turns():
     """Threads 100 and 108, eight apart, take turns of 100 us on CPU 0. The rest sleep."""
     trace = Trace()

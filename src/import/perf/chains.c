@@ -4,7 +4,6 @@
 #include <sys/utsname.h>
 
 #include "base/text.h"
-#include "sym/symbols.h"
 
 #define KERNEL_PATH "[kernel.kallsyms]"
 #define MISC_HAS_BUILD_ID (1U << 14)
@@ -16,10 +15,10 @@ struct kept {
 	u32 pid;
 	u32 parent_pid;
 	union {
-		struct chain chain;
+		struct perf_stack stack;
 		struct mapping mapping;
 	};
-	u64 data[]; /* the addresses, or the path */
+	u64 data[]; /* the bytes of the stack, or the path */
 };
 
 struct chains {
@@ -27,6 +26,8 @@ struct chains {
 	struct symbols *symbols;
 	char *release;
 	bool same_host;
+	bool same_machine; /* the architecture */
+	u64 dropped;
 	u64 recorded_unix_ns;
 	VEC(struct kept *) kept; /* by token */
 	u32_vec free_tokens;
@@ -38,13 +39,14 @@ struct chains *chains_new(const struct perf_file *file, u64 recorded_unix_ns)
 {
 	const struct source_info *info = &file->reader->info;
 	struct chains *chains = NEW(struct chains);
-	struct utsname names;
+	struct utsname names = { 0 };
 
 	chains->file = file;
-	chains->symbols = symbols_new(0);
+	chains->symbols = symbols_new(file->stacks.symbol_options);
 	chains->release = xstrdup(info->kernel ?: "");
-	chains->same_host =
-		info->hostname && !uname(&names) && !strcmp(info->hostname, names.nodename);
+	uname(&names);
+	chains->same_host = info->hostname && !strcmp(info->hostname, names.nodename);
+	chains->same_machine = info->machine && !strcmp(info->machine, names.machine);
 	chains->recorded_unix_ns = recorded_unix_ns;
 	vec_push(&chains->kept, NULL);
 	return chains;
@@ -79,6 +81,7 @@ static u32 keep(struct chains *chains, struct kept *kept)
 	u32 token = chains->kept.len;
 
 	if (chains->kept_bytes > MAX_KEPT_BYTES) {
+		chains->dropped += kept->kind == KEPT_CHAIN;
 		free(kept);
 		return 0;
 	}
@@ -89,26 +92,24 @@ static u32 keep(struct chains *chains, struct kept *kept)
 	return token;
 }
 
-u32 chains_keep_chain(struct chains *chains, u32 pid, struct cursor addresses)
+static struct cursor copy_to(u8 *to, struct cursor from)
 {
-	size_t room = min_u64(cursor_left(&addresses) / sizeof(u64), MAX_FRAMES), count = 0;
-	struct kept *kept = kept_new(KEPT_CHAIN, pid, room * sizeof(u64));
-	bool user = false;
+	size_t size = cursor_left(&from);
 
-	while (cursor_left(&addresses) && count < room) {
-		u64 address = cursor_u64(&addresses);
+	return cursor_over(memcpy(to, from.at, size), size, from.big_endian);
+}
 
-		if (address >= (u64)PERF_CONTEXT_MAX) {
-			user |= address == (u64)PERF_CONTEXT_USER;
-			continue;
-		}
-		kept->data[count++] = address;
-		kept->chain.kernel_count += !user;
-	}
-	kept->chain.kernel = kept->data;
-	kept->chain.user = kept->data + kept->chain.kernel_count;
-	kept->chain.user_count = count - kept->chain.kernel_count;
-	kept->chain.cut = cursor_left(&addresses) != 0;
+u32 chains_keep_stack(struct chains *chains, u32 pid, struct perf_stack stack)
+{
+	if (!stack.register_mask || !chains->same_machine)
+		stack.user.end = stack.user.at;
+
+	size_t chain_size = cursor_left(&stack.chain);
+	struct kept *kept = kept_new(KEPT_CHAIN, pid, chain_size + cursor_left(&stack.user));
+
+	kept->stack = stack;
+	kept->stack.chain = copy_to((u8 *)kept->data, stack.chain);
+	kept->stack.user = copy_to((u8 *)kept->data + chain_size, stack.user);
 	return keep(chains, kept);
 }
 
@@ -200,7 +201,7 @@ u32 chains_redeem(struct chains *chains, struct trace *trace, u32 token)
 	if (kept->kind != KEPT_CHAIN)
 		return 0;
 
-	struct named_stack stack = symbols_stack(chains->symbols, kept->pid, &kept->chain);
+	struct named_stack stack = symbols_perf_stack(chains->symbols, kept->pid, kept->stack);
 	u32 *id = vec_slot(&chains->stack_ids, stack.id);
 
 	if (stack.is_new)
@@ -214,4 +215,9 @@ void chains_explain(const struct chains *chains, struct trace *trace)
 
 	vec_each(note, notes)
 		trace_note(trace, "%s", *note);
+	if (chains->dropped)
+		trace_note(trace,
+			   "[no stack] holds %s that did not fit in memory; record smaller ones, "
+			   "with --call-graph dwarf,4096.",
+			   text_count(chains->dropped, "stack").s);
 }

@@ -5,12 +5,13 @@
 #pragma once
 
 #include "import/perf/file.h"
+#include "sym/perf_sample.h"
 
 struct chains *chains_new(const struct perf_file *file, u64 recorded_unix_ns);
 void chains_free(struct chains *chains);
 
 /* These return a token, or 0 if there is nothing to keep. */
-u32 chains_keep_chain(struct chains *chains, u32 pid, struct cursor addresses);
+u32 chains_keep_stack(struct chains *chains, u32 pid, struct perf_stack stack);
 u32 chains_keep_mapping(struct chains *chains, bool mmap2, u16 misc, struct cursor body);
 u32 chains_keep_fork(struct chains *chains, u32 parent_pid, u32 pid);
 u32 chains_keep_exec(struct chains *chains, u32 pid);

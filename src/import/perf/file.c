@@ -108,6 +108,35 @@ static const char *clock_name(u32 id)
 	}
 }
 
+/* Of several such events the first kind is used, since their rates differ. */
+static bool is_profile(const struct perf_file *file, const struct perf_attr *attr)
+{
+	const u64 needed = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+	u32 config = (u32)attr->config; /* the upper half may name one of several kinds of core */
+
+	vec_each(other, &file->attrs)
+		if (other->is_profile &&
+		    (other->type != attr->type || (u32)other->config != config))
+			return false;
+	if (!file->stacks.samples || (attr->sample_type & needed) != needed)
+		return false;
+	if (attr->type == PERF_TYPE_HARDWARE)
+		return config == PERF_COUNT_HW_CPU_CYCLES;
+	return attr->type == PERF_TYPE_SOFTWARE &&
+	       (config == PERF_COUNT_SW_CPU_CLOCK || config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+/* `data` is at the word after the flags. */
+static u64 register_mask_of(const struct perf_attr *attr, struct cursor data)
+{
+	const u64 needed = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+
+	cursor_take(&data, offsetof(struct perf_event_attr, sample_regs_user) - 48);
+	return (attr->sample_type & (needed | PERF_SAMPLE_BRANCH_STACK)) == needed
+		       ? cursor_u64(&data)
+		       : 0;
+}
+
 struct error *perf_file_add_attr(struct perf_file *file, struct cursor data, struct cursor ids)
 {
 	struct reader *reader = file->reader;
@@ -125,6 +154,10 @@ struct error *perf_file_add_attr(struct perf_file *file, struct cursor data, str
 		return error_new("an event's description is too short");
 	if (file->attrs.len == MAX_ATTRS || map_count(&file->ids) + cursor_left(&ids) / 8 > MAX_IDS)
 		return error_new("more than %d events or %u event ids", MAX_ATTRS, MAX_IDS);
+	attr.register_mask = register_mask_of(&attr, data);
+	attr.is_profile = is_profile(file, &attr);
+	if (attr.is_profile)
+		reader->hints.recorded |= BIT(TP_PROFILE);
 	cursor_take(&data, offsetof(struct perf_event_attr, clockid) - 48);
 	if (!reader->info.clock)
 		reader->info.clock = xstrdup(has_flag(file, flags, FLAG_USE_CLOCKID)
@@ -134,7 +167,7 @@ struct error *perf_file_add_attr(struct perf_file *file, struct cursor data, str
 		reader->hints.recorded |= BIT(TP_PERF_EXIT);
 	if (attr.type == PERF_TYPE_TRACEPOINT && has_flag(file, flags, FLAG_ENABLE_ON_EXEC))
 		reader->hints.per_task = true;
-	file->has_callchains |= attr.sample_type & PERF_SAMPLE_CALLCHAIN;
+	file->has_callchains |= attr.is_profile || (attr.sample_type & PERF_SAMPLE_CALLCHAIN);
 	lay_out(&attr, has_flag(file, flags, FLAG_SAMPLE_ID_ALL));
 	while (cursor_left(&ids) >= sizeof(u64))
 		*(u32 *)map_slot(&file->ids, cursor_u64(&ids), sizeof(u32)) = file->attrs.len;

@@ -4,6 +4,7 @@
 #include "base/cursor.h"
 #include "base/map.h"
 #include "import/formats.h"
+#include "import/import.h"
 #include "import/input.h"
 
 /* Where the fixed parts of a record are. An offset of -1 means that it is absent. */
@@ -21,6 +22,8 @@ struct perf_attr {
 	u64 config;
 	u64 sample_type;
 	u64 read_format;
+	u64 register_mask;	  /* if a copy of the user stack follows the payload; else 0 */
+	bool is_profile;	  /* it samples running time, and that is wanted */
 	struct id_layout sample;  /* from the start of a sample */
 	struct id_layout trailer; /* from the start of what ends other records */
 	struct format format;
@@ -31,6 +34,7 @@ struct perf_attr {
 
 struct perf_file {
 	struct reader *reader; /* whose `info` and `hints` are filled in */
+	struct import_stacks stacks;
 	bool big_endian;
 	bool simpleperf;
 	bool has_formats;

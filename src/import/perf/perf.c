@@ -294,13 +294,14 @@ static void perf_close(struct reader *reader)
 	free(perf);
 }
 
-struct reader *perf_reader_new(struct input *input)
+struct reader *perf_reader_new(struct input *input, struct import_stacks stacks)
 {
 	struct perf *perf = NEW(struct perf);
 	struct stat status;
 
 	perf->input = input;
 	perf->file.reader = &perf->reader;
+	perf->file.stacks = stacks;
 	perf->records.file = &perf->file;
 	perf->recorded_unix_ns = input->size && !fstat(input->fd, &status)
 					 ? status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec

@@ -76,6 +76,14 @@ CORE_INLINE void add(struct records *records, struct tracepoint *tp, const struc
 		records->newest_ns = max_u64(records->newest_ns, origin->time_ns);
 }
 
+static bool wants_stack(const struct perf_file *file, const struct tracepoint *tp)
+{
+	if (tp->kind == TP_SWITCH)
+		return tp->tid != TID_IDLE;
+	return file->stacks.wakers && (tp->kind == TP_WAKING || tp->kind == TP_WAKEUP) &&
+	       tp->context == CONTEXT_THREAD;
+}
+
 __attribute__((noinline)) static void read_tracepoint(struct records *records,
 						      const struct perf_attr *attr,
 						      const u8 *sample, size_t sample_size)
@@ -104,9 +112,43 @@ __attribute__((noinline)) static void read_tracepoint(struct records *records,
 		tp->current_pid = origin.pid;
 	else if (tp->kind == TP_SWITCH && origin.tid != TID_NONE && origin.tid != tp->tid)
 		records->file->reader->hints.foreign_ids = true;
-	if (chain.at != chain.end && tp->kind == TP_SWITCH && tp->tid != TID_IDLE &&
-	    records->chains)
-		tp->stack = chains_keep_chain(records->chains, origin.pid, chain);
+	if (chain.at != chain.end && records->chains && wants_stack(records->file, tp))
+		tp->stack =
+			chains_keep_stack(records->chains, origin.pid,
+					  (struct perf_stack){ chain, body, attr->register_mask });
+	add(records, tp, &origin);
+}
+
+/* Without a call chain, the sampled address is a chain of one. */
+__attribute__((noinline)) static void
+read_profile(struct records *records, const struct perf_attr *attr, const u8 *sample, size_t size)
+{
+	bool big_endian = records->file->big_endian;
+	struct cursor body = { sample + attr->sample.size, sample + size, big_endian };
+	struct origin origin = origin_of(records->file, sample, &attr->sample);
+	u64 ip = load_u64(sample + attr->sample.tid - sizeof(u64), big_endian);
+	u64 alone[] = { ip >> 63 ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER, ip };
+	struct cursor chain = cursor_over(alone, sizeof(alone), BYTE_ORDER == BIG_ENDIAN);
+
+	if (attr->sample_type & PERF_SAMPLE_READ)
+		skip_counters(&body, attr->read_format);
+	if (attr->sample_type & PERF_SAMPLE_CALLCHAIN)
+		chain = take_chain(&body);
+	if (attr->sample_type & PERF_SAMPLE_RAW)
+		cursor_take(&body, cursor_u32(&body));
+	if (body.overrun || !origin.time_ns) {
+		trace_add_damaged(records->trace);
+		return;
+	}
+
+	struct tracepoint *tp = trace_draft(records->trace, origin.cpu);
+
+	*tp = tracepoint_blank(TP_PROFILE);
+	tp->tid = origin.tid;
+	if (tid_is_thread(tp->tid))
+		tp->stack = chains_keep_stack(
+			records->chains, origin.pid,
+			(struct perf_stack){ chain, body, attr->register_mask, true });
 	add(records, tp, &origin);
 }
 
@@ -129,6 +171,8 @@ void records_read_sample(struct records *records, const u8 *sample, size_t size)
 		trace_add_damaged(records->trace);
 	else if (attr->format.kind != TP_NONE)
 		read_tracepoint(records, attr, sample, size);
+	else if (attr->is_profile)
+		read_profile(records, attr, sample, size);
 	else if (attr->sample.time >= 0)
 		read_other_sample(records, attr, sample);
 }

@@ -99,7 +99,7 @@ static struct error *check_stacks(const struct session *session, u32 states)
 		return NULL;
 	if (input && (states & BIT(STATE_RUNNING)))
 		return error_new("%s holds no on-CPU samples; make it with `schedwhy record -g` or "
-				 "`perf sched record -e cpu-clock -g`",
+				 "`perf sched record -g -e cpu-clock/freq=99/`",
 				 input);
 	if (input)
 		return error_new("%s holds no stacks; make it with `schedwhy record --stacks` or "
