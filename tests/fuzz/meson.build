@@ -12,6 +12,7 @@ foreach name : [
   'fuzz_perfdata',
   'fuzz_recording',
   'fuzz_spans',
+  'fuzz_symbols',
   'fuzz_text',
 ]
   target = executable(

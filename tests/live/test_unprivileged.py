@@ -491,3 +491,12 @@ def test_doctors_setcap_command_works(user, bpf):
         assert user.stat("auto", "--", "true")["source"] == "bpf"
     finally:
         subprocess.run(["setcap", "-r", setcap[-1]], check=True)
+
+
+def test_on_cpu_samples(user, perf):
+    shutil.copy(workload("burns"), user.home)
+    result = user.report("stacks", "--state", "running", "-F", 999, "--", "./burns", 300)
+    assert result["source"] == "perf" and result["samples"] > 100
+    assert result["stacks"][0]["user"][:3] == ["count", "three_parts", "main"]
+    refusal = user.run("stacks", "--backend=proc", "-F", 9, "--", "true", status=125).stderr
+    assert "proc backend" in refusal

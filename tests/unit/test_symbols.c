@@ -1,16 +1,19 @@
 /* Names and unwinds this very program. */
 #include "unit.h"
 
+#include <fcntl.h>
+#include <signal.h>
 #include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "sym/confined/binary.h"
 #include "sym/confined/demangle.h"
 #include "sym/locate.h"
-#include "sym/process.h"
+#include "sym/names.h"
 
 /* libelf 0.188 does not free all that it read from a damaged file. */
 const char *__lsan_default_suppressions(void);
@@ -218,6 +221,76 @@ static void opens_only_ordinary_files(void **unused)
 		assert_true(locate_open(0, refused[i], true, &status) < 0);
 }
 
+static void names_variables(void **unused)
+{
+	static u64 only_zeroes[4];
+	struct symbols *symbols = symbols_new(0);
+	struct mapping code = own_code();
+	AUTO_FREE u64 *heap = NEW(u64);
+
+	symbols_map(symbols, 1, &code);
+	assert_non_null(
+		strstr(symbols_variable(symbols, 1, (uintptr_t)only_zeroes), "only_zeroes"));
+	assert_non_null(strstr(symbols_variable(symbols, 1, (uintptr_t)&only_zeroes[3]), "+0x18"));
+	assert_null(symbols_variable(symbols, 1, (uintptr_t)heap));
+	symbols_free(symbols);
+}
+
+static u32 read_self(struct parser *parser)
+{
+	AUTO_CLOSE int fd = open("/proc/self/exe", O_RDONLY);
+	u32 file = parser_add_file(parser);
+
+	assert_int_equal(
+		parser_ask(parser, (struct question){ ASK_READ_ELF, file }, fd, NULL, 0).size,
+		sizeof(struct elf_facts));
+	return file;
+}
+
+static void evicts_the_least_recently_used(void **unused)
+{
+	CLEANUP(parser_free) struct parser parser = { 0 };
+	u32 hot = read_self(&parser), cold = read_self(&parser), last = 0;
+	u64 each = parser.held_bytes / 2;
+
+	parser.budget_bytes = 4 * each;
+	for (int i = 0; i < 12; i++) {
+		parser_next_turn(&parser);
+		assert_true(parser_use_file(&parser, hot));
+		last = read_self(&parser);
+		assert_true(parser.held_bytes <= parser.budget_bytes + each);
+	}
+	assert_true(parser_use_file(&parser, last));
+	assert_false(parser_use_file(&parser, cold));
+}
+
+static void the_parser_has_no_powers(void **unused)
+{
+	CLEANUP(parser_free) struct parser parser = { 0 };
+	char status[4096];
+
+	read_self(&parser);
+	assert_true(file_read(status, sizeof(status), "/proc/%d/status", parser.pid) > 0);
+	assert_null(strstr(status, "\nUid:\t0\t"));
+	assert_non_null(strstr(status, "\nCapPrm:\t0000000000000000\n"));
+	assert_non_null(strstr(status, "\nNoNewPrivs:\t1\n"));
+	assert_non_null(strstr(status, "\nSeccomp:\t2\n"));
+}
+
+static void outlives_its_parser(void **unused)
+{
+	struct processes all = { .live = true };
+	struct name_cache cache = { 0 };
+	struct process *self = processes_get(&all, (u32)getpid());
+	struct region *region = process_region(&all, self, HERE);
+
+	assert_non_null(process_file(&all, self, region, true));
+	assert_int_equal(kill(all.library.parser.pid, SIGKILL), 0);
+	assert_string_equal(names_in_file(&cache, &all, self, region, HERE).frames, "landmark");
+	names_free(&cache);
+	processes_free(&all);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -227,6 +300,10 @@ int main(void)
 		cmocka_unit_test(unwinding_garbage_ends),
 		cmocka_unit_test(survives_damaged_files),
 		cmocka_unit_test(demangles_up_to_a_limit),
+		cmocka_unit_test(names_variables),
+		cmocka_unit_test(evicts_the_least_recently_used),
+		cmocka_unit_test(the_parser_has_no_powers),
+		cmocka_unit_test(outlives_its_parser),
 		cmocka_unit_test(opens_only_ordinary_files),
 	};
 
