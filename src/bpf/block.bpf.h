@@ -127,6 +127,10 @@ CORE_INLINE u64 poll_set_object(struct task_struct *task)
 {
 	u64 identity = is_crowded(OBJECT_POLL) ? 0 : hash_mix(task->start_time, task->pid);
 
+	if (!control.polled_several) {
+		control.polled_several = true;
+		ring_doorbell(NOTICE_WAKE_UP);
+	}
 	return name_by_number(object_of(OBJECT_POLL, 0, identity), NAME_POLL, 0);
 }
 
@@ -259,7 +263,8 @@ CORE_INLINE u8 block_at_switch(struct task_struct *task, struct slot *slot, u8 s
 	u32 value = futex ? CALL_ARGUMENT_3(regs) : 0;
 
 	if (LIKELY(brief && block->call == call && block->argument == argument &&
-		   block->value == value && state == STATE_SLEEP))
+		   block->value == value && state == STATE_SLEEP &&
+		   !task_is_frozen(task, STATE_SLEEP)))
 		return futex ? EVF_SAME_FUTEX : 0;
 	block->call = call;
 	block->argument = argument;

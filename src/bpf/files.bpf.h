@@ -202,6 +202,10 @@ __attribute__((noinline)) u64 file_describe(u64 address, u32 flags, u64 key)
 		return path_object(file, OBJECT_PIPE, flags, identity);
 	else
 		return path_object(file, OBJECT_FILE, 0, identity);
+	/* A socket that is still to be connected will have another name. */
+	if (type == S_IFSOCK && !object_has(object, OBJECT_ACCEPTED | OBJECT_OPENED) &&
+	    !socket_is_established(file))
+		return object;
 	/* One that had no room for its name is tried again. */
 	if (object_recall(object) || (control.unnamed_kinds >> object_kind(object) & 1))
 		object_remember(key, object);

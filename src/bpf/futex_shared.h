@@ -39,6 +39,7 @@ enum {
 	FUTEX_IS_REALTIME = 256,
 	FUTEX_OWNER_MASK = 0x3fffffff,
 	MUTEX_CONTENDED = 2,
+	CONDITION_FLAGS = 5, /* in the number of waiters: shared, and being destroyed */
 	LARGEST_TID = 1 << 22,
 	OWN_FRAME_BYTES = 512,
 };
@@ -72,14 +73,23 @@ CORE_INLINE u32 futex_holder(const struct futex_wait *wait, u32 owner)
 	return futex_find_thread(wait, hash_mix(wait->namespace, owner)).tid ?: TID_NONE;
 }
 
-/* glibc counts a condition's waiters, times 8, just before the two words that they take turns on.
+/*
+ * A glibc condition's waiters take turns on two words. Before those come a group's size, and the
+ * number of waiters times 8. Unlike Rust, glibc names the real-time clock when it has no timeout.
  */
 CORE_INLINE bool is_glibc_condition(const struct futex_wait *wait)
 {
-	u32 waiters = 0;
+	struct {
+		u32 group_size;
+		u32 waiters;
+	} before = { 0 };
+	bool shared = !(wait->operation & FUTEX_IS_PRIVATE);
 
-	futex_read(wait, (wait->address & ~7ULL) - sizeof(waiters), &waiters, sizeof(waiters));
-	return waiters >= 8 && waiters < LARGEST_TID;
+	if (!wait->timed && !(wait->operation & FUTEX_IS_REALTIME))
+		return false;
+	futex_read(wait, (wait->address & ~7ULL) - sizeof(before), &before, sizeof(before));
+	return before.waiters >= 8 && before.waiters < LARGEST_TID &&
+	       (before.waiters & CONDITION_FLAGS) == shared && before.group_size < LARGEST_TID;
 }
 
 /* musl has the same exit word for all threads, so its value must name the thread. */
@@ -126,11 +136,9 @@ CORE_INLINE u8 futex_kind_of_two(const struct futex_wait *wait, struct futex_use
 /* Semaphores wait for 0, and so did conditions before glibc 2.41. */
 CORE_INLINE u8 futex_kind_of_bitset(const struct futex_wait *wait, struct futex_use *use)
 {
-	bool realtime = wait->operation & FUTEX_IS_REALTIME;
-
 	if (!wait->value && !(wait->address & 4))
 		return OBJECT_CONDITION;
-	if ((!realtime && wait->value > FUTEX_OWNER_MASK) || !is_glibc_condition(wait))
+	if (!is_glibc_condition(wait))
 		return wait->value ? OBJECT_FUTEX : OBJECT_CONDITION;
 	use->address &= ~7ULL;
 	return OBJECT_CONDITION;

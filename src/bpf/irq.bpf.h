@@ -44,7 +44,8 @@ CORE_INLINE void set_softirq(u32 context)
 		ring->sender_pid = 0;
 	ring->delivering = false;
 	ring->ready_socket = 0;
-	ring->softirq_pid = bpf_get_current_pid_tgid();
+	if (context)
+		ring->softirq_pid = bpf_get_current_pid_tgid();
 	ring->softirq = context;
 }
 

@@ -68,7 +68,7 @@ int on_waking(u64 *ctx)
 
 	/* Waking oneself ends no wait, and is the one case in which interrupts may be on. */
 	if (slot && !(SENDS(events) && bpf_get_current_task_btf()->pid == task->pid))
-		wake(ctx, task, slot);
+		wake(ctx, task, slot, false);
 	return 0;
 }
 
@@ -82,7 +82,7 @@ int on_wakeup_new(u64 *ctx)
 	if (!slot)
 		return 0;
 	waiter_remove(&slot->preempted_on);
-	wake(ctx, task, slot);
+	wake(ctx, task, slot, true);
 	return 0;
 }
 

@@ -60,6 +60,7 @@ struct bpf_control {
 	u32 followed[MAX_FOLLOWED];
 	bool throttled; /* some wait has been */
 	bool waited_in_io_uring;
+	bool polled_several; /* some thread has waited in poll or select on several descriptors */
 	struct wanted_cgroup {
 		u64 id;
 		bool v1;

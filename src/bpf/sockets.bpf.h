@@ -135,6 +135,13 @@ CORE_INLINE struct sock *socket_of_file(struct file *file)
 	return BPF_CORE_READ(socket, sk);
 }
 
+CORE_INLINE bool socket_is_established(struct file *file)
+{
+	struct sock *sk = socket_of_file(file);
+
+	return SOCKET_READ(sk, skc_state) == TCP_ESTABLISHED;
+}
+
 CORE_INLINE u64 socket_object(struct file *file, u8 flags, u64 identity, u64 inode)
 {
 	struct sock *sk = socket_of_file(file);

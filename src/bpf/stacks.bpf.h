@@ -121,7 +121,7 @@ CORE_INLINE u32 stack_do_without(const struct stack_place *place, u32 reason)
 __attribute__((noinline)) int stack_recognise(u32 index, u32 how)
 {
 	struct stack_scratch *scratch =
-		setup.stacks ? bpf_map_lookup_elem(&stack_scratch, &index) : NULL;
+		SENDS(stacks) ? bpf_map_lookup_elem(&stack_scratch, &index) : NULL;
 	struct known_stack *known = NULL;
 	bool same = false;
 
@@ -164,7 +164,7 @@ __attribute__((noinline)) int stack_recognise(u32 index, u32 how)
 __attribute__((noinline)) int stack_take(u32 index)
 {
 	struct stack_scratch *scratch =
-		setup.stacks ? bpf_map_lookup_elem(&stack_scratch, &index) : NULL;
+		SENDS(stacks) ? bpf_map_lookup_elem(&stack_scratch, &index) : NULL;
 
 	if (!scratch)
 		return SITE_BUFFER_FULL;

@@ -27,7 +27,7 @@ u64 stack_objects_budget_ns;
  */
 __attribute__((noinline)) int stack_take_once(u32 index, u32 kind, u64 object, u64 address)
 {
-	struct stack_scratch *scratch = setup.profile || setup.object_sites
+	struct stack_scratch *scratch = SENDS(profile) || SENDS(object_sites)
 						? bpf_map_lookup_elem(&stack_scratch, &index)
 						: NULL;
 	struct task_struct *task = bpf_get_current_task_btf();

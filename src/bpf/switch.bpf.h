@@ -89,8 +89,14 @@ CORE_INLINE u64 end_slice(struct slot *slot, u8 state, u64 now_ns, const struct 
 	return ran_ns;
 }
 
-COLD u64 end_unusual_slice(struct task_struct *task, struct slot *slot, u32 state, u64 now_ns)
+/* Of the current thread. It is global so that the verifier walks it once. */
+__attribute__((noinline)) u64 end_unusual_slice(u32 state, u64 now_ns)
 {
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct slot *slot = bpf_task_storage_get(&slots, task, 0, 0);
+
+	if (!slot)
+		return 0;
 	if (!was_seen_running(task, slot))
 		mend(task, slot, state, now_ns);
 	slot->clock.state = STATE_RUNNING; /* as it is by now; saying so makes the rest shorter */
@@ -106,7 +112,7 @@ CORE_INLINE u64 switch_out(struct task_struct *task, struct slot *slot, u8 state
 {
 	u64 ran_ns = was_seen_running(task, slot) && lies_inside(slot, now_ns)
 			     ? end_slice(slot, state, now_ns, NO_EDGES)
-			     : end_unusual_slice(task, slot, state, now_ns);
+			     : end_unusual_slice(state, now_ns);
 
 	repair_remember(slot, task);
 	if (state == STATE_PREEMPTED) {
@@ -201,7 +207,7 @@ CORE_INLINE u32 tid_for_event(struct task_struct *task, const struct slot *slot,
 }
 
 /* A wakeup of a selected thread. The switch-in divides the gap, so this only notes the time. */
-CORE_INLINE void wake(void *ctx, struct task_struct *task, struct slot *slot)
+CORE_INLINE void wake(void *ctx, struct task_struct *task, struct slot *slot, bool born)
 {
 	u64 now_ns = now();
 
@@ -233,7 +239,7 @@ CORE_INLINE void wake(void *ctx, struct task_struct *task, struct slot *slot)
 	event->wakeup.prio = task->prio;
 	if (SENDS(waker_stacks) && event->wakeup.waker.kind == WAKER_THREAD && !ring->softirq)
 		event->wakeup.stack = stack_site_of_waker(ctx, event);
-	if (FINDS_OBJECTS)
+	if (FINDS_OBJECTS && !born)
 		describe_wakeup(event, task, slot, current);
 	event_commit(ring);
 }

@@ -69,7 +69,8 @@ COLD u64 throttle_growth(const struct throttle_mark *then, const struct throttle
 	u64 queue_now_ns = has_exact_throttling() ? rq->clock : rq->clock_pelt - rq->lost_idle_time;
 	u64 before_ns = then->closed_ns, after_ns = mark->closed_ns;
 
-	control.throttled = true;
+	if (!control.throttled) /* every CPU reads this cache line */
+		control.throttled = true;
 	/* The clock of an idle CPU stands still. */
 	queue_now_ns += sub_or_zero(clock_ns ? clock_ns : run_queue_clock(), rq->clock);
 	if (then->open_since_ns)

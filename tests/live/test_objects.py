@@ -11,6 +11,21 @@ from events import BEGIN, Events, record
 from harness import workload
 
 OBJECTS = workload("objects")
+PEER = """
+import socket, sys, time
+open("/proc/self/comm", "w").write(sys.argv[1])
+udp = socket.socket(type=socket.SOCK_DGRAM)
+if sys.argv[1] == "receiver":
+    udp.bind(("192.0.2.1", 9))
+    print(flush=True)
+    while udp.recv(1) != b"0":
+        pass
+else:
+    input()
+    for left in b"9876543210":
+        time.sleep(0.02)
+        udp.sendto(bytes([left]), ("192.0.2.1", 9))
+"""
 pytestmark = pytest.mark.usefixtures("bpf")
 
 
@@ -141,6 +156,40 @@ def test_a_connection_has_its_side_its_ends_and_its_sender(tmp_path, family):
     assert family == "unix" or any(socket_wait(events, name)[0].via for name in ("client", "server"))
     assert events.blocks_of("flood", "socket")[-1].object.flags == {"opened", "writing"}
     assert family == "tcp" or socket_wait(events, "pair")[1].flags == set()
+
+
+def test_a_poll_that_comes_late_in_the_trace_still_has_its_socket(tmp_path):
+    code = """if True:
+        import select, socket, threading, time
+        server = socket.create_server(("127.0.0.1", 0))
+        client = socket.create_connection(server.getsockname())
+        time.sleep(0.5)
+        threading.Timer(0.4, server.accept()[0].send, [b"x"]).start()
+        select.select([server, client], [], [])
+    """
+    events = record(tmp_path, "--", sys.executable, "-c", code)
+    polls = [block for blocks in events.blocks.values() for block in blocks if block.reason == "poll"]
+    assert (polls[-1].object.name, polls[-1].ready.flags) == ("poll set", {"opened"})
+
+
+def test_a_packet_over_veth_has_its_sender_unless_another_cpu_delivers_it(tmp_path, tool, two_cpus):
+    """In network namespaces of its own. RPS then hands the packets to CPU 1, where a spinner runs."""
+    (tmp_path / "peer.py").write_text(PEER)
+    script = f"""set -e
+        mount -t sysfs none /sys; mount -t tmpfs none /run; ip netns add far
+        ip link add near type veth peer far netns far
+        ip addr add 192.0.2.1/24 dev near; ip link set near up
+        ip -n far addr add 192.0.2.2/24 dev far; ip -n far link set far up
+        echo $1 > /sys/class/net/near/queues/rx-0/rps_cpus
+        taskset -c 1 {OBJECTS} spin 1 &
+        taskset -c 0 {sys.executable} peer.py receiver | ip netns exec far taskset -c 0 {sys.executable} peer.py sender
+        wait
+    """
+    tool("ip")
+    for mask, expected in (("0", "sender"), ("2", "softirq")):
+        events = record(tmp_path, "--", "unshare", "-nm", "sh", "-c", script, "sh", mask, cwd=tmp_path)
+        wakers = {block.waker for block in events.blocks_of("receiver", "socket")} - {None}
+        assert expected in wakers and wakers <= {expected, "softirq"}
 
 
 def test_datagrams(tmp_path):

@@ -17,6 +17,8 @@
 /* An edge of the window is set this far ahead, so that the programs see it before it passes. */
 #define EDGE_LEAD_NS (200 * NS_PER_US)
 #define RESCAN_EVERY_NS (20 * NS_PER_MS)
+/* A program that runs for every packet is detached if it has not been needed by then. */
+#define SOCKETS_TRIAL_NS (200 * NS_PER_MS)
 #define STRAGGLERS_NS (500 * NS_PER_MS)
 
 enum { SORTER_EVENTS = 400000, SCAN_BATCH = 128, READER_NICE = -20 };
@@ -247,6 +249,9 @@ static struct error *pump(struct source *source, struct sink *sink)
 	struct bpf_backend *bpf = bpf_of(source);
 
 	TRY(collect(bpf, sink));
+	loader_watch_sockets(bpf->object,
+			     bpf->control->polled_several ||
+				     bpf->consumed_ns < source->info.start_ns + SOCKETS_TRIAL_NS);
 
 	bool wants_scan = bpf->rescan || bpf->restate_after_ns || bpf->to_follow.len;
 	bool may_scan = bpf->consumed_ns > bpf->scanned_ns + RESCAN_EVERY_NS;

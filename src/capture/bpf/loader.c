@@ -277,6 +277,20 @@ struct error *loader_attach(struct sched_bpf *object)
 	return failure ? refusal(-failure, "attach") : NULL;
 }
 
+static void set_attached(const struct bpf_program *program, struct bpf_link **link, bool wanted)
+{
+	if (!wanted)
+		bpf_link__destroy(TAKE(*link));
+	else if (!*link && bpf_program__autoload(program))
+		*link = bpf_program__attach(program);
+}
+
+void loader_watch_sockets(struct sched_bpf *object, bool wanted)
+{
+	set_attached(object->progs.cause_data_ready, &object->links.cause_data_ready, wanted);
+	set_attached(object->progs.cause_tcp_data, &object->links.cause_tcp_data, wanted);
+}
+
 u64 loader_skipped_runs(const struct sched_bpf *object)
 {
 	struct bpf_program *program;
