@@ -3,7 +3,9 @@
 import struct
 from collections import namedtuple
 
-from harness import MS, S, stat
+import pytest
+
+from harness import MS, S, run, stat
 
 Switch = namedtuple("Switch", "ms cpu prev state next")
 Waking = namedtuple("Waking", "ms cpu current tid flags", defaults=[0])
@@ -49,6 +51,11 @@ def read(trace):
 
 def notes(result):
     return " ".join(result["notes"])
+
+
+def need(converter):
+    if f"+{converter}" not in run("--version").stdout:
+        pytest.skip(f"built without {converter}")
 
 
 def time_of(event):

@@ -17,6 +17,7 @@ from harness import (
     race,
     seconds,
     under,
+    workload,
 )
 
 
@@ -31,6 +32,18 @@ def stat(path: Path) -> Command:
     return [SCHEDWHY, "stat", "-i", path]
 
 
+def large_buffers(bench: Bench, switches: int) -> Row:
+    """With large buffers perf writes few and long rounds, so many events wait to be sorted."""
+    data = bench.scratch / "large.data"
+    load: Command = [workload("pingpong"), switches // 200]
+    output(["perf", "sched", "record", "-m", "64M", "-o", data, "--", *load])
+    timehist: Command = ["perf", "sched", "timehist", "-s", "-i", data]
+    took = race({"ours": stat(data), "perf": timehist}, bench.rounds(9))
+    data.unlink()
+    what, peer = "stat -i perf.data of pingpong, -m 64M", "perf sched timehist -s"
+    return at_most(what, took["ours"].wall, took["perf"].wall, 1 / 4, seconds, peer=peer)
+
+
 def run(bench: Bench) -> Iterator[Row]:
     bench.need("perf", root=True)
     switches = bench.size(10**6, 10**5)
@@ -42,6 +55,8 @@ def run(bench: Bench) -> Iterator[Row]:
     yield at_most(what, took["ours"].wall, took["perf"].wall, 1 / 4, seconds, peer=peer)
     theirs = f"{megabytes(took['perf'].peak)} ({peer})"
     yield under("its memory", took["ours"].peak, 64 * MB, megabytes, peer=theirs)
+
+    yield large_buffers(bench, switches)
 
     text = bench.scratch / "perf.txt"
     script: Command = ["perf", "script", "-i", data]

@@ -154,7 +154,7 @@ enum text_kind {
 	/* The runtime of the process whose pid is the id: "go", "jvm", "python" or "node"; or "",
 	   after an exec of a program that has none. */
 	TEXT_RUNTIME = 6,
-	TEXT_MARKER = 7, /* the name of a span or an instant */
+	TEXT_MARKER = 7, /* the name of a span or an instant; id 0 says what was left out */
 	/* In decimal, the parent at the start of the trace of the process whose pid is the id. */
 	TEXT_PARENT = 8,
 };

@@ -94,7 +94,8 @@ void holes_check_current_(struct translator *translator, const struct tracepoint
 
 	/* A thread that calls exec takes over the tid of its process's first thread, which exited.
 	 */
-	if (!has_all_switches(translator) || tp->cpu == CPU_NONE || (task && task->exited) ||
+	if (!has_all_switches(translator) || translator->survey->exported || tp->cpu == CPU_NONE ||
+	    (task && task->exited) ||
 	    (tp->current == cpu->previous && tp->time_ns <= cpu->switch_ns + SWITCH_NS))
 		return;
 	if (is_followed(translator, task) && (task->state != STATE_RUNNING || task->cpu != tp->cpu))

@@ -10,6 +10,7 @@
 #include "import/decoders.h"
 #include "import/native.h"
 #include "import/perf/perf.h"
+#include "import/perfetto/perfetto.h"
 #include "import/text/text.h"
 #include "stream/ahead.h"
 #include "stream/recording.h"
@@ -67,11 +68,9 @@ static struct error *check_text(struct input *input)
 	if (!memchr(input->at, 0, size) || memmem(input->at, size, "sched_switch: ", 14) ||
 	    input_starts(input, "# tracer: "))
 		return NULL;
-	if (*input->at == '\n')
-		return error_new(
-			"this looks like a Perfetto trace; convert it with `traceconv systrace`");
 	return error_new("not a known format; expected a schedwhy recording, perf.data, trace.dat, "
-			 "an LTTng folder, or the text of ftrace, trace-cmd or perf script");
+			 "a Perfetto trace, an LTTng folder, or the text of ftrace, trace-cmd or "
+			 "perf script");
 }
 
 static struct error *open_tracedat(struct input **input, struct source **out)
@@ -116,6 +115,8 @@ static struct error *open_file(struct input **input, bool threaded, struct impor
 		return trace_open(perf_reader_new(TAKE(*input), stacks), threaded, out);
 	if (input_starts(*input, "\027\010Dtracing"))
 		return open_tracedat(input, out);
+	if (perfetto_recognise(*input))
+		return trace_open(perfetto_reader_new(TAKE(*input)), threaded, out);
 	TRY(check_text(*input));
 	return trace_open(text_reader_new(TAKE(*input)), threaded, out);
 }

@@ -61,6 +61,8 @@ void markers_resolve_probe(struct markers *markers, struct tracepoint *tp)
 	struct probe_role *role = vec_slot(&markers->probes, tp->value);
 
 	role->delivered = true;
+	/* The kernel leaves the flags of a uprobe's event uninitialised. */
+	tp->context = tp->context ? CONTEXT_THREAD : CONTEXT_UNKNOWN;
 	tp->kind = !role->span ? TP_INSTANT : role->ends ? TP_SPAN_END : TP_SPAN_BEGIN;
 	tp->value = role->span ?: tp->value;
 }
@@ -85,9 +87,9 @@ bool markers_read_atrace(struct markers *markers, const char *text, size_t size,
 	if (name >= end || *name++ != '|')
 		return false;
 	markers->asynchronous += *text == 'S' || *text == 'G';
+	markers->counters += *text == 'C';
 	if (*text != 'B' && *text != 'I')
 		return false;
-	markers->has_spans |= *text == 'B';
 	tp->kind = *text == 'B' ? TP_SPAN_BEGIN : TP_INSTANT;
 	tp->value = name < end ? markers_name(markers, name, end - name)
 			       : markers_name(markers, "(unnamed)", MAX_NAME);

@@ -18,7 +18,7 @@ struct markers {
 	string_vec names;	       /* by id, less 1; owned by `ids` */
 	VEC(struct probe_role) probes; /* by id */
 	u64 asynchronous;	       /* spans that belong to no thread, and cannot be used */
-	bool has_spans;
+	u64 counters;
 	bool too_many_names;
 };
 

@@ -13,6 +13,8 @@ sources = files(
   'perf/perf.c',
   'perf/records.c',
   'perf/tracing.c',
+  'perfetto/bundle.c',
+  'perfetto/perfetto.c',
   'queue.c',
   'scope.c',
   'skew.c',

@@ -136,7 +136,7 @@ CORE_INLINE void append(struct queue *queue, struct cpu_queue *cpu, struct trace
 	cpu->draft = ++cpu->tail % QUEUE_BLOCK ? tp + 1 : NULL;
 	cpu->last_ns = tp->time_ns;
 	cpu->repeating = false;
-	if (tp->kind == TP_SWITCH || tp->kind == TP_PERF_OUT)
+	if (tp->kind == TP_SWITCH || tp->kind == TP_SWITCH_IN || tp->kind == TP_PERF_OUT)
 		cpu->current = tp->other_tid;
 }
 
@@ -145,7 +145,7 @@ static void close_loss(struct queue *queue, struct cpu_queue *cpu, u64 until_ns)
 	struct tracepoint tp = tracepoint_blank(TP_LOST);
 
 	tp.cpu = cpu > queue->cpus.at ? cpu - queue->cpus.at - 1 : CPU_NONE;
-	tp.lost.from_ns = min_u64(cpu->complete_ns ?: queue->first_ns, until_ns);
+	tp.lost.from_ns = min_u64(cpu->complete_ns, until_ns);
 	tp.lost.until_ns = until_ns;
 	tp.lost.count = cpu->lost;
 	tp.time_ns = max_u64(tp.lost.from_ns, queue->taken_ns);
@@ -207,7 +207,7 @@ static bool place_early(struct queue *queue, struct cpu_queue *cpu, struct trace
 	}
 	if (tp->time_ns == cpu->last_ns)
 		return true;
-	if (follows && cpu->current != TID_NONE && tp->cpu != CPU_NONE &&
+	if (follows && !queue->any_order && cpu->current != TID_NONE && tp->cpu != CPU_NONE &&
 	    cpu->last_ns - tp->time_ns <= MAX_STEP_BACK_NS) {
 		tp->time_ns = cpu->last_ns;
 		queue->clamped++;
@@ -286,28 +286,69 @@ static void retire_block(struct queue *queue, struct cpu_queue *cpu)
 	cpu->head = 0;
 }
 
-static inline void take_oldest(struct queue *queue, struct tracepoint *out)
+static void take_stray(struct queue *queue, struct tracepoint *out)
 {
-	struct queue_node node = queue->heap.at[0];
-	struct cpu_queue *cpu = &queue->cpus.at[node.cpu_index];
-
+	*out = *queue->heap.at->stray;
+	free(queue->heap.at->stray);
+	heap_replace_top(queue, queue->heap.at[--queue->heap.len]);
 	queue->waiting--;
-	*out = node.stray ? *node.stray : *tracepoint_at(cpu, cpu->head);
-	if (node.stray)
-		free(node.stray);
-	else if (++cpu->head % QUEUE_BLOCK == 0)
+}
+
+/* The time from which another CPU may come first, or the release ends. */
+static u64 end_of_turn(const struct queue *queue)
+{
+	u64 end_ns = queue->release_ns;
+
+	for (size_t child = 1; child <= 2 && child < queue->heap.len; child++)
+		end_ns = min_u64(end_ns, queue->heap.at[child].time_ns);
+	return end_ns;
+}
+
+/* Takes the oldest tracepoint, and up to `count` in all while its CPU has the oldest. */
+static size_t take_run(struct queue *queue, struct tracepoint *out, size_t count)
+{
+	u32 index = queue->heap.at->cpu_index;
+	struct cpu_queue *cpu = &queue->cpus.at[index];
+	const struct tracepoint *tp = tracepoint_at(cpu, cpu->head);
+	size_t most = min_u64(min_u64(count, cpu->tail - cpu->head),
+			      QUEUE_BLOCK - cpu->head % QUEUE_BLOCK);
+	u64 end_ns = end_of_turn(queue);
+	size_t taken = 0;
+
+	do {
+		__builtin_prefetch((const char *)&tp[taken] + 1024);
+		__builtin_prefetch((const char *)&tp[taken] + 1088);
+		out[taken] = tp[taken];
+	} while (++taken < most && tp[taken].time_ns < end_ns);
+	queue->waiting -= taken;
+	if ((cpu->head += taken) % QUEUE_BLOCK == 0)
 		retire_block(queue, cpu);
-	if (node.stray || cpu->head == cpu->tail) {
+	if (cpu->head == cpu->tail) {
 		heap_replace_top(queue, queue->heap.at[--queue->heap.len]);
-		return;
+	} else {
+		tp = tracepoint_at(cpu, cpu->head);
+		heap_replace_top(queue, (struct queue_node){ tp->time_ns, tp->sequence, index });
 	}
+	return taken;
+}
 
-	const struct tracepoint *next = tracepoint_at(cpu, cpu->head);
+/* Takes one that is older than others taken before it. Returns 0 if it is dropped, and else 1. */
+static size_t take_late(struct queue *queue, struct tracepoint *tp)
+{
+	if (queue->heap.at->stray)
+		take_stray(queue, tp);
+	else
+		take_run(queue, tp, 1);
 
-	__builtin_prefetch(next + 4);
-	__builtin_prefetch(next[4].names);
-	heap_replace_top(queue,
-			 (struct queue_node){ next->time_ns, next->sequence, node.cpu_index });
+	bool timed = !tracepoint_is_timeless(tp->kind) && tp->kind != TP_LOST;
+
+	if (timed && queue->taken_ns - tp->time_ns > MAX_LATE_NS) {
+		queue->dropped++;
+		return 0;
+	}
+	queue->late += timed;
+	tp->time_ns = queue->taken_ns;
+	return 1;
 }
 
 size_t queue_take(struct queue *queue, struct tracepoint *out, size_t count)
@@ -316,18 +357,15 @@ size_t queue_take(struct queue *queue, struct tracepoint *out, size_t count)
 
 	while (tp < out + count && queue->waiting &&
 	       (queue->heap.at[0].time_ns <= queue->release_ns || queue->waiting > queue->limit)) {
-		take_oldest(queue, tp);
-		if (tp->time_ns < queue->taken_ns) {
-			bool timed = !tracepoint_is_timeless(tp->kind) && tp->kind != TP_LOST;
-
-			if (timed && queue->taken_ns - tp->time_ns > MAX_LATE_NS) {
-				queue->dropped++;
-				continue;
-			}
-			queue->late += timed;
-			tp->time_ns = queue->taken_ns;
+		if (queue->heap.at->time_ns < queue->taken_ns) {
+			tp += take_late(queue, tp);
+			continue;
 		}
-		queue->taken_ns = tp++->time_ns;
+		if (queue->heap.at->stray)
+			take_stray(queue, tp++);
+		else
+			tp += take_run(queue, tp, out + count - tp);
+		queue->taken_ns = tp[-1].time_ns;
 	}
 	return tp - out;
 }

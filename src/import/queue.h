@@ -37,6 +37,7 @@ struct queue {
 	VEC(void *) slabs;
 	size_t limit; /* of waiting tracepoints; beyond it the oldest are taken early */
 	size_t waiting;
+	bool any_order; /* a step back in time says nothing about the clock */
 	u64 added;
 	u64 first_ns; /* of all events; NEVER before the first */
 	u64 last_ns;

@@ -138,6 +138,7 @@ static void judge_columns(struct survey *survey, const struct survey_counts *cou
 	survey->ids_mislead = survey->foreign_ids || counts->mismatches;
 	survey->false_flags =
 		!counts->irq_context && (hints->false_flags || counts->idle_wakes > 1);
+	survey->exported = hints->exported;
 	survey->irq_flags &= !survey->false_flags;
 }
 

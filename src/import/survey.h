@@ -25,6 +25,7 @@ struct survey {
 	enum encoding encoding;
 	bool foreign_ids; /* the ids beside a tracepoint are not those inside it */
 	bool ids_mislead; /* nor are they always tids: `perf script -F` can show pids or nothing */
+	bool exported;
 	bool irq_flags;
 	bool false_flags;      /* the flags are there, but a converter made them up */
 	bool marks_preemption; /* prev_state tells preemption inside the kernel from that outside */

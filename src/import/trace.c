@@ -37,6 +37,7 @@ struct trace {
 	byte_vec named_irqs;
 	struct markers markers;
 	size_t defined_markers;
+	size_t most_waiting;
 	bool surveyed_batch; /* the first batch holds the surveyed tracepoints */
 	u64 damaged;
 	bool has_switches;
@@ -95,6 +96,14 @@ static bool is_sound(const struct tracepoint *tp)
 	       tid_is_sound(tp->tid) && tid_is_sound(tp->other_tid) && tid_is_sound(tp->current);
 }
 
+static bool is_stand_in_switch(const struct trace *trace, const struct tracepoint *tp)
+{
+	return trace->reader->hints.exported && tp->kind == TP_SWITCH && tp->cpu < MAX_CPUS &&
+	       tp->tid != TID_NONE && tp->other_tid != TID_NONE &&
+	       (tp->tid == TID_FOREIGN || tid_is_sound(tp->tid)) &&
+	       (tp->other_tid == TID_FOREIGN || tid_is_sound(tp->other_tid));
+}
+
 struct tracepoint *trace_draft(struct trace *trace, u32 cpu)
 {
 	return queue_draft(&trace->queue, cpu);
@@ -112,7 +121,9 @@ bool trace_add_draft(struct trace *trace, struct tracepoint *tp)
 {
 	bool timeless = tracepoint_is_timeless(tp->kind);
 
-	if (!is_sound(tp) || (!timeless && !queue_add_time(&trace->queue, tp->time_ns))) {
+	trace->queue.any_order = trace->reader->hints.exported;
+	if (!(is_sound(tp) || is_stand_in_switch(trace, tp)) ||
+	    (!timeless && !queue_add_time(&trace->queue, tp->time_ns))) {
 		trace->damaged++;
 		return false;
 	}
@@ -232,6 +243,8 @@ static inline void settle(struct trace *trace, struct tracepoint *tp)
 		tp->kind = TP_PERF_COMM; /* born before the window: only its ids matter */
 	else if (tp->kind == TP_USER_EVENT)
 		tp->kind = early || tp->time_ns > queue->last_ns ? TP_NONE : TP_INSTANT;
+	else if (tp->kind == TP_LOST && early)
+		tp->time_ns = tp->lost.from_ns = queue->first_ns;
 	else if (tp->kind == TP_PROBE)
 		markers_resolve_probe(&trace->markers, tp);
 	if (tp->time_ns > queue->last_ns)
@@ -261,6 +274,20 @@ static void define_markers(struct trace *trace)
 			 (struct pending_text){ TEXT_MARKER, *i + 1, xstrdup(names->at[*i]) });
 }
 
+/*
+ * perf's buffers are released a whole one at a time. Reading on while they are taken lets the two
+ * threads work at once, and needs no more memory than taking has freed.
+ */
+static void read_as_many(struct trace *trace, size_t count)
+{
+	struct reader *reader = trace->reader;
+	u64 wanted = trace->queue.added + count;
+
+	while (reader->by_cpu && reader->bytes_total && !reader->done &&
+	       trace->queue.added < wanted && trace->queue.waiting < trace->most_waiting)
+		error_free(read_more(trace));
+}
+
 static bool fill(void *context, size_t index)
 {
 	struct trace *trace = context;
@@ -271,12 +298,14 @@ static bool fill(void *context, size_t index)
 		batch->sorted.len = 0;
 	trace->surveyed_batch = false;
 	while (batch->sorted.len < trace->least_batch && !batch->last) {
+		trace->most_waiting = max_u64(trace->most_waiting, trace->queue.waiting);
 		if (take_sorted(trace, &batch->sorted, BATCH))
 			continue;
 		/* Once the trace has a switch, an error in reading is only a note. */
 		if (!(batch->last = reader->done))
 			error_free(read_more(trace));
 	}
+	read_as_many(trace, batch->sorted.len);
 	define_markers(trace);
 	batch->texts = trace->texts;
 	trace->texts = (text_vec){};
@@ -396,10 +425,15 @@ static void note_markers(struct trace *trace)
 {
 	const struct markers *markers = &trace->markers;
 
-	if (markers->asynchronous && !markers->has_spans)
-		trace_note(trace,
-			   "Left out %s. Only spans that begin and end on one thread can be used.",
-			   text_count(markers->asynchronous, "asynchronous span").s);
+	if (markers->asynchronous || markers->counters)
+		vec_push(&trace->texts,
+			 (struct pending_text){
+				 TEXT_MARKER, 0,
+				 xasprintf(
+					 "Left out %s and %s. Only spans that begin and end on one "
+					 "thread can be used.",
+					 text_count(markers->asynchronous, "asynchronous span").s,
+					 text_count(markers->counters, "counter value").s) });
 	if (markers->too_many_names)
 		trace_note(trace,
 			   "Markers beyond the first 65,536 distinct names are called (other).");

@@ -16,6 +16,9 @@ struct hints {
 	bool filtered;	  /* sched_switch had a filter on its tasks */
 	bool foreign_ids; /* perf ran in a pid namespace */
 	bool false_flags; /* a converter made up the interrupt flags */
+	/* It was written from a model, as `timeline` does: in any order, and with stand-in tasks.
+	 */
+	bool exported;
 	u64 unread_lines; /* scheduler events that could not be read */
 };
 

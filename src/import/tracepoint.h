@@ -27,6 +27,7 @@ enum tracepoint_kind {
 	TP_BLOCKED_REASON, /* Android's; `value` is 1 for I/O wait, and `stack` is the caller */
 	TP_OTHER,	   /* any other event, of which only `current` matters */
 	TP_LOST,
+	TP_SWITCH_IN, /* as TP_SWITCH, from a task that is not known */
 	/* An application's own events, on `current`. `value` is a TEXT_MARKER id. */
 	TP_SPAN_BEGIN,
 	TP_SPAN_END,

@@ -127,9 +127,9 @@ static u32 meet_current(struct translator *translator, const struct tracepoint *
 	/* Text gives the name that the task had when it was printed: a last resort. */
 	mention(translator, tp, task->tid, task->comm[0] ? NULL : tp->other_comm, tp->current_pid,
 		survey->scope == SCOPE_PER_TASK);
-	if (!cpu->switched && cpu->current == TID_NONE && task->state == STATE_UNKNOWN &&
-	    !task->woken && (survey->features & FEATURE_ALL_TASKS) &&
-	    !survey_lacks_cpu(survey, tp->cpu)) {
+	if (!cpu->switched && cpu->current == TID_NONE && !survey->exported &&
+	    task->state == STATE_UNKNOWN && !task->woken &&
+	    (survey->features & FEATURE_ALL_TASKS) && !survey_lacks_cpu(survey, tp->cpu)) {
 		begin(translator, tp, task, tp->cpu, STATE_RUNNING);
 		task->cpu = tp->cpu;
 		cpu->current = tp->current;
@@ -253,6 +253,13 @@ static void on_switch(struct translator *translator, const struct tracepoint *tp
 		from->in_iowait = false;
 		from->caller = 0;
 	}
+}
+
+static void on_switch_in(struct translator *translator, const struct tracepoint *tp)
+{
+	emit_switch(translator, tp, NULL,
+		    mention(translator, tp, tp->other_tid, tp->other_comm, 0, false),
+		    STATE_UNKNOWN);
 }
 
 static void wake(struct task *task, const struct tracepoint *tp)
@@ -461,7 +468,7 @@ static void on_marker(struct translator *translator, const struct tracepoint *tp
 	u32 tid = is_elsewhere ? holder : meet_current(translator, tp);
 	const struct task *task = mention(translator, tp, tid, NULL, 0, false);
 
-	if (!task || tp->context >= CONTEXT_SOFTIRQ)
+	if (!task)
 		return;
 
 	struct event *event = emit(translator, EV_MARKER, tp, tid);
@@ -552,6 +559,7 @@ static void (*const handlers[TP_KIND_COUNT])(struct translator *, const struct t
 	[TP_STATEDUMP] = on_statedump,
 	[TP_BLOCKED_REASON] = on_blocked_reason,
 	[TP_LOST] = on_lost,
+	[TP_SWITCH_IN] = on_switch_in,
 	[TP_SPAN_BEGIN] = on_marker,
 	[TP_SPAN_END] = on_marker,
 	[TP_INSTANT] = on_marker,

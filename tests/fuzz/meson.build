@@ -10,6 +10,7 @@ program = static_library(
 foreach name : [
   'fuzz_options',
   'fuzz_perfdata',
+  'fuzz_perfetto',
   'fuzz_recording',
   'fuzz_spans',
   'fuzz_symbols',

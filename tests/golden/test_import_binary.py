@@ -11,15 +11,10 @@ from pathlib import Path
 import pytest
 
 from harness import DATA, MS, SCHEDWHY, named, run, stat, truth_counters
-from tracefiles import STORY, STORY_MS, Lost, PerfData, Switch, milliseconds, notes
+from tracefiles import STORY, STORY_MS, Lost, PerfData, Switch, milliseconds, need, notes
 from tracewriters import ctf, trace_dat
 
 FILES = DATA / "imports"
-
-
-def need(converter):
-    if f"+{converter}" not in run("--version").stdout:
-        pytest.skip(f"built without {converter}")
 
 
 def unpacked(name):

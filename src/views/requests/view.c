@@ -100,7 +100,10 @@ static void gather_rows(struct requests_run *run, struct requests_report *report
 static void add_notes(struct requests_run *run, const struct requests_report *report)
 {
 	struct session *session = run->session;
+	const char *left_out = model_text(session->model, TEXT_MARKER, 0);
 
+	if (left_out)
+		model_note(session->model, "%s", left_out);
 	if (!report->rows.len && session->settings->input && session->spans.specs.len)
 		model_note(session->model,
 			   "No such span is in this trace. Without --span, all that it has are "
