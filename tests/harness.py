@@ -132,11 +132,18 @@ class Cgroup:
         self.path.mkdir()
 
     def limit(self, quota_us, period_us=100000):
+        """Sets a quota, and sees to it that other work does not keep the threads from using it."""
+        self.favour()
         if self.v1:
             (self.path / "cpu.cfs_period_us").write_text(str(period_us))
             (self.path / "cpu.cfs_quota_us").write_text(str(quota_us))
         else:
             (self.path / "cpu.max").write_text(f"{quota_us} {period_us}")
+
+    def favour(self):
+        """Lets its threads win a CPU against whatever else the machine runs."""
+        name, weight = ("cpu.shares", "102400") if self.v1 else ("cpu.weight", "10000")
+        (self.path / name).write_text(weight)
 
     def enter(self):
         """A command prefix that runs the rest inside this cgroup."""

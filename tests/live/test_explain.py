@@ -19,7 +19,7 @@ ON_CPU_1 = ("taskset", "-c", "1")
 def undisturbed(cgroup):
     """A command prefix under which other work on the machine is not the true cause."""
     group = cgroup()
-    (group.path / ("cpu.shares" if group.v1 else "cpu.weight")).write_text("102400" if group.v1 else "10000")
+    group.favour()
     return group.enter()
 
 
@@ -68,10 +68,10 @@ def test_three_waits_have_three_reasons(bpf, tmp_path):
 
 
 @pytest.mark.timing
-def test_jvm_waiters_point_at_a_holder_in_a_timed_sleep(bpf, tool, tmp_path):
+def test_jvm_waiters_point_at_a_holder_in_a_timed_sleep(bpf, undisturbed, tool, tmp_path):
     subprocess.run([tool("javac"), "-d", tmp_path, DATA / "programs" / "Pool.java"], check=True)
     recording = tmp_path / "pool.swy"
-    run("record", "-o", recording, "--", tool("java"), "-cp", tmp_path, "Pool", 100)
+    run("record", "-o", recording, "--", tool("java"), "-cp", tmp_path, "Pool", 100, prefix=undisturbed)
     pool = [row for row in explain("-i", recording)["threads"] if row["comm"].startswith("pool-")]
     tids, wall_ns = {row["tid"] for row in pool}, sum(row["wall_ns"] for row in pool)
     wakers = [waker for row in pool for waker in row["woken_by"]]

@@ -262,4 +262,4 @@ def test_refusals(tmp_path):
     assert "overwrite" in run("stacks", "-i", file, "--svg", file, status=2).stderr
     assert file.read_bytes() == before
     assert "'asleep' is no state" in run("stacks", "-a", "--state", "asleep", status=2).stderr
-    assert "root" in run("stacks", "--backend", "perf", "-p", os.getpid(), status=1).stderr
+    assert "--backend bpf" in run("stacks", "--backend", "perf", "-p", os.getpid(), status=1).stderr
