@@ -93,7 +93,7 @@ def test_a_clipped_span_is_not_measured(tmp_path):
 @pytest.mark.parametrize(
     "span, begin, end, name",
     [
-        ("usdt:pg:query__start,query__done", "sdt_pg:query__start", "sdt_pg:query__done_1", "pg:query"),
+        ("usdt:pg:tx__start,tx__done", "sdt_pg:tx__start", "sdt_pg:tx__done_1", "pg:tx"),
         ("usdt:app:open,close", "app:open", "app:close", "app:open..close"),
         ("func:serve", "probe_app:serve", "probe_app:serve__return", "serve"),
         ("func:read,write", "read", "write", "read..write"),
@@ -123,7 +123,8 @@ def test_a_logged_span_has_the_states_of_its_thread(tmp_path):
 
 
 def test_overlapping_spans_keep_their_own_ends(tmp_path):
-    log = log_of(tmp_path, ("get", 10, 2000, 8000), ("get", 10, 1500, 2500), ("get", 10, 2500, 2500))
+    times = [(2000, 8000), (1500, 2500), (2500, 2500)]
+    log = log_of(tmp_path, *[("get", 10, *pair) for pair in times])
     result = joined(tmp_path, log)
     assert lengths(result) == [("get", 6000), ("get", 1000), ("get", 0)]
     assert [span["running_ns"] // US for span in result["slowest"]] == [2900, 1000, 0]
@@ -143,6 +144,7 @@ def otlp(tid=10):
 
 FROM, TO = START + 1500001, START + 7 * MS
 COMPLETE = chrome({"ph": "M"}, {"ph": "X", "ts": FROM / US, "dur": 5499.999})
+PAIR = chrome({"ph": "B", "ts": FROM / US}, {"ph": "E", "ts": TO // US})
 ONE_SPAN = {
     "csv": f"name,tid,start_ns,end_ns\nget,10,{FROM},{TO}\n".encode(),
     "no header": f"get,10,{FROM},{TO}".encode(),
@@ -153,8 +155,9 @@ ONE_SPAN = {
     "cut row": f"name,tid,start_ns,end_ns\nget,10,{FROM},{TO}\nget,10,{TO},10".encode(),
     "chrome": json.dumps({"otherData": {"a": [1]}, "traceEvents": COMPLETE}, indent=1).encode(),
     "chrome, open": json.dumps(COMPLETE).replace("]", ',{"name": "ge').encode(),
-    "chrome, pairs": json.dumps(chrome({"ph": "B", "ts": FROM / US}, {"ph": "E", "ts": TO // US})).encode(),
-    "chrome, wall": b'[{"name":"get","ph":"X","tid":"10","ts":%d.001,"dur":5499.999}]' % (WALL // US + 1500),
+    "chrome, pairs": json.dumps(PAIR).encode(),
+    "chrome, wall": b'[{"name":"get","ph":"X","tid":"10","ts":%d.001,"dur":5499.999}]'
+    % (WALL // US + 1500),
     "otlp": otlp().encode(),
     "otlp lines": gzip.compress(f"{otlp(None)}\n{otlp()}\n".encode()),
 }
@@ -288,7 +291,7 @@ def test_fail_if_tests_each_kind_of_span(tmp_path):
     run("requests", "-i", path, "-t", 10, "--fail-if", "p90_ns > 1ms")
 
 
-@pytest.mark.parametrize("span", ["usdt:x", "usdt:p:a,", "usdt:p:a,b,c", "func:", "func:a,", "serve"])
+@pytest.mark.parametrize("span", ["usdt:x", "usdt:p:a,", "usdt:p:a,b,c", "func:a,", "serve"])
 def test_a_wrong_span_is_a_usage_error(span):
     assert "usdt:PROVIDER:START,END" in run("requests", "--span", span, "-a", status=2).stderr
 

@@ -32,7 +32,8 @@ def check_planted(result, name, log, within_ns):
         assert kind(result, name)["count"] == 200
     slowest = [span for span in result["slowest"] if span["name"] == name][:2]
     for span, own_ns in zip(slowest, logged(log)[:2], strict=True):
-        assert 0 <= span["duration_ns"] - own_ns <= within_ns * SLACK
+        # It may be preempted between a probe and reading its clock.
+        assert 0 <= span["duration_ns"] - own_ns <= within_ns * SLACK + span["preempted_ns"]
         assert span["waited_for"][0]["name"] == "cache_mu"
         assert span["waited_for"][0]["holder"]["comm"] == "refresher"
         assert span["critical_path"][0]["comm"] == "refresher"
@@ -101,7 +102,7 @@ def test_a_running_program_in_a_container(tool, spawn, tmp_path):
     unshare = [tool("unshare"), "--mount", "--pid", "--fork", "--kill-child", "sh", "-c", script]
     outer = spawn(*unshare, cwd=tmp_path, stdin=subprocess.PIPE)
     wait_until((tmp_path / "log").exists)
-    pid = subprocess.check_output([tool("pgrep"), "-s", str(outer.pid), "-x", "server"]).strip().decode()
+    pid = int(subprocess.check_output([tool("pgrep"), "-s", str(outer.pid), "-x", "server"]))
     offered = {row["span"] for row in lines("requests", "--list", "-p", pid)}
     assert {"marked:request", "func:handle_request", "func:pthread_create"} <= offered
     assert "--list" in run("requests", "-p", pid, "--span", "func:absent", status=1).stderr
@@ -158,7 +159,11 @@ THROWER = """
 #include <schedwhy.h>
 namespace app {
 __attribute__((noinline)) int safe(int i) { __asm__(""); return i; }
-inline void parse(int i) { SCHEDWHY_SCOPE("parse"); SCHEDWHY_SCOPE("inner"); if (safe(i) % 2) throw i; }
+inline void parse(int i) {
+    SCHEDWHY_SCOPE("parse");
+    SCHEDWHY_SCOPE("inner");
+    if (safe(i) % 2) throw i;
+}
 }
 int main(int argc, char **) {
     for (int i = 0; i < 10 * argc; i++)
@@ -199,7 +204,8 @@ def test_go_gets_no_return_probe(tool, tmp_path):
     source.write_text("package main\nfunc main() {}\n")
     subprocess.run([tool("go"), "build", source], cwd=tmp_path, check=True)
     for span in ("func:main.main", "nothrow:main.main"):
-        assert "Go moves" in run("requests", "--span", span, "--", tmp_path / "main", status=125).stderr
+        refused = run("requests", "--span", span, "--", tmp_path / "main", status=125)
+        assert "Go moves" in refused.stderr
 
 
 def test_the_header_assembles_for_arm64(tool, tmp_path):
@@ -237,7 +243,7 @@ def test_every_dropped_marker_is_counted(build):
 
 def test_nothing_is_probed_unless_a_span_is_asked_for():
     """The command prints what its tracer has open."""
-    script = "cat /proc/$PPID/fdinfo/*; true"
-    probed = run("record", "-o", "/dev/null", "--span", "func:absent", "--", "sh", "-c", script).stdout
-    plain = run("record", "-o", "/dev/null", "--", "sh", "-c", script).stdout
-    assert "prog_type:\t2\n" in probed and "prog_type:\t2\n" not in plain
+    command = ["-o", "/dev/null", "--", "sh", "-c", "cat /proc/$PPID/fdinfo/*; true"]
+    uprobe_program = "prog_type:\t2\n"
+    assert uprobe_program in run("record", "--span", "func:absent", *command).stdout
+    assert uprobe_program not in run("record", *command).stdout

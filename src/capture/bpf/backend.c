@@ -31,13 +31,13 @@ struct bpf_backend {
 	struct ring_buffer *notices;
 	struct event_rings *rings; /* these two only for events */
 	struct sorter *sorter;
-	struct stack_ids *stack_ids; /* or NULL */
-	struct stacks *stacks;	     /* or NULL */
-	struct markers *markers;     /* or NULL */
-	struct objects *objects;     /* or NULL */
-	struct sink *sink;	     /* while reading */
-	struct error *error;	     /* from inside libbpf's callback */
-	u32_vec to_follow;	     /* the processes that the next scan adds */
+	struct stack_ids *stack_ids;	/* or NULL */
+	struct stacks *stacks;		/* or NULL */
+	struct marker_capture *markers; /* or NULL */
+	struct objects *objects;	/* or NULL */
+	struct sink *sink;		/* while reading */
+	struct error *error;		/* from inside libbpf's callback */
+	u32_vec to_follow;		/* the processes that the next scan adds */
 	bool rescan;
 	u64 scanned_ns;
 	u64 consumed_ns;

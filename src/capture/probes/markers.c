@@ -10,7 +10,7 @@
 #include "capture/probes/match.h"
 #include "capture/probes/processes.h"
 
-struct markers {
+struct marker_capture {
 	const struct capture_request *request;
 	struct sched_bpf *object;
 	struct uprobes *uprobes;
@@ -27,7 +27,7 @@ static bool is_fixed(const struct selection *selection)
 	       !selection->cgroups.len && (!selection->pids.len || selection->no_children);
 }
 
-struct markers *markers_open(struct sched_bpf *object, const struct capture_request *request)
+struct marker_capture *markers_open(struct sched_bpf *object, const struct capture_request *request)
 {
 	bool wanted = request->spans && span_specs_need_probes(&request->spans->specs);
 
@@ -36,7 +36,7 @@ struct markers *markers_open(struct sched_bpf *object, const struct capture_requ
 	if (!wanted)
 		return NULL;
 
-	struct markers *markers = NEW(struct markers);
+	struct marker_capture *markers = NEW(struct marker_capture);
 
 	if (request->buffer_bytes)
 		bpf_map__set_max_entries(
@@ -51,7 +51,7 @@ struct markers *markers_open(struct sched_bpf *object, const struct capture_requ
 	return markers;
 }
 
-void markers_close(struct markers *markers)
+void markers_close(struct marker_capture *markers)
 {
 	if (!markers)
 		return;
@@ -60,7 +60,8 @@ void markers_close(struct markers *markers)
 	free(markers);
 }
 
-static void queue_marker(struct markers *markers, const struct probe_hit *hit, u8 phase, u32 name)
+static void queue_marker(struct marker_capture *markers, const struct probe_hit *hit, u8 phase,
+			 u32 name)
 {
 	struct event event = { .time_ns = hit->time_ns,
 			       .tid = phase == MARKER_LOST ? TID_NONE : hit->tid,
@@ -73,7 +74,7 @@ static void queue_marker(struct markers *markers, const struct probe_hit *hit, u
 
 static int take_hit(void *context, void *data, size_t size)
 {
-	struct markers *markers = context;
+	struct marker_capture *markers = context;
 	const struct probe_hit *hit = data;
 	u32 name = hit->cookie >> COOKIE_NAME_SHIFT;
 
@@ -90,7 +91,7 @@ static int take_hit(void *context, void *data, size_t size)
 	return 0;
 }
 
-struct error *markers_connect(struct markers *markers, struct ring_buffer *notices,
+struct error *markers_connect(struct marker_capture *markers, struct ring_buffer *notices,
 			      struct sorter **sorter)
 {
 	struct rlimit files;
@@ -106,20 +107,20 @@ struct error *markers_connect(struct markers *markers, struct ring_buffer *notic
 	return code_watch_open(ring_buffer__epoll_fd(notices), &markers->watch);
 }
 
-void markers_add_process(struct markers *markers, u32 pid)
+void markers_add_process(struct marker_capture *markers, u32 pid)
 {
 	if (markers && tid_is_thread(pid))
 		code_watch_add(markers->watch, pid);
 }
 
-static struct error *probe_binaries(struct markers *markers, u32 pid)
+static struct error *probe_binaries(struct marker_capture *markers, u32 pid)
 {
 	vec_each(path, &markers->request->spans->binaries)
 		TRY(code_file_at(*path, pid, uprobes_attach, markers->uprobes));
 	return NULL;
 }
 
-static struct error *probe_process(struct markers *markers, u32 pid)
+static struct error *probe_process(struct marker_capture *markers, u32 pid)
 {
 	struct error *error = code_files_of_process(pid, uprobes_attach, markers->uprobes);
 
@@ -130,7 +131,7 @@ static struct error *probe_process(struct markers *markers, u32 pid)
 	return NULL;
 }
 
-struct error *markers_start(struct markers *markers)
+struct error *markers_start(struct marker_capture *markers)
 {
 	if (!markers)
 		return NULL;
@@ -167,7 +168,7 @@ static struct error *note_error(struct error *error, struct sink *sink)
 	return failure;
 }
 
-struct error *markers_poll(struct markers *markers, struct sink *sink)
+struct error *markers_poll(struct marker_capture *markers, struct sink *sink)
 {
 	enum { PROCESSES_AT_ONCE = 64 }; /* then the event rings need draining */
 	u32 pid;
@@ -179,7 +180,7 @@ struct error *markers_poll(struct markers *markers, struct sink *sink)
 	return uprobes_announce(markers->uprobes, sink);
 }
 
-struct error *markers_finish(struct markers *markers, struct sink *sink)
+struct error *markers_finish(struct marker_capture *markers, struct sink *sink)
 {
 	if (!markers)
 		return NULL;

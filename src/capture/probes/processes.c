@@ -17,7 +17,7 @@ struct code_ring {
 	struct perf_event_mmap_page *page;
 };
 
-struct watched_process {
+struct probed_process {
 	u32 pid;
 	bool queued;
 };
@@ -69,7 +69,7 @@ void code_watch_close(struct code_watch *watch)
 	free(watch);
 }
 
-static void enqueue(struct code_watch *watch, struct watched_process *process)
+static void enqueue(struct code_watch *watch, struct probed_process *process)
 {
 	if (!process || process->queued)
 		return;
@@ -79,7 +79,7 @@ static void enqueue(struct code_watch *watch, struct watched_process *process)
 
 void code_watch_add(struct code_watch *watch, u32 pid)
 {
-	struct watched_process *process = map_slot(&watch->processes, pid, sizeof(*process));
+	struct probed_process *process = map_slot(&watch->processes, pid, sizeof(*process));
 
 	if (process->pid)
 		return;
@@ -89,7 +89,7 @@ void code_watch_add(struct code_watch *watch, u32 pid)
 
 void code_watch_remove(struct code_watch *watch, u32 pid)
 {
-	struct watched_process *process = map_find(&watch->processes, pid);
+	struct probed_process *process = map_find(&watch->processes, pid);
 
 	if (process)
 		map_remove(&watch->processes, process);
@@ -104,7 +104,7 @@ static void take_record(void *context, const struct perf_event_header *header)
 
 	cursor_u32(&body); /* a mapping's tid, or the parent of a task */
 	if (header->type == PERF_RECORD_LOST) {
-		map_each(struct watched_process, process, &watch->processes)
+		map_each(struct probed_process, process, &watch->processes)
 			enqueue(watch, process);
 	} else if (header->type == PERF_RECORD_EXIT && cursor_u32(&body) == pid) {
 		code_watch_remove(watch, pid);
@@ -121,7 +121,7 @@ u32 code_watch_next(struct code_watch *watch)
 		vec_each(ring, &watch->rings)
 			perf_ring_read(ring->page, take_record, watch);
 	while (watch->queue.len) {
-		struct watched_process *process =
+		struct probed_process *process =
 			map_find(&watch->processes, watch->queue.at[--watch->queue.len]);
 
 		if (process) {
