@@ -35,8 +35,8 @@ def run(bench: Bench) -> Iterator[Row]:
         """The share of its time that a loop on the clock loses, which a noisy host hardly moves."""
         return lambda: float(Tracer(command).trace([workload("burns"), ms, "gaps"]))
 
-    contenders = {name: interrupted(command) for name, command in {"none": [], **recorders}.items()}
-    got = alternate(contenders, bench.rounds(9))
+    contenders = {name: interrupted(command) for name, command in recorders.items()}
+    got = alternate({"none": interrupted([]), **contenders}, bench.rounds(9))
     cost = {
         name: statistics.median(a - b for a, b in zip(got[name], got["none"])) for name in recorders
     }

@@ -1,5 +1,5 @@
 // Zoom and search for the flame graph. The wider boxes are already drawn, callers before what they
-// call. The narrowest are only described: see print_undrawn in flame.c.
+// call. The narrowest are only described: see print_undrawn in flame_svg.c.
 "use strict";
 
 (() => {

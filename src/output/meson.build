@@ -8,6 +8,7 @@ sources = files(
   'finding_text.c',
   'findings.c',
   'flame.c',
+  'flame_svg.c',
   'held_rows.c',
   'history.c',
   'history_columns.c',

@@ -26,7 +26,7 @@ static const struct {
 
 #define NO_SIGN ARRAY_SIZE(signs)
 
-struct watched_process {
+struct runtime_watch {
 	u32 pid;
 	size_t sign;	  /* the last that was reported */
 	u64 regions_hash; /* as they were then */
@@ -120,17 +120,17 @@ static u64 regions_hash(const struct process *process)
 
 void runtimes_watch(struct runtimes *runtimes, struct processes *all, u32 pid)
 {
-	struct watched_process *watched = map_slot(&runtimes->watched, pid, sizeof(*watched));
+	struct runtime_watch *watched = map_slot(&runtimes->watched, pid, sizeof(*watched));
 
 	if (!watched->pid)
-		*watched = (struct watched_process){ pid, NO_SIGN };
+		*watched = (struct runtime_watch){ pid, NO_SIGN };
 	process_learn(all, processes_get(all, pid));
 }
 
 void runtimes_find(struct runtimes *runtimes, struct processes *all, runtime_fn *found,
 		   void *context)
 {
-	map_each(struct watched_process, watched, &runtimes->watched) {
+	map_each(struct runtime_watch, watched, &runtimes->watched) {
 		const struct process *process = map_find(&all->by_pid, watched->pid);
 		size_t sign = NO_SIGN;
 

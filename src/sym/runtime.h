@@ -5,7 +5,7 @@
 
 /* A zeroed one is empty. */
 struct runtimes {
-	struct map watched;  /* pid -> struct watched_process */
+	struct map watched;  /* pid -> struct runtime_watch */
 	struct map programs; /* an interned path and an inode -> the runtime */
 };
 

@@ -88,8 +88,8 @@ def test_pprof_reads_the_same_totals(recording, tmp_path, tool):
     result = report("stacks", "--lines", "--pprof", file, "-i", recording)
 
     def top(*options):
-        command = [tool("go"), "tool", "pprof", "-top", "-nodefraction=0", "-unit=ns", *options, file]
-        text = subprocess.check_output(command, text=True, stderr=subprocess.STDOUT)
+        pprof = [tool("go"), "tool", "pprof", "-top", "-nodefraction=0", "-unit=ns"]
+        text = subprocess.check_output([*pprof, *options, file], text=True, stderr=subprocess.STDOUT)
         return int(re.search(r"accounting for (\d+)", text)[1]), text
 
     waiting = result["blocked_ns"] + result["runnable_ns"]
@@ -125,8 +125,8 @@ def test_wakers_and_the_lock():
 
 
 def test_refusals(recording, tmp_path):
-    run("record", "-o", tmp_path / "plain", "--", "true")
-    assert "record -g" in run("stacks", "--state=running", "-i", tmp_path / "plain", status=1).stderr
+    run("record", "-o", plain := tmp_path / "plain", "--", "true")
+    assert "record -g" in run("stacks", "--state=running", "-i", plain, status=1).stderr
     assert "leave out -F" in run("stacks", "-F", 9, "-i", recording, status=2).stderr
     assert "at most" in run("stacks", "-F", 10**9, "-a", status=2).stderr
     assert "add running" in run("stacks", "-F", 9, "--state=sleep", "-a", status=2).stderr

@@ -88,7 +88,8 @@ def test_inlined_names_that_dwz_has_moved(tmp_path, tool):
         "mount -t tmpfs none /usr/lib/debug && mkdir /usr/lib/debug/.dwz && "
         f"cp {tmp_path}/shared /usr/lib/debug/.dwz && {programs[0]} 300; sleep {SLACK}; true"
     )
-    result = report("stacks", "--state=running", "--lines", "--", "unshare", "-m", "sh", "-c", script)
+    command = ["unshare", "-m", "sh", "-c", script]
+    result = report("stacks", "--state=running", "--lines", "--", *command)
     assert result["stacks"][0]["user"][0].startswith("count_to (burns.c:")
 
 
@@ -180,7 +181,8 @@ def test_through_pythons_trampolines(tmp_path):
 
 
 def test_a_note_gives_the_runtimes_flag(tool):
-    assert "-X perf" in longest_block("--", "/usr/bin/python3", "-c", "import time; time.sleep(.1)")[1]
-    script = "function f(n) { return n < 2 ? n : f(n - 1) + f(n - 2) } f(35)"
-    notes = report("stacks", "--state=running", "-F", 999, "--", tool("node"), "-e", script)["notes"]
+    python = ["/usr/bin/python3", "-c", "import time; time.sleep(.1)"]
+    assert "-X perf" in longest_block("--", *python)[1]
+    node = [tool("node"), "-e", "function f(n) { return n < 2 ? n : f(n - 1) + f(n - 2) } f(35)"]
+    notes = report("stacks", "--state=running", "-F", 999, "--", *node)["notes"]
     assert "--perf-basic-prof" in " ".join(notes)

@@ -5,6 +5,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -58,6 +59,8 @@ struct error *sandbox_enter(void)
 	struct sock_fprog program = { ARRAY_SIZE(filter), (struct sock_filter *)filter };
 
 	prctl(PR_SET_NAME, PARSER_NAME);
+	if (getpriority(PRIO_PROCESS, 0) < 0)
+		setpriority(PRIO_PROCESS, 0, 0);
 	closefrom(STDERR_FILENO + 1);
 	TRY(confine(&(string_vec){}, PATIENCE_BYTES));
 	/* On a kernel without seccomp filters, which says EINVAL, the rest still holds. */

@@ -18,7 +18,7 @@ enum { FP = 6, SP = UNWIND_SP, PC = UNWIND_PC, CALLS_PUSH = true };
 
 enum step { STEPPED, OUTERMOST, STUCK };
 
-struct walk {
+struct frame_walk {
 	const struct user_state *state;
 	u64 registers[UNWIND_REGISTERS];
 	u64 cfa;
@@ -29,7 +29,7 @@ struct walk {
 	u64 callee_address;
 };
 
-static bool peek(const struct walk *walk, u64 address, u64 *value)
+static bool peek(const struct frame_walk *walk, u64 address, u64 *value)
 {
 	const struct user_state *state = walk->state;
 	u64 offset = address - state->registers[SP];
@@ -41,7 +41,7 @@ static bool peek(const struct walk *walk, u64 address, u64 *value)
 }
 
 /* The value that an operation without operands pushes. */
-static bool operand(const struct walk *walk, const Dwarf_Op *op, u64 *value)
+static bool operand(const struct frame_walk *walk, const Dwarf_Op *op, u64 *value)
 {
 	u64 number = op->number, offset = 0;
 
@@ -98,7 +98,7 @@ static bool combine(u8 atom, u64 *left, u64 right)
 	}
 }
 
-static bool evaluate(const struct walk *walk, const Dwarf_Op *ops, size_t count, u64 *result)
+static bool evaluate(const struct frame_walk *walk, const Dwarf_Op *ops, size_t count, u64 *result)
 {
 	u64 stack[16];
 	size_t depth = 0;
@@ -120,7 +120,7 @@ static bool evaluate(const struct walk *walk, const Dwarf_Op *ops, size_t count,
 }
 
 /* Finds the caller's value of a register, and where in memory it lay. OUTERMOST: it has none. */
-static enum step restore(const struct walk *walk, Dwarf_Frame *frame, int number, u64 *value,
+static enum step restore(const struct frame_walk *walk, Dwarf_Frame *frame, int number, u64 *value,
 			 u64 *address)
 {
 	Dwarf_Op room[3], *ops;
@@ -141,7 +141,7 @@ static enum step restore(const struct walk *walk, Dwarf_Frame *frame, int number
 	return peek(walk, result, value) ? STEPPED : STUCK;
 }
 
-static enum step step_by_rules(struct walk *walk, Dwarf_Frame *frame)
+static enum step step_by_rules(struct frame_walk *walk, Dwarf_Frame *frame)
 {
 	bool is_signal = false;
 	int link = dwarf_frame_info(frame, NULL, NULL, &is_signal);
@@ -170,7 +170,7 @@ static enum step step_by_rules(struct walk *walk, Dwarf_Frame *frame)
 }
 
 /* The entry of the kernel's frame chain that was read from the frame at `frame`, or 0. */
-static size_t place_in_chain(const struct walk *walk, u64 frame)
+static size_t place_in_chain(const struct frame_walk *walk, u64 frame)
 {
 	u64 at = walk->state->registers[FP];
 
@@ -183,7 +183,7 @@ static size_t place_in_chain(const struct walk *walk, u64 frame)
 	return 0;
 }
 
-static enum step step_by_chain(struct walk *walk)
+static enum step step_by_chain(struct frame_walk *walk)
 {
 	if (!walk->chain_at || walk->chain_at == walk->state->frame_chain_count)
 		return STUCK;
@@ -194,7 +194,7 @@ static enum step step_by_chain(struct walk *walk)
 }
 
 /* A frame outside the copy, as on a goroutine's stack, may be in the kernel's frame chain. */
-static enum step step_by_frame_pointer(struct walk *walk)
+static enum step step_by_frame_pointer(struct frame_walk *walk)
 {
 	u64 *registers = walk->registers, frame = registers[FP], caller;
 
@@ -216,7 +216,7 @@ static enum step step_by_frame_pointer(struct walk *walk)
 }
 
 /* On x86-64, over a frame of `size` bytes under its return address. False if that cannot be. */
-static bool step_over(struct walk *walk, u64 size, bool saves_frame_pointer)
+static bool step_over(struct frame_walk *walk, u64 size, bool saves_frame_pointer)
 {
 	u64 *registers = walk->registers, return_at = registers[SP] + size;
 
@@ -231,7 +231,7 @@ static bool step_over(struct walk *walk, u64 size, bool saves_frame_pointer)
 }
 
 /* With -X perf, Python calls its interpreter through generated code that has one word of frame. */
-static bool is_python_trampoline(const struct walk *walk)
+static bool is_python_trampoline(const struct frame_walk *walk)
 {
 	const char *callee =
 		walk->callee ? symtab_find(&walk->callee->functions, walk->callee_address) : NULL;
@@ -239,7 +239,7 @@ static bool is_python_trampoline(const struct walk *walk)
 	return callee && starts_with(callee, PYTHON_INTERPRETER);
 }
 
-static enum step step_in(struct walk *walk, struct binary *binary, u64 address)
+static enum step step_in(struct frame_walk *walk, struct binary *binary, u64 address)
 {
 	struct go_frame go = binary ? go_frame_at(&binary->go, address) : (struct go_frame){ 0 };
 	Dwarf_Frame *frame = binary && !go.kind ? binary_frame(binary, address) : NULL;
@@ -266,7 +266,7 @@ static const struct unwind_region *region_at(const struct unwind_question *quest
 	return NULL;
 }
 
-static enum step step_out(struct walk *walk, struct binary *binary, u64 offset)
+static enum step step_out(struct frame_walk *walk, struct binary *binary, u64 offset)
 {
 	u64 pc = walk->registers[PC], sp = walk->registers[SP];
 	u64 address = binary ? binary_address(binary, offset) : NEVER;
@@ -289,7 +289,7 @@ u64 unwind(const struct map *binaries, const struct unwind_question *question, s
 				    .stack_size = question->stack_size,
 				    .frame_chain = question->frame_chain,
 				    .frame_chain_count = question->frame_chain_count };
-	struct walk walk = { .state = &state, .exact_pc = true };
+	struct frame_walk walk = { .state = &state, .exact_pc = true };
 	enum step step = STEPPED;
 
 	memcpy(state.registers, question->registers, sizeof(state.registers));
