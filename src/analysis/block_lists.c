@@ -35,7 +35,7 @@ void blocked_on_sort(blocked_on_vec *reasons)
 
 static u64 timeouts_of(const struct block_total *total)
 {
-	return total->shape.end == END_TIMER ? total->count : 0;
+	return total->shape.end == END_TIMER || total->shape.end == END_ALARM ? total->count : 0;
 }
 
 void blocks_add_reasons(const struct blocks *blocks, const struct thread *thread,
@@ -53,18 +53,26 @@ void blocks_add_wakers(const struct blocks *blocks, const struct thread *thread,
 		breakdown_merge(into, &total->wakers);
 }
 
+/* Each client has a socket, and each thread an epoll instance or a Java parker, of its own. */
+static bool tells_nothing_apart(const struct waited_for *entry)
+{
+	u8 kind = object_kind(entry->object);
+
+	return (kind == OBJECT_SOCKET && object_has(entry->object, OBJECT_ACCEPTED)) ||
+	       kind == OBJECT_POLL || entry->kind == BLOCK_SAFEPOINT || entry->kind == BLOCK_LATCH;
+}
+
 static struct waited_for *entry_for(waited_for_vec *list, const struct waited_for *like)
 {
 	u64 object = like->object;
-	bool from_client =
-		object_kind(object) == OBJECT_SOCKET && object_has(object, OBJECT_ACCEPTED);
+	bool alike = tells_nothing_apart(like);
 
 	vec_each(entry, list) {
 		bool full = entry - list->at >= MAX_LISTED_OBJECTS;
 
 		if (entry->kind == like->kind && entry->reason == like->reason &&
 		    (entry->object == object ||
-		     ((from_client || full) && entry->object >> 48 == object >> 48)))
+		     ((alike || full) && entry->object >> 48 == object >> 48)))
 			return entry;
 	}
 	vec_push(list, (struct waited_for){ object, .reason = like->reason, .kind = like->kind });

@@ -71,6 +71,8 @@ static enum block_end end_of(const struct model *model, const struct thread *thr
 
 	if (!other || other->pid != thread->pid)
 		return waker->via == VIA_SIGNAL ? END_SIGNAL : END_OTHER_PROCESS;
+	if (on_futex && !strcmp(thread->comm, "VM Thread") && is_jvm_collector(other))
+		return END_COLLECTOR;
 	if (!strcmp(other->comm, "VM Thread"))
 		return END_VM_THREAD;
 	return on_futex && names_are_alike(other->comm, thread->comm) ? END_NAMESAKE
@@ -87,7 +89,10 @@ struct block_shape block_shape_of(const struct model *model, const struct thread
 									 : block->object,
 		.reason = block->reason,
 		.state = block->state,
-		.end = end_of(model, thread, &block->waker, block->reason == REASON_FUTEX),
+		.end = block->waker.kind == WAKER_TIMER && ready == OBJECT_EVENT
+			       ? END_ALARM
+			       : end_of(model, thread, &block->waker,
+					block->reason == REASON_FUTEX),
 		.timed_futex = block->timed_futex,
 	};
 }
@@ -118,7 +123,7 @@ static enum block_kind kind_of_park(const struct model *model, const struct thre
 	const char *site = model_text(model, TEXT_OBJECT_SITE, shape->object);
 
 	if (is_jvm_thread(thread))
-		return BLOCK_IDLE;
+		return shape->end == END_COLLECTOR ? BLOCK_UNSURE : BLOCK_IDLE;
 	if (shape->end == END_VM_THREAD)
 		return BLOCK_SAFEPOINT;
 	if (site && !strstr(site, "ObjectMonitor::wait") && strstr(site, "ObjectMonitor::"))
@@ -172,8 +177,6 @@ static enum block_kind kind_of_poll(const struct habits *habits, const struct bl
 
 	if (elsewhere && shape->end == END_SIGNAL)
 		return BLOCK_LATCH;
-	if (shape->end == END_TIMER)
-		return BLOCK_IDLE;
 	return shape->object && !elsewhere ? BLOCK_IDLE : BLOCK_UNSURE;
 }
 

@@ -29,12 +29,14 @@ static inline bool block_holds_up(enum block_kind kind)
 enum block_end {
 	END_UNSEEN,
 	END_TIMER,
+	END_ALARM, /* in poll, a timer's signal or descriptor, as opposed to the timeout */
 	END_INTERRUPT,
 	END_SAME_PROCESS,
 	END_NAMESAKE, /* on a futex, a thread of the same process with a like name */
 	END_OTHER_PROCESS,
 	END_SIGNAL,    /* from another process */
 	END_VM_THREAD, /* the thread that runs a JVM's safepoints */
+	END_COLLECTOR, /* that thread was woken by a collector, which it had put to work */
 };
 
 /*

@@ -46,6 +46,19 @@ static void list_end(struct share_list *list)
 	list_line(list, rest_ns, &words);
 }
 
+/* A thread that has nearly all the time of its namesakes is named, rather than hidden among them.
+ */
+static struct breakdown_item single_out(const struct breakdown *breakdown,
+					const struct breakdown_item *stem)
+{
+	vec_each(item, breakdown)
+		if (stem->owner.kind == OWNER_NAME && item->owner.kind == OWNER_THREAD &&
+		    item->owner.tag == stem->owner.tag && item->time_ns >= stem->time_ns / 10 * 9 &&
+		    owner_group(NULL, &item->owner, OWNER_NAME).id == stem->owner.id)
+			return *item;
+	return *stem;
+}
+
 void breakdown_print(const struct output *out, const struct model *model, const char *title,
 		     const struct breakdown *breakdown, const struct owner *waiter, size_t lines)
 {
@@ -55,6 +68,7 @@ void breakdown_print(const struct output *out, const struct model *model, const 
 	vec_each(stem, &stems) {
 		strbuf words = { 0 };
 
+		*stem = single_out(breakdown, stem);
 		if (!list_takes(&list, stem->time_ns))
 			break;
 		if (waiter) {

@@ -23,20 +23,33 @@ static void say_thread(struct wording *w, const struct owner *thread)
 		SAY(" (%s)", priority.s);
 }
 
-/* "req-* (2 threads)", "audio 412 (FIFO 50)", "cc1 88 and 3 other threads". */
+/* "req-* (2 threads)", "audio 412 (FIFO 50)", "http-* (3 threads) and 1 other thread". */
 static void say_victims(struct wording *w)
 {
-	struct owner all = finding_victims(w->finding);
-	size_t count = w->finding->victims.len;
-	struct owner first = owner_of_thread(w->finding->victims.at[0].thread);
+	AUTO_BREAKDOWN struct breakdown paid = { 0 };
+	size_t alike = 0;
 
-	if (all.kind == OWNER_NAME) {
-		say_stem(&w->text, w->model, &(struct breakdown_item){ all, .count = count });
-		return;
+	vec_each(victim, &w->finding->victims) {
+		struct owner owner = owner_of_thread(victim->thread);
+
+		breakdown_add(&paid, &owner, victim->time_ns, 1);
 	}
-	say_thread(w, &first);
-	if (count > 1)
-		SAY(" and %s", text_count(count - 1, "other thread").s);
+
+	AUTO_BREAKDOWN struct breakdown stems = breakdown_by_stem(&paid);
+	struct breakdown_item *most = stems.at;
+
+	while (!owner_is_named(&most->owner))
+		most++;
+	vec_each(victim, &w->finding->victims)
+		alike += names_are_alike(victim->thread->comm, most->owner.comm) &&
+			 (most->owner.kind == OWNER_NAME || victim->thread->tid == most->owner.tid);
+	if (most->owner.kind == OWNER_NAME)
+		say_stem(&w->text, w->model,
+			 &(struct breakdown_item){ most->owner, .count = alike });
+	else
+		say_thread(w, &most->owner);
+	if (w->finding->victims.len > alike)
+		SAY(" and %s", text_count(w->finding->victims.len - alike, "other thread").s);
 }
 
 static const char *their(const struct wording *w)
@@ -169,9 +182,15 @@ static void say_trail(struct wording *w, const char *verb)
 	const struct finding *f = w->finding;
 	const struct thread *holder = owner_thread(w->model, &f->holder.owner);
 	bool has_root = f->root.owner.kind == OWNER_THREAD;
-	bool same = has_root && holder && f->root.owner.tid == holder->tid &&
-		    (f->root.alike.count == 1) == (f->holder.alike.count == 1);
+	bool in_turn = f->holder.alike.count != 1 && f->root.alike.count != 1;
+	bool same = has_root && holder &&
+		    (in_turn ? names_are_alike(holder->comm, f->root.owner.comm)
+			     : f->root.owner.tid == holder->tid && f->holder.alike.count == 1);
 
+	/* Where the waiters only hand on what one thread withholds, that one is the news. */
+	if (has_root && !in_turn && f->holder.alike.count != 1 && holder &&
+	    finding_has_victim(f, holder))
+		holder = NULL;
 	if (holder) {
 		SAY(" %s ", verb);
 		say_suspect(w, &f->holder);
@@ -183,9 +202,9 @@ static void say_trail(struct wording *w, const char *verb)
 	if (!has_root)
 		return;
 	if (same) {
-		SAY(f->root.alike.count == 1 ? ", which was " : "; the one whose turn it was was ");
+		SAY(in_turn ? " in turn, and the one that had it was " : ", which was ");
 	} else {
-		SAY(" At the end of the chain, ");
+		SAY(" At the end of the chain of waits, ");
 		say_suspect(w, &f->root);
 		SAY(" was ");
 	}
@@ -198,9 +217,11 @@ static void say_lock(struct wording *w)
 	const struct finding *f = w->finding;
 	bool latch = f->what.kind == BLOCK_LATCH;
 
-	say_cost(w, f->kind == FINDING_GIL ? "Python's GIL" : "Lock contention", "waited");
-	SAY(latch ? " in the middle of requests for " : " for ");
-	say_waited_for(&w->text, w->model, &f->what);
+	say_cost(w, f->kind == FINDING_GIL ? "GIL contention" : "Lock contention", "waited");
+	SAY(latch ? " in the middle of a request, for another process to let %s go on" : " for ",
+	    f->victims.len > 1 ? "them" : "it");
+	if (!latch)
+		say_waited_for(&w->text, w->model, &f->what);
 	SAY(".");
 	say_trail(w, latch ? "Woken by" : "Held by");
 	if (f->holder.owner.kind == OWNER_UNKNOWN && f->root.owner.kind == OWNER_UNKNOWN)

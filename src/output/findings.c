@@ -19,6 +19,7 @@ void say_hotspots(strbuf *text, const struct model *model, const struct sample_s
 {
 	CLEANUP(hotspots_free) struct hotspots hotspots = hotspots_of(model, samples);
 	AUTO_VEC string_vec callers = { 0 };
+	AUTO_VEC strbuf chain = { 0 };
 	size_t shown = 0;
 
 	if (!hotspots.count)
@@ -28,7 +29,8 @@ void say_hotspots(strbuf *text, const struct model *model, const struct sample_s
 
 		if (shown && (!function->self || function->self < hotspots.count / 20))
 			break;
-		strbuf_printf(text, "%s%s", shown ? ", " : "", function->name);
+		strbuf_printf(text, "%s", shown ? ", " : "");
+		say_function(text, function->name);
 		if (hotspots.count >= SAMPLES_FOR_A_SHARE)
 			strbuf_printf(text, " (%.0f%%)",
 				      100.0 * (double)function->self / (double)hotspots.count);
@@ -36,8 +38,9 @@ void say_hotspots(strbuf *text, const struct model *model, const struct sample_s
 	vec_each(caller, &hotspots.path)
 		if (callers.len || !is_among(&hotspots, shown, *caller))
 			vec_push(&callers, *caller);
-	strbuf_printf(text, callers.len ? ", under " : "%s", "");
-	say_frames(text, &callers, SHOWN_FRAMES);
+	say_frames(&chain, &callers, SHOWN_FRAMES);
+	if (chain.len)
+		strbuf_printf(text, ", under %s", chain.at);
 	strbuf_printf(text, "; %s", text_count(hotspots.count, "sample").s);
 }
 
@@ -172,7 +175,7 @@ static void print_code(const struct output *out, const struct model *model,
 	bool released = finding->root_stack == finding->what.waker_stack;
 
 	vec_each(link, &finding->cycle)
-		print_frames(out, text_label("%u waits at", link->thread->tid).s,
+		print_frames(out, text_label("%u at", link->thread->tid).s,
 			     waiting_frames(model, link->stack, link->object));
 	if (finding->what.kind != BLOCK_SAFEPOINT && finding->what.kind != BLOCK_GIL)
 		print_frames(out, "Waiting at",

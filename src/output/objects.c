@@ -26,6 +26,14 @@ const char *object_kind_name(u64 object, u8 reason)
 	return kind && kind < OBJECT_KIND_COUNT ? names[kind] : reason_name(reason);
 }
 
+static bool matches_any(const char *frame, const char *const *patterns, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (!fnmatch(patterns[i], frame, 0))
+			return true;
+	return false;
+}
+
 static bool is_plumbing(const char *frame)
 {
 	static const char *const patterns[] = {
@@ -50,10 +58,7 @@ static bool is_plumbing(const char *frame)
 		"[[]*",
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
-		if (!fnmatch(patterns[i], frame, 0))
-			return true;
-	return false;
+	return matches_any(frame, patterns, ARRAY_SIZE(patterns));
 }
 
 string_vec caller_frames(struct map *pool, const char *frames)
@@ -74,10 +79,47 @@ string_vec caller_frames(struct map *pool, const char *frames)
 	return all.user;
 }
 
+/* These only pass a call on, as C++ does on its way into a thread or a std::function. */
+static bool is_dispatch(const char *frame)
+{
+	static const char *const patterns[] = {
+		"std::_Function_handler<*", "std::thread::*", "std::__invoke*",
+		"std::function<*",	    "[[]libstdc++*",  "execute_native_thread_routine",
+		"core::ops::function::*",   "std::sys*",      "Builtins_*"
+	};
+
+	return matches_any(frame, patterns, ARRAY_SIZE(patterns));
+}
+
+void say_function(strbuf *text, const char *name)
+{
+	size_t start = text->len;
+	int depth = 0;
+
+	/* Template arguments can fill the screen. */
+	for (bool is_operator = strstr(name, "operator"); *name; name++) {
+		bool opens = *name == '<' && !is_operator && text->len > start && name[-1] != '.' &&
+			     name[-1] != ':' && name[-1] != ' ';
+
+		depth += opens || (*name == '<' && depth);
+		if (!depth)
+			strbuf_printf(text, "%c", *name);
+		depth -= depth && *name == '>';
+	}
+}
+
 void say_frames(strbuf *text, const string_vec *frames, size_t most)
 {
-	for (size_t i = 0; i < min_u64(frames->len, most); i++)
-		strbuf_printf(text, "%s%s", i ? " <- " : "", frames->at[i]);
+	const char *last = NULL;
+
+	vec_each(frame, frames) {
+		if (!most || (last && !strcmp(*frame, last)) || is_dispatch(*frame))
+			continue;
+		strbuf_printf(text, "%s", last ? " <- " : "");
+		say_function(text, *frame);
+		last = *frame;
+		most--;
+	}
 }
 
 char *object_name(const struct model *model, u64 object)

@@ -20,5 +20,7 @@ void say_waited_for(strbuf *text, const struct model *model, const struct waited
  * lock or system call wrapper itself. `pool` owns them. `frames` may be NULL.
  */
 string_vec caller_frames(struct map *pool, const char *frames);
+/* A function's name without its template arguments. */
+void say_function(strbuf *text, const char *name);
 /* "lookup <- handle_get <- main", of at most `most` frames. */
 void say_frames(strbuf *text, const string_vec *frames, size_t most);

@@ -7,11 +7,6 @@
 /* Threads that wake each other always wait about this long for each other. */
 #define HANDOVER_NS (100 * NS_PER_US)
 
-static u64 demand_ns(const struct summary_row *row)
-{
-	return row->totals.state_ns[STATE_RUNNING] + totals_runnable_ns(&row->totals);
-}
-
 static u64 queued_ns(const struct summary_row *row)
 {
 	return totals_runnable_ns(&row->totals) - row->totals.state_ns[STATE_THROTTLED];
@@ -210,19 +205,22 @@ void find_cpu_waits(struct diagnosis *diagnosis)
 	struct finding finding = finding_new(FINDING_CPU_SHORTAGE);
 	struct cpu_load load = summary_machine_load(threads);
 	const struct summary_row *worst = threads->rows.at;
-	u64 running_ns = 0, slices = 0;
+	u64 running_ns = 0, held_ns = 0, slices = 0;
 
 	vec_each(row, &threads->rows) {
 		finding_add_victim(diagnosis, &finding,
 				   (struct victim){ row->thread, queued_ns(row) });
-		running_ns += demand_ns(row) - totals_runnable_ns(&row->totals);
+		running_ns += row->totals.state_ns[STATE_RUNNING];
+		if (diagnosis->evidence)
+			held_ns += blocks_split(diagnosis->evidence->blocks, row->thread).held_ns;
 		slices += row->totals.slices;
 		worst = queued_ns(row) > queued_ns(worst) ? row : worst;
 	}
 
 	u64 left_ns = sub_or_zero(finding.time_ns, explained_ns);
 	bool found = left_ns >= max_u64(NOTABLE_NS, threads->window_ns / 5) &&
-		     left_ns >= running_ns / 4 &&
+		     (left_ns >= (running_ns + held_ns) / 4 ||
+		      left_ns >= max_u64(running_ns, threads->window_ns)) &&
 		     (left_ns >= threads->window_ns || left_ns >= slices * HANDOVER_NS);
 
 	finding.busy_ns = load.busy_ns + load.steal_ns;

@@ -140,10 +140,12 @@ bool finding_has_victim(const struct finding *finding, const struct thread *thre
 	return false;
 }
 
-/* A deadlock is never over, so it outranks whatever took longer. */
+/* A deadlock is never over, so it outranks all. Running is work, unless it is mostly a collector's.
+ */
 static int rank_of(const struct finding *finding)
 {
-	if (finding->kind >= FINDING_CPU_BOUND)
+	if (finding->kind >= FINDING_CPU_BOUND &&
+	    finding->collector_samples <= finding->samples.count / 2)
 		return finding->kind;
 	return finding->kind == FINDING_DEADLOCK ? 0 : 1;
 }

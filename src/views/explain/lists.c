@@ -133,6 +133,23 @@ static void follow_subject(struct explanation *explanation, const struct subject
 		stall_follow(explanation->evidence, *stall, &explanation->steps_left);
 }
 
+/* Text has no room for each of the things that a pool waits on while it has no work. */
+static void merge_idle(waited_for_vec *objects)
+{
+	waited_for_vec merged = { 0 };
+	size_t idle[REASON_COUNT] = { 0 };
+
+	vec_each(entry, objects)
+		idle[entry->reason] += entry->kind == BLOCK_IDLE;
+	vec_each(entry, objects) {
+		if (entry->kind == BLOCK_IDLE && idle[entry->reason] > 1)
+			entry->object = 0;
+		waited_for_add(&merged, entry);
+	}
+	waited_for_free(objects);
+	*objects = merged;
+}
+
 static void shorten(struct subject_lists *lists, size_t items)
 {
 	breakdown_shorten(&lists->behind, items);
@@ -158,6 +175,8 @@ struct subject_lists subject_lists_of(struct explanation *explanation,
 			vec_push(&lists.objects, (struct waited_for){ .reason = reason->reason,
 								      .time_ns = reason->time_ns,
 								      .count = reason->count });
+	if (follow != FOLLOW_ALL)
+		merge_idle(&lists.objects);
 	waited_for_sort(&lists.objects);
 	breakdown_sort(&lists.interrupts);
 	keep_worst(&lists.waits, explanation->request.stalls);
