@@ -15,20 +15,23 @@ struct blamed_cpu {
 	/* The interrupts after the log's end. Whom they interrupted is known once that task leaves.
 	 */
 	VEC(struct irq) irqs;
+	u64 idle_until_ns; /* the end of its last idle turn */
 	bool has_waiters;
 };
 
 struct waiter {
-	struct breakdown behind;
-	struct breakdown interrupts;
+	struct shares behind;
 	u64 ticket;		/* for `behind` */
 	struct breakdown early; /* the blame for `early_part` of its present wait */
 	struct window early_part;
+	struct breakdown interrupts;
 };
 
 struct blame {
 	struct observer observer;
 	struct model *model;
+	struct owner_ids *ids;
+	struct breakdown read; /* what blame_waited_behind last gave */
 	bool totals;
 	VEC(struct blamed_cpu) cpus;
 	VEC(struct waiter *) waiters; /* by thread index; NULL until needed */
@@ -58,37 +61,37 @@ static struct waiter *waiter_of(struct blame *blame, const struct thread *thread
 	return *slot ? *slot : (*slot = NEW(struct waiter));
 }
 
-static struct owner cpu_owner(u32 tid, const struct thread *thread)
-{
-	struct owner owner = owner_of_task(tid, thread);
-
-	owner.tag = owner.attrs.prio == PRIO_NONE ? 0 : (u8)(owner.attrs.prio + 2);
-	return owner;
-}
-
 static struct owner owner_of_irq(const struct irq *irq)
 {
 	return owner_of_kind(irq->soft ? OWNER_SOFTIRQ : OWNER_IRQ, irq->number);
 }
 
-/* Who has held `number` since its last span, as far as a thread waiting there can be told. */
-static struct owner present_owner(const struct model *model, u16 number, u64 waiting_since_ns)
+static u32 id_of_irq(const struct blame *blame, const struct irq *irq)
 {
+	struct owner handler = owner_of_irq(irq);
+
+	return owner_id(blame->ids, &handler);
+}
+
+/* Who has held `number` since its last span, as far as a thread waiting there can be told. */
+static u32 present_owner(const struct blame *blame, u16 number, u64 waiting_since_ns)
+{
+	const struct model *model = blame->model;
 	const struct cpu *cpu = number < model->cpus.len ? &model->cpus.at[number] : NULL;
 
 	if (cpu &&
 	    (cpu->traced || ((model->info->features & FEATURE_CPU_OWNERS) &&
 			     cpu->since_ns >= max_u64(waiting_since_ns, cpu->lost_until_ns))))
-		return cpu_owner(cpu->tid, cpu->thread);
-	return owner_of_kind(OWNER_UNKNOWN, 0);
+		return owner_id_of_task(blame->ids, cpu->tid, cpu->thread);
+	return OWNER_ID_UNKNOWN;
 }
 
-static u64 charge_irq(const struct log_account *account, const struct irq *irq, struct window part)
+static u64 charge_irq(const struct blame *blame, const struct log_account *account,
+		      const struct irq *irq, struct window part)
 {
-	struct owner handler = owner_of_irq(irq);
 	u64 time_ns = window_clamp(&part, irq->end_ns) - window_clamp(&part, irq->start_ns);
 
-	log_account_add(account, &handler, time_ns, 1);
+	log_account_add(account, blame->ids, id_of_irq(blame, irq), time_ns, 1);
 	return time_ns;
 }
 
@@ -97,15 +100,15 @@ static void charge_present(const struct blame *blame, u16 number, struct window 
 			   const struct wait *wait, const struct log_account *account)
 {
 	const struct blamed_cpu *cpu = number < blame->cpus.len ? &blame->cpus.at[number] : NULL;
-	struct owner owner = present_owner(blame->model, number, wait->start_ns);
+	u32 owner = present_owner(blame, number, wait->start_ns);
 	u64 left_ns = part.to_ns - part.from_ns;
 	struct irq open;
 
 	for (size_t i = cpu ? cpu->irqs.len : 0; i-- && cpu->irqs.at[i].end_ns > part.from_ns;)
-		left_ns -= charge_irq(account, &cpu->irqs.at[i], part);
+		left_ns -= charge_irq(blame, account, &cpu->irqs.at[i], part);
 	if (model_open_irq(blame->model, number, &open))
-		left_ns -= charge_irq(account, &open, part);
-	log_account_add(account, &owner, left_ns, 1);
+		left_ns -= charge_irq(blame, account, &open, part);
+	log_account_add(account, blame->ids, owner, left_ns, 1);
 }
 
 static bool is_valid(const struct blame *blame, u64 ticket)
@@ -121,11 +124,9 @@ static void charge_part(struct blame *blame, u16 number, struct window part,
 	struct window logged =
 		log ? cpu_log_clip(log, part) : (struct window){ part.from_ns, part.from_ns };
 
-	if (logged.from_ns > part.from_ns) {
-		struct owner unknown = owner_of_kind(OWNER_UNKNOWN, 0);
-
-		log_account_add(account, &unknown, logged.from_ns - part.from_ns, 1);
-	}
+	if (logged.from_ns > part.from_ns)
+		log_account_add(account, blame->ids, OWNER_ID_UNKNOWN,
+				logged.from_ns - part.from_ns, 1);
 	if (logged.to_ns < part.to_ns)
 		charge_present(blame, number, (struct window){ logged.to_ns, part.to_ns }, wait,
 			       account);
@@ -135,7 +136,7 @@ static void charge_part(struct blame *blame, u16 number, struct window part,
 	struct log_query query = cpu_log_find(log, logged);
 
 	if (!ticket || query.last - query.first < FEW_TURNS) {
-		cpu_log_read(log, &query, account);
+		cpu_log_read(log, blame->ids, &query, account);
 		return;
 	}
 	if (!is_valid(blame, *ticket)) {
@@ -165,7 +166,7 @@ static void charge_pieces(struct blame *blame, const struct wait *wait, struct w
  * position for that: it is taken first from idle time, which nothing else explains, then from the
  * earliest.
  */
-static void charge_early(const struct breakdown *early, u64 wanted_ns,
+static void charge_early(const struct blame *blame, const struct breakdown *early, u64 wanted_ns,
 			 const struct log_account *account)
 {
 	u64 excess_ns = early->total_ns - wanted_ns, idle_ns = 0;
@@ -179,26 +180,32 @@ static void charge_early(const struct breakdown *early, u64 wanted_ns,
 		u64 dropped_ns = idle ? idle_ns : min_u64(item->time_ns, excess_ns);
 
 		excess_ns -= idle ? 0 : dropped_ns;
-		log_account_add(account, &item->owner, item->time_ns - dropped_ns, item->count);
+		if (account->into && item->time_ns > dropped_ns)
+			breakdown_add(account->into, &item->owner, item->time_ns - dropped_ns,
+				      item->count);
+		else
+			log_account_add(account, blame->ids, owner_id(blame->ids, &item->owner),
+					item->time_ns - dropped_ns, item->count);
 	}
 }
 
 static void charge_wait(struct blame *blame, const struct thread *thread, const struct wait *wait,
-			struct breakdown *into, u64 *ticket)
+			struct log_account account, u64 *ticket)
 {
 	const struct waiter *waiter = find_waiter(blame, thread);
 	struct window queued = { wait->start_ns + wait->throttled_ns, wait->end_ns };
-	struct log_account account = { into, thread->tid };
 
+	account.waiter_tid = thread->tid;
 	if (wait->throttled_ns) {
 		struct owner limit = owner_of_limit(&thread->attrs);
 
-		log_account_add(&account, &limit, wait->throttled_ns, 1);
+		log_account_add(&account, blame->ids, owner_id(blame->ids, &limit),
+				wait->throttled_ns, 1);
 	}
 	if (waiter && waiter->early.len && waiter->early_part.from_ns == wait->start_ns) {
 		u64 wanted_ns = window_clamp(&queued, waiter->early_part.to_ns) - queued.from_ns;
 
-		charge_early(&waiter->early, wanted_ns, &account);
+		charge_early(blame, &waiter->early, wanted_ns, &account);
 		queued.from_ns += wanted_ns;
 	}
 	charge_pieces(blame, wait, queued, &account, ticket);
@@ -207,7 +214,7 @@ static void charge_wait(struct blame *blame, const struct thread *thread, const 
 void blame_wait(struct blame *blame, const struct thread *thread, const struct wait *wait,
 		struct breakdown *into)
 {
-	charge_wait(blame, thread, wait, into, NULL);
+	charge_wait(blame, thread, wait, (struct log_account){ into }, NULL);
 }
 
 u64 blame_wait_later(struct blame *blame, const struct thread *thread, const struct wait *wait,
@@ -215,7 +222,7 @@ u64 blame_wait_later(struct blame *blame, const struct thread *thread, const str
 {
 	u64 ticket = 0;
 
-	charge_wait(blame, thread, wait, into, &ticket);
+	charge_wait(blame, thread, wait, (struct log_account){ into }, &ticket);
 	return ticket;
 }
 
@@ -232,7 +239,7 @@ u64 blame_horizon_ns(const struct blame *blame)
 void blame_cancel(struct blame *blame, u64 ticket)
 {
 	if (is_valid(blame, ticket))
-		blame->accounts.at[ticket - blame->first_ticket].into = NULL;
+		blame->accounts.at[ticket - blame->first_ticket] = (struct log_account){ 0 };
 }
 
 void blame_settle(struct blame *blame)
@@ -240,7 +247,7 @@ void blame_settle(struct blame *blame)
 	if (!blame->accounts.len)
 		return;
 	vec_each(cpu, &blame->cpus)
-		cpu_log_answer(&cpu->log, blame->model, blame->accounts.at);
+		cpu_log_answer(&cpu->log, blame->ids, blame->accounts.at);
 	blame->first_ticket += blame->accounts.len;
 	blame->accounts.len = 0;
 }
@@ -266,22 +273,21 @@ static void copy_early_part(struct blame *blame, const struct thread *thread,
 	if (until_ns <= waiter->early_part.to_ns)
 		return;
 	charge_pieces(blame, wait, (struct window){ waiter->early_part.to_ns, until_ns },
-		      &(struct log_account){ &waiter->early, thread->tid }, &ticket);
+		      &(struct log_account){ &waiter->early, NULL, thread->tid }, &ticket);
 	waiter->early_part.to_ns = until_ns;
 }
 
 /* Logs `owner` for `span`, around the interrupts that are held. */
-static void log_span(struct blame *blame, struct blamed_cpu *cpu, struct window span,
-		     const struct owner *owner, bool idle)
+static void log_span(struct blame *blame, struct blamed_cpu *cpu, struct window span, u32 owner,
+		     bool idle)
 {
 	vec_each(irq, &cpu->irqs) {
-		struct owner handler = owner_of_irq(irq);
-
 		cpu_log_add(&cpu->log, (struct window){ span.from_ns, irq->start_ns }, owner, idle);
-		cpu_log_add(&cpu->log, (struct window){ span.from_ns, irq->end_ns }, &handler,
-			    false);
+		cpu_log_add(&cpu->log, (struct window){ span.from_ns, irq->end_ns },
+			    id_of_irq(blame, irq), false);
 	}
 	cpu->irqs.len = 0;
+	cpu->idle_until_ns = idle ? span.to_ns : cpu->idle_until_ns;
 	blame->added += cpu_log_add(&cpu->log, span, owner, idle);
 }
 
@@ -290,14 +296,14 @@ static void release_irqs(struct blame *blame, u16 number)
 {
 	struct blamed_cpu *cpu = &blame->cpus.at[number];
 	const struct cpu *state = &blame->model->cpus.at[number];
-	struct owner owner = present_owner(blame->model, number, NEVER);
+	u32 owner = present_owner(blame, number, NEVER);
 	size_t old = 0;
 
 	if (state->traced || (cpu->has_waiters && cpu->irqs.len > MAX_HELD_IRQS)) {
 		log_span(blame, cpu,
 			 (struct window){ window_clamp(&blame->model->window, state->since_ns),
 					  cpu->irqs.at[cpu->irqs.len - 1].end_ns },
-			 &owner, owner.kind == OWNER_IDLE);
+			 owner, owner == OWNER_ID_IDLE);
 		return;
 	}
 	while (!cpu->has_waiters && old < cpu->irqs.len &&
@@ -305,6 +311,20 @@ static void release_irqs(struct blame *blame, u16 number)
 		old++;
 	cpu->irqs.len -= old;
 	memmove(cpu->irqs.at, cpu->irqs.at + old, cpu->irqs.len * sizeof(struct irq));
+}
+
+/* Without totals only the logs refer to owners, so those that have left the logs can go. */
+static void renumber_owners(struct blame *blame)
+{
+	struct owner_ids *old = blame->ids;
+
+	if (blame->totals || old->owners.len < 4 * (blame->added + blame->model->threads.len))
+		return;
+	blame->ids = owner_ids_new(blame->model);
+	vec_each(cpu, &blame->cpus)
+		vec_each(turn, &cpu->log.turns)
+			turn->owner = owner_id(blame->ids, owner_by_id(old, turn->owner));
+	owner_ids_free(old);
 }
 
 static void drop_old_turns(struct blame *blame)
@@ -329,6 +349,7 @@ static void drop_old_turns(struct blame *blame)
 			release_irqs(blame, (u16)(cpu - blame->cpus.at));
 		cpu->has_waiters = false;
 	}
+	renumber_owners(blame);
 	blame->added = 0;
 	blame->dropped_ns = model->now_ns;
 }
@@ -346,13 +367,13 @@ static void on_cpu_span(struct observer *observer, const struct cpu_span *span)
 {
 	struct blame *blame = blame_of(observer);
 	bool certain = span->certainty == CPU_CERTAIN;
-	struct owner owner = certain || (blame->model->info->features & FEATURE_CPU_OWNERS)
-				     ? cpu_owner(span->tid, span->thread)
-				     : owner_of_kind(OWNER_UNKNOWN, 0);
+	u32 owner = certain || (blame->model->info->features & FEATURE_CPU_OWNERS)
+			    ? owner_id_of_task(blame->ids, span->tid, span->thread)
+			    : OWNER_ID_UNKNOWN;
 
 	log_span(blame, vec_slot(&blame->cpus, span->cpu),
-		 (struct window){ span->start_ns, span->end_ns }, &owner,
-		 certain && owner.kind == OWNER_IDLE);
+		 (struct window){ span->start_ns, span->end_ns }, owner,
+		 certain && owner == OWNER_ID_IDLE);
 	drop_if_due(blame);
 }
 
@@ -376,14 +397,15 @@ static void on_wait(struct observer *observer, struct thread *thread, const stru
 {
 	struct waiter *waiter = waiter_of(blame_of(observer), thread);
 
-	charge_wait(blame_of(observer), thread, wait, &waiter->behind, &waiter->ticket);
+	charge_wait(blame_of(observer), thread, wait,
+		    (struct log_account){ .totals = &waiter->behind }, &waiter->ticket);
 }
 
 static void waiter_free(struct waiter *waiter)
 {
 	if (!waiter)
 		return;
-	breakdown_free(&waiter->behind);
+	shares_free(&waiter->behind);
 	breakdown_free(&waiter->interrupts);
 	breakdown_free(&waiter->early);
 	free(waiter);
@@ -410,6 +432,7 @@ struct blame *blame_new(struct model *model, bool totals)
 					       .cpu_span = on_cpu_span,
 					       .forget = on_forget },
 				 .model = model,
+				 .ids = owner_ids_new(model),
 				 .totals = totals,
 				 .first_ticket = 1 };
 	model_observe(model, &blame->observer);
@@ -429,6 +452,8 @@ void blame_free(struct blame *blame)
 	vec_free(&blame->cpus);
 	vec_free(&blame->waiters);
 	vec_free(&blame->accounts);
+	breakdown_free(&blame->read);
+	owner_ids_free(blame->ids);
 	free(blame);
 }
 
@@ -439,9 +464,11 @@ static const struct waiter *waiter_or_none(const struct blame *blame, const stru
 	return find_waiter(blame, thread) ?: &none;
 }
 
-const struct breakdown *blame_waited_behind(const struct blame *blame, const struct thread *thread)
+const struct breakdown *blame_waited_behind(struct blame *blame, const struct thread *thread)
 {
-	return &waiter_or_none(blame, thread)->behind;
+	breakdown_clear(&blame->read);
+	shares_read(&waiter_or_none(blame, thread)->behind, blame->ids, KEEP_TAGS, &blame->read);
+	return &blame->read;
 }
 
 const struct breakdown *blame_interrupted_by(const struct blame *blame, const struct thread *thread)
@@ -454,7 +481,9 @@ u64 blame_idle_during(const struct blame *blame, u16 cpu, const struct wait *wai
 	const struct cpu *state = &blame->model->cpus.at[cpu];
 	const struct cpu_log *log = cpu < blame->cpus.len ? &blame->cpus.at[cpu].log : NULL;
 	struct window queued = { wait->start_ns + wait->throttled_ns, wait->end_ns };
-	u64 idle_ns = log ? cpu_log_idle_ns(log, queued) : 0;
+	u64 idle_ns = log && blame->cpus.at[cpu].idle_until_ns > queued.from_ns
+			      ? cpu_log_idle_ns(log, queued)
+			      : 0;
 
 	if (state->traced && state->tid == TID_IDLE)
 		idle_ns += queued.to_ns -

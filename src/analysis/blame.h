@@ -17,8 +17,8 @@ void blame_free(struct blame *blame);
 
 /* Completes the totals, and every breakdown that was given to blame_wait_later. */
 void blame_settle(struct blame *blame);
-/* For the waits that had ended by blame_settle. Unsorted; valid until the next event. */
-const struct breakdown *blame_waited_behind(const struct blame *blame, const struct thread *thread);
+/* For the waits that had ended by blame_settle. Unsorted; valid until the next call. */
+const struct breakdown *blame_waited_behind(struct blame *blame, const struct thread *thread);
 /* The interrupt handlers that ran in the thread's own running time. Needs FEATURE_IRQS. */
 const struct breakdown *blame_interrupted_by(const struct blame *blame,
 					     const struct thread *thread);

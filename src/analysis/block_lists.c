@@ -50,7 +50,7 @@ void blocks_add_wakers(const struct blocks *blocks, const struct thread *thread,
 		       struct breakdown *into)
 {
 	vec_each(total, &blocks_of(blocks, thread)->totals)
-		breakdown_merge(into, &total->wakers);
+		blocks_read_wakers(blocks, total, into);
 }
 
 /* Each client has a socket, and each thread an epoll instance or a Java parker, of its own. */
@@ -96,21 +96,23 @@ struct waited_for *waited_for_add(waited_for_vec *list, const struct waited_for 
 	return entry;
 }
 
-void waited_for_add_total(waited_for_vec *list, const struct block_total *total,
-			  enum block_kind kind)
+void waited_for_add_total(waited_for_vec *list, const struct blocks *blocks,
+			  const struct block_total *total, enum block_kind kind)
 {
-	waited_for_add(list, &(struct waited_for){
-				     total->shape.object, total->several, total->shape.reason, kind,
-				     total->time_ns, total->count, timeouts_of(total),
-				     total->longest.to_ns - total->longest.from_ns, total->stack,
-				     total->waker_stack, *block_total_owners(total) });
+	AUTO_BREAKDOWN struct breakdown owners = blocks_owners(blocks, total);
+
+	waited_for_add(list, &(struct waited_for){ total->shape.object, total->several,
+						   total->shape.reason, kind, total->time_ns,
+						   total->count, timeouts_of(total),
+						   total->longest.to_ns - total->longest.from_ns,
+						   total->stack, total->waker_stack, owners });
 }
 
 void blocks_add_objects(const struct blocks *blocks, const struct thread *thread,
 			waited_for_vec *into)
 {
 	vec_each(total, &blocks_of(blocks, thread)->totals)
-		waited_for_add_total(into, total, blocks_kind(blocks, thread, total));
+		waited_for_add_total(into, blocks, total, blocks_kind(blocks, thread, total));
 }
 
 static int longer_first(const void *left, const void *right)

@@ -7,6 +7,7 @@ struct blocks {
 	struct observer observer;
 	struct model *model;
 	const struct locks *locks;
+	struct owner_ids *ids;		   /* NULL if owners are not kept */
 	VEC(struct thread_blocks) threads; /* by thread index */
 };
 
@@ -65,18 +66,33 @@ static struct block_total *total_for(struct thread_blocks *own, const struct blo
 }
 
 /* A timeout after which the thread tries the futex again is credited to whoever ends the wait. */
-static void credit_waker(struct thread_blocks *own, struct block_total *total,
-			 const struct block *block, struct owner *waker)
+static void credit_owners(const struct blocks *blocks, struct thread_blocks *own,
+			  struct block_total *total, const struct block *block)
 {
 	u64 time_ns = block->end_ns - block->start_ns;
-	bool retry = block->reason == REASON_FUTEX && waker->kind == OWNER_TIMER;
+	bool retry = block->reason == REASON_FUTEX && block->waker.kind == WAKER_TIMER;
+	u32 waker = owner_id_of_waker(blocks->ids, &block->waker);
 
 	if (block->first_try_ns == block->start_ns)
 		own->retried_ns = 0;
-	waker->tag = block->reason;
-	if (waker->kind != OWNER_UNKNOWN)
-		breakdown_add(&total->wakers, waker, retry ? 0 : time_ns + own->retried_ns, 1);
+	if (waker != OWNER_ID_UNKNOWN)
+		shares_add(&total->wakers, blocks->ids, waker,
+			   retry ? 0 : time_ns + own->retried_ns, 1);
 	own->retried_ns = retry ? own->retried_ns + time_ns : 0;
+	if (!object_is_lock(total->shape.object))
+		return;
+	if (!total->holders)
+		total->holders = NEW(struct breakdown);
+	locks_add_holders(blocks->locks, block, total->holders);
+}
+
+static u32 peer_pid_of(const struct model *model, const struct block_shape *shape,
+		       const struct waker *waker)
+{
+	const struct thread *peer =
+		shape->object && waker->kind == WAKER_THREAD ? model_find(model, waker->tid) : NULL;
+
+	return peer ? peer->pid : 0;
 }
 
 static void count_burst(struct thread_blocks *own, const struct thread *thread,
@@ -101,8 +117,8 @@ static void on_block(struct observer *observer, struct thread *thread, const str
 	struct blocks *blocks = blocks_from(observer);
 	struct thread_blocks *own = vec_slot(&blocks->threads, thread->index);
 	struct block_shape shape = block_shape_of(blocks->model, thread, block);
-	struct owner waker = owner_of_waker(blocks->model, &block->waker);
-	struct block_total *total = total_for(own, &shape, waker.pid);
+	struct block_total *total =
+		total_for(own, &shape, peer_pid_of(blocks->model, &shape, &block->waker));
 	u64 time_ns = block->end_ns - block->start_ns;
 
 	habits_learn(&own->habits, block);
@@ -116,12 +132,15 @@ static void on_block(struct observer *observer, struct thread *thread, const str
 		if (total->shape.object)
 			total->shape.object = shape.object;
 	}
-	credit_waker(own, total, block, &waker);
-	if (object_is_lock(total->shape.object))
-		locks_add_holders(blocks->locks, block, &total->holders);
+	if (blocks->ids)
+		credit_owners(blocks, own, total, block);
 	if (block->reason == REASON_POLL)
 		count_burst(own, thread, block);
-	own->last = *block;
+	own->left_open = block->open;
+	if (block->open && !own->open)
+		own->open = NEW(struct block);
+	if (block->open)
+		*own->open = *block;
 	own->last_total = (u8)(total - own->totals.at);
 }
 
@@ -147,9 +166,12 @@ static void on_event(struct observer *observer, const struct event *event)
 static void thread_blocks_free(struct thread_blocks *own)
 {
 	vec_each(total, &own->totals) {
-		breakdown_free(&total->wakers);
-		breakdown_free(&total->holders);
+		shares_free(&total->wakers);
+		if (total->holders)
+			breakdown_free(total->holders);
+		free(total->holders);
 	}
+	free(own->open);
 	vec_free(&own->totals);
 	vec_free(&own->bursts.long_ones);
 	*own = (struct thread_blocks){ 0 };
@@ -160,14 +182,15 @@ static void on_forget(struct observer *observer, struct thread *thread)
 	thread_blocks_free(vec_slot(&blocks_from(observer)->threads, thread->index));
 }
 
-struct blocks *blocks_new(struct model *model, const struct locks *locks)
+struct blocks *blocks_new(struct model *model, const struct locks *locks, bool owners)
 {
 	struct blocks *blocks = NEW(struct blocks);
 
 	*blocks = (struct blocks){
 		.observer = { .block = on_block, .event = on_event, .forget = on_forget },
 		.model = model,
-		.locks = locks
+		.locks = locks,
+		.ids = owners ? owner_ids_new(model) : NULL
 	};
 	model_observe(model, &blocks->observer);
 	return blocks;
@@ -180,6 +203,8 @@ void blocks_free(struct blocks *blocks)
 	vec_each(own, &blocks->threads)
 		thread_blocks_free(own);
 	vec_free(&blocks->threads);
+	if (blocks->ids)
+		owner_ids_free(blocks->ids);
 	free(blocks);
 }
 
@@ -206,6 +231,23 @@ void blocks_overrule(struct blocks *blocks, const struct thread *thread, u64 mas
 	for (size_t i = 0; i < own->totals.len; i++)
 		if (mask >> i & 1)
 			own->totals.at[i].overruled = kind + 1;
+}
+
+void blocks_read_wakers(const struct blocks *blocks, const struct block_total *total,
+			struct breakdown *into)
+{
+	shares_read(&total->wakers, blocks->ids, total->shape.reason, into);
+}
+
+struct breakdown blocks_owners(const struct blocks *blocks, const struct block_total *total)
+{
+	struct breakdown owners = { 0 };
+
+	if (total->holders)
+		breakdown_merge(&owners, total->holders);
+	else
+		shares_read(&total->wakers, blocks->ids, 0, &owners);
+	return owners;
 }
 
 struct block_split blocks_split(const struct blocks *blocks, const struct thread *thread)

@@ -3,6 +3,7 @@
 
 #include "analysis/idle.h"
 #include "analysis/locks.h"
+#include "analysis/shares.h"
 
 /* A thread has at most this many totals. Further objects are added up by their kind. */
 enum { MAX_BLOCK_TOTALS = 64 };
@@ -18,8 +19,8 @@ struct block_total {
 	struct window longest;
 	u32 stack; /* these two are of the longest block */
 	u32 waker_stack;
-	struct breakdown wakers;  /* those that are known, tagged with the reason */
-	struct breakdown holders; /* for a lock; adds up to `time_ns` */
+	struct shares wakers;	   /* those that are known */
+	struct breakdown *holders; /* for a lock, adding up to `time_ns`; otherwise NULL */
 };
 
 /* The work between two waits for events, in a thread that runs an event loop. */
@@ -35,21 +36,24 @@ enum { MAX_LONG_BURSTS = 256 };
 
 struct thread_blocks {
 	VEC(struct block_total) totals;
+	u8 last_total;	/* which its last block went to */
+	bool left_open; /* that block never ended */
+	u64 retried_ns; /* its last timeouts, which belong to whoever ends the wait */
 	struct habits habits;
+	struct block *open; /* if `left_open` */
 	struct bursts bursts;
-	struct block last; /* its end is 0 if there was none */
-	u8 last_total;	   /* which `last` went to */
-	u64 reclaim_ns;	   /* from EV_RECLAIM, as are the next two */
+	u64 reclaim_ns; /* from EV_RECLAIM, as are the next two */
 	u64 limit_reclaims;
 	u64 limit_bytes;
-	/* Private: */
-	u64 retried_ns; /* its last timeouts, which belong to whoever ends the wait */
 	u64 burst_start_ns;
 	u64 ran_before_burst_ns;
 };
 
-/* Observes `model`, which must get no events after blocks_free. `locks` outlives it. */
-struct blocks *blocks_new(struct model *model, const struct locks *locks);
+/*
+ * Observes `model`, which must get no events after blocks_free. `locks` outlives it. Without
+ * `owners` it keeps no wakers or holders, and its memory stays flat as threads come and go.
+ */
+struct blocks *blocks_new(struct model *model, const struct locks *locks, bool owners);
 void blocks_free(struct blocks *blocks);
 /* For the blocks that have ended so far. Valid until the next event. */
 const struct thread_blocks *blocks_of(const struct blocks *blocks, const struct thread *thread);
@@ -60,11 +64,12 @@ enum block_kind blocks_kind(const struct blocks *blocks, const struct thread *th
 void blocks_overrule(struct blocks *blocks, const struct thread *thread, u64 mask,
 		     enum block_kind kind);
 
-/* Who the total's time is put down to: a lock's holders, or else the wakers. */
-static inline const struct breakdown *block_total_owners(const struct block_total *total)
-{
-	return total->holders.len ? &total->holders : &total->wakers;
-}
+/* Adds the wakers of a total, tagged with its reason. */
+void blocks_read_wakers(const struct blocks *blocks, const struct block_total *total,
+			struct breakdown *into);
+/* Who the total's time is put down to: a lock's holders, or else the wakers. The caller frees it.
+ */
+struct breakdown blocks_owners(const struct blocks *blocks, const struct block_total *total);
 
 /* A thread's blocked time by what it means. The rest of it could not be told. */
 struct block_split {
@@ -115,8 +120,8 @@ void blocks_add_objects(const struct blocks *blocks, const struct thread *thread
 			waited_for_vec *into);
 /* Adds `more` to the entry for the same thing, which it returns. */
 struct waited_for *waited_for_add(waited_for_vec *list, const struct waited_for *more);
-void waited_for_add_total(waited_for_vec *list, const struct block_total *total,
-			  enum block_kind kind);
+void waited_for_add_total(waited_for_vec *list, const struct blocks *blocks,
+			  const struct block_total *total, enum block_kind kind);
 /* Largest first, as are the owners. */
 void waited_for_sort(waited_for_vec *list);
 void waited_for_free(waited_for_vec *list);

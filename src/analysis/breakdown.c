@@ -149,6 +149,13 @@ void breakdown_sort(struct breakdown *breakdown)
 	reindex(breakdown);
 }
 
+void breakdown_clear(struct breakdown *breakdown)
+{
+	*breakdown = (struct breakdown){ breakdown->at, .cap = breakdown->cap,
+					 .slots = breakdown->slots };
+	reindex(breakdown);
+}
+
 void breakdown_free(struct breakdown *breakdown)
 {
 	free(breakdown->at);

@@ -30,6 +30,8 @@ void breakdown_merge_untagged(struct breakdown *breakdown, const struct breakdow
 void breakdown_sort(struct breakdown *breakdown);
 /* Sorts it, and merges all but the `whole` largest items as if it were full. */
 void breakdown_shorten(struct breakdown *breakdown, size_t whole);
+/* Empties it, and keeps its memory. */
+void breakdown_clear(struct breakdown *breakdown);
 void breakdown_free(struct breakdown *breakdown);
 #define AUTO_BREAKDOWN CLEANUP(breakdown_free)
 

@@ -4,11 +4,12 @@
  */
 #pragma once
 
-#include "analysis/breakdown.h"
+#include "analysis/shares.h"
 
 struct turn {
-	struct owner owner;
-	u64 idle_ns; /* how long the CPU had certainly been idle by the start of this turn */
+	u64 start_ns;
+	u64 idle_ns; /* how long the CPU had certainly been idle by then */
+	u32 owner;   /* an owner id */
 };
 
 /* A range whose owners are to be added to an account. */
@@ -21,26 +22,25 @@ struct log_query {
 
 /* Where the answers to queries go. */
 struct log_account {
-	struct breakdown *into; /* NULL once it is not wanted */
+	struct breakdown *into; /* one of these two; neither once the answer is not wanted */
+	struct shares *totals;
 	u32 waiter_tid;
 	u32 row; /* used while the queries are answered */
 };
 
 /* A zeroed one is empty. */
 struct cpu_log {
-	VEC(struct turn) turns;
-	u64_vec edges_ns; /* the start of each turn, and the end of the last */
-	u64 idle_ns;
+	VEC(struct turn) turns; /* the last has no owner, and only marks the end */
 	VEC(struct log_query) queries;
 };
 
 static inline u64 cpu_log_until_ns(const struct cpu_log *log)
 {
-	return log->edges_ns.len ? log->edges_ns.at[log->edges_ns.len - 1] : 0;
+	return log->turns.len ? log->turns.at[log->turns.len - 1].start_ns : 0;
 }
 
 /* The part must start where the log ends, or earlier. Returns whether it took a turn. */
-bool cpu_log_add(struct cpu_log *log, struct window part, const struct owner *owner, bool idle);
+bool cpu_log_add(struct cpu_log *log, struct window part, u32 owner, bool idle);
 /* Drops the turns that have ended by `time_ns`. No query may be waiting. */
 void cpu_log_drop_until(struct cpu_log *log, u64 time_ns);
 void cpu_log_free(struct cpu_log *log);
@@ -50,14 +50,14 @@ struct window cpu_log_clip(const struct cpu_log *log, struct window range);
 u64 cpu_log_idle_ns(const struct cpu_log *log, struct window range);
 /* The next three take a range that the log covers. This one locates it. */
 struct log_query cpu_log_find(const struct cpu_log *log, struct window range);
-void cpu_log_read(const struct cpu_log *log, const struct log_query *query,
+void cpu_log_read(const struct cpu_log *log, struct owner_ids *ids, const struct log_query *query,
 		  const struct log_account *account);
 /*
  * Answers and removes `queries`. Where their turns have too many owners to name, those with under
  * a sixteenth of the time are grouped by process, then by name, then by cgroup.
  */
-void cpu_log_answer(struct cpu_log *log, const struct model *model, struct log_account *accounts);
+void cpu_log_answer(struct cpu_log *log, struct owner_ids *ids, struct log_account *accounts);
 
 /* Adds to an account. A thread cannot have waited behind itself, so that is unknown time. */
-void log_account_add(const struct log_account *account, const struct owner *owner, u64 time_ns,
-		     u64 count);
+void log_account_add(const struct log_account *account, struct owner_ids *ids, u32 owner,
+		     u64 time_ns, u64 count);

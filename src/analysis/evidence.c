@@ -7,8 +7,10 @@ struct evidence *evidence_new(struct model *model, struct evidence_request reque
 	/* Each reads those before it, which the model therefore calls first. */
 	evidence->model = model;
 	evidence->blame = blame_new(model, request.stalls);
+	if (!request.history_bytes)
+		return evidence;
 	evidence->locks = locks_new(model, request.history_bytes / 4);
-	evidence->blocks = blocks_new(model, evidence->locks);
+	evidence->blocks = blocks_new(model, evidence->locks, request.stalls);
 	evidence->paths =
 		paths_new(model, evidence->blocks, evidence->locks, request.history_bytes);
 	evidence->stalls = request.stalls ? stalls_new(evidence, request.stalls) : NULL;

@@ -17,8 +17,8 @@ struct evidence {
 };
 
 struct evidence_request {
-	size_t history_bytes; /* for following wakeups back */
-	/* The worst waits and blocks to keep of each thread; with 0, blame keeps no totals either.
+	size_t history_bytes; /* for following wakeups back; with 0 there is only blame */
+	/* The worst waits and blocks to keep of each thread; with 0, no owners are added up either.
 	 */
 	size_t stalls;
 	u64 samples_ns; /* how long to keep on-CPU samples; NEVER for all, 0 for none */

@@ -73,7 +73,7 @@ static enum block_end end_of(const struct model *model, const struct thread *thr
 		return waker->via == VIA_SIGNAL ? END_SIGNAL : END_OTHER_PROCESS;
 	if (on_futex && !strcmp(thread->comm, "VM Thread") && is_jvm_collector(other))
 		return END_COLLECTOR;
-	if (!strcmp(other->comm, "VM Thread"))
+	if (on_futex && !strcmp(other->comm, "VM Thread"))
 		return END_VM_THREAD;
 	return on_futex && names_are_alike(other->comm, thread->comm) ? END_NAMESAKE
 								      : END_SAME_PROCESS;

@@ -21,6 +21,7 @@ sources = files(
   'locks.c',
   'owner.c',
   'samples.c',
+  'shares.c',
   'spans.c',
   'stack_counts.c',
   'stack_frames.c',

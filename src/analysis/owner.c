@@ -96,7 +96,11 @@ void owner_widen(struct owner *owner, const struct owner *other)
 
 static size_t number_length(const char *text)
 {
-	return strspn(text, "0123456789*");
+	size_t length = 0;
+
+	while ((text[length] >= '0' && text[length] <= '9') || text[length] == '*')
+		length++;
+	return length;
 }
 
 void name_stem(char stem[COMM_SIZE], const char *comm)

@@ -156,13 +156,8 @@ const struct worst *stalls_of(const struct stalls *stalls, const struct thread *
 	return thread->index < stalls->threads.len ? &stalls->threads.at[thread->index] : &none;
 }
 
-static bool is_among(const struct stalls *stalls, const stall_vec *worst, u64 length_ns)
-{
-	return length_ns && (worst->len < stalls->count ||
-			     length_ns > stall_length_ns(worst->at[worst->len - 1]));
-}
-
-static void insert(struct stalls *stalls, stall_vec *worst, struct stall *stall)
+/* Returns the length that a stall must exceed from now on. */
+static u64 insert(struct stalls *stalls, stall_vec *worst, struct stall *stall)
 {
 	if (worst->len == stalls->count)
 		stall_free(stalls->evidence, worst->at[--worst->len]);
@@ -172,24 +167,26 @@ static void insert(struct stalls *stalls, stall_vec *worst, struct stall *stall)
 		worst->at[i] = worst->at[i - 1];
 		worst->at[i - 1] = stall;
 	}
+	return worst->len < stalls->count ? 0 : stall_length_ns(worst->at[worst->len - 1]);
 }
 
 static void on_wait(struct observer *observer, struct thread *thread, const struct wait *wait)
 {
 	struct stalls *stalls = container_of(observer, struct stalls, observer);
-	stall_vec *worst = &vec_slot(&stalls->threads, thread->index)->waits;
+	struct worst *worst = vec_slot(&stalls->threads, thread->index);
 
-	if (is_among(stalls, worst, wait->end_ns - wait->start_ns))
-		insert(stalls, worst, stall_of_wait(stalls->evidence, thread, wait, true));
+	if (wait->end_ns - wait->start_ns > worst->wait_floor_ns)
+		worst->wait_floor_ns = insert(stalls, &worst->waits,
+					      stall_of_wait(stalls->evidence, thread, wait, true));
 }
 
 static void on_block(struct observer *observer, struct thread *thread, const struct block *block)
 {
 	struct stalls *stalls = container_of(observer, struct stalls, observer);
 	const struct blocks *blocks = stalls->evidence->blocks;
-	stall_vec *worst = &vec_slot(&stalls->threads, thread->index)->blocks;
+	struct worst *worst = vec_slot(&stalls->threads, thread->index);
 
-	if (!is_among(stalls, worst, block->end_ns - block->first_try_ns) ||
+	if (block->end_ns - block->first_try_ns <= worst->block_floor_ns ||
 	    (block->reason == REASON_FUTEX && block->waker.kind == WAKER_TIMER))
 		return;
 
@@ -197,7 +194,8 @@ static void on_block(struct observer *observer, struct thread *thread, const str
 	enum block_kind kind = blocks_kind(blocks, thread, &own->totals.at[own->last_total]);
 
 	if (block_holds_up(kind) || (kind == BLOCK_UNSURE && !block->open))
-		insert(stalls, worst, stall_of_block(stalls->evidence, thread, block));
+		worst->block_floor_ns = insert(stalls, &worst->blocks,
+					       stall_of_block(stalls->evidence, thread, block));
 }
 
 static void worst_free(struct evidence *evidence, struct worst *worst)
@@ -208,6 +206,7 @@ static void worst_free(struct evidence *evidence, struct worst *worst)
 		stall_free(evidence, *stall);
 	vec_free(&worst->waits);
 	vec_free(&worst->blocks);
+	*worst = (struct worst){ 0 };
 }
 
 static void on_forget(struct observer *observer, struct thread *thread)

@@ -54,6 +54,8 @@ typedef VEC(struct stall *) stall_vec;
 
 /* Longest first. Blocks that were idle, or that a timer or nothing ended, are no stalls. */
 struct worst {
+	u64 wait_floor_ns; /* nothing this short is among them */
+	u64 block_floor_ns;
 	stall_vec waits;
 	stall_vec blocks;
 };

@@ -57,8 +57,11 @@ static void apply_attrs(struct model *model, const struct event *event)
 {
 	struct thread *thread = threads_find(model, event->tid);
 
-	if (tid_is_thread(event->tid))
-		(thread ? thread : threads_add(model, event->tid))->attrs = event->attrs;
+	if (!tid_is_thread(event->tid))
+		return;
+	thread = thread ? thread : threads_add(model, event->tid);
+	thread->attrs = event->attrs;
+	threads_changed(model, thread);
 }
 
 static void apply_occupant(struct model *model, const struct event *event)
@@ -165,7 +168,8 @@ void model_free(struct model *model)
 	threads_free(model);
 	texts_free(model);
 	vec_free(&model->cpus);
-	vec_free(&model->private->observers);
+	for (size_t place = 0; place < ARRAY_SIZE(model->private->observers); place++)
+		vec_free(&model->private->observers[place]);
 	vec_free(&model->private->handlers);
 	vec_free(&model->private->pieces);
 	free(model->private);
@@ -174,7 +178,13 @@ void model_free(struct model *model)
 
 void model_observe(struct model *model, struct observer *observer)
 {
-	vec_push(&model->private->observers, observer);
+	void (*callbacks[ARRAY_SIZE(model->private->observers)])(void);
+
+	memcpy(callbacks, observer, sizeof(callbacks));
+	for (size_t place = 0; place < ARRAY_SIZE(callbacks); place++)
+		if (callbacks[place])
+			vec_push(&model->private->observers[place], observer);
+	model->private->watched = true;
 }
 
 void model_tick_every(struct model *model, u64 interval_ns, void (*tick)(void *context),

@@ -17,6 +17,7 @@ struct estimates {
 struct thread {
 	u32 tid;
 	u32 index;     /* dense, for an analysis's own arrays; reused after model_forget */
+	u32 version;   /* never 0; changes with its identity, attributes or selection */
 	bool traced;   /* all its switches are seen; otherwise it is a named bystander */
 	bool selected; /* traced, and passes the filter: reports show these. A rename can set it */
 	bool ended;

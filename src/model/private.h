@@ -53,7 +53,9 @@ struct handlers {
 
 struct model_private {
 	u32 features;
-	VEC(struct observer *) observers;
+	bool watched;
+	u32 versions;
+	VEC(struct observer *) observers[sizeof(struct observer) / sizeof(void (*)(void))];
 	struct thread *cache[TID_CACHE_SIZE]; /* in front of `by_tid` */
 	struct map by_tid;		      /* struct thread * */
 	struct map by_serial;		      /* struct thread * */
@@ -72,16 +74,28 @@ struct model_private {
 	void *tick_context;
 };
 
-#define NOTIFY(model, callback, ...)                                             \
-	do {                                                                     \
-		vec_each(observer_, &(model)->private->observers)                \
-			if ((*observer_)->callback)                              \
-				(*observer_)->callback(*observer_, __VA_ARGS__); \
+/* The observers that have a callback, by its place in struct observer. */
+#define CALLBACK_PLACE(callback) (offsetof(struct observer, callback) / sizeof(void (*)(void)))
+
+#define NOTIFY(model, callback, ...)                                                        \
+	do {                                                                                \
+		vec_each(observer_, &(model)->private->observers[CALLBACK_PLACE(callback)]) \
+			(*observer_)->callback(*observer_, __VA_ARGS__);                    \
 	} while (0)
+
+static inline bool model_notifies(const struct model *model, size_t place)
+{
+	return model->private->observers[place].len;
+}
+
+static inline void threads_changed(struct model *model, struct thread *thread)
+{
+	thread->version = ++model->private->versions ?: ++model->private->versions;
+}
 
 static inline bool model_is_watched(const struct model *model)
 {
-	return model->private->observers.len;
+	return model->private->watched;
 }
 
 /* threads.c: who is who. */

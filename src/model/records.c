@@ -118,6 +118,11 @@ static void deliver_wait(struct model *model, struct thread *thread, const struc
 				    wait->stack,     wait };
 
 	NOTIFY(model, wait, thread, wait);
+	if (!model_notifies(model, CALLBACK_PLACE(span))) {
+		private_of(thread)->gap_ns[STATE_THROTTLED] += wait->throttled_ns;
+		private_of(thread)->gap_ns[wait->state] += wait->end_ns - span.end_ns;
+		return;
+	}
 	for (u32 i = 0;; i++) {
 		span.cut = wait->open && span.end_ns == wait->end_ns;
 		deliver_span(model, thread, &span);
@@ -137,13 +142,19 @@ static bool has_waited(const struct thread_private *own)
 	return ns[STATE_WAKEUP] | ns[STATE_PREEMPTED] | ns[STATE_THROTTLED] | ns[STATE_RUNNABLE];
 }
 
+static bool wants_blocks(const struct model *model)
+{
+	return model_notifies(model, CALLBACK_PLACE(block)) ||
+	       model_notifies(model, CALLBACK_PLACE(span));
+}
+
 void records_deliver(struct model *model, struct thread *thread, const struct interval *in, u16 cpu,
 		     u32 ending)
 {
 	struct thread_private *own = private_of(thread);
 	bool cut = (ending & ENDING_CUT) || in->end_ns == model->window.to_ns;
 
-	if (in->ready_ns > in->start_ns && state_is_blocked(in->first)) {
+	if (in->ready_ns > in->start_ns && state_is_blocked(in->first) && wants_blocks(model)) {
 		deliver_block(model, thread, in, ending & ENDING_WOKEN,
 			      cut && in->ready_ns == in->end_ns);
 	} else if (in->ready_ns > in->start_ns) {
@@ -170,6 +181,8 @@ void records_deliver(struct model *model, struct thread *thread, const struct in
 		deliver_wait(model, thread, &wait);
 	}
 	own->queues_left.len = 0;
+	if (in->end_ns == in->ran_ns)
+		return;
 	if (in->end_ns - in->ran_ns > RETRY_RUN_NS)
 		own->timeouts_since_ns = 0;
 	deliver_span(

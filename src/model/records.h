@@ -116,10 +116,10 @@ struct cpu_span {
 };
 
 /*
- * A subscriber: embed it and set the callbacks needed. They fire for all traced threads, selected
- * or not, and only inside the window. A block and the wait after it come at the next arrival. For
- * one switch the order is: irq, cpu_span, the previous thread's span and slice, then the next
- * thread's block and wait, each followed by its spans, and its arrival.
+ * A subscriber: embed it and set the callbacks needed before model_observe. They fire for all
+ * traced threads, selected or not, and only inside the window. A block and the wait after it come
+ * at the next arrival. For one switch the order is: irq, cpu_span, the previous thread's span and
+ * slice, then the next thread's block and wait, each followed by its spans, and its arrival.
  */
 struct observer {
 	/* A wait that is too short for the clock comes too, with no length and no span. */

@@ -206,6 +206,14 @@ CORE_INLINE void release_other_cpu(struct model *model, struct thread *thread, u
 	cpus_occupy(model, thread->cpu, TID_NONE, NULL);
 }
 
+CORE_INLINE void set_prio(struct model *model, struct thread *thread, s16 prio)
+{
+	if (prio == thread->attrs.prio || prio == PRIO_NONE)
+		return;
+	thread->attrs.prio = prio;
+	threads_changed(model, thread);
+}
+
 void states_switch(struct model *model, const struct event *event)
 {
 	struct thread *prev = threads_mentioned(model, event->tid, event->flags & EVF_UNTRACED);
@@ -224,16 +232,14 @@ void states_switch(struct model *model, const struct event *event)
 		cpus_occupy(model, event->cpu, event->sw.next_tid, next);
 	}
 	if (prev) {
-		if (event->sw.prio != PRIO_NONE)
-			prev->attrs.prio = event->sw.prio;
+		set_prio(model, prev, event->sw.prio);
 		if (prev->traced)
 			leave(model, prev, event);
 		if (event->sw.state == STATE_DEAD)
 			end_life(model, prev, event->time_ns);
 	}
 	if (next && !next->ended) {
-		if (event->sw.next_prio != PRIO_NONE)
-			next->attrs.prio = event->sw.next_prio;
+		set_prio(model, next, event->sw.next_prio);
 		if (next->traced)
 			arrive(model, next, event);
 	}

@@ -53,6 +53,7 @@ struct thread *threads_add(struct model *model, u32 tid)
 		.run_delay_ns = UNKNOWN_NS,
 		.split = UNKNOWN_SPLIT,
 	};
+	threads_changed(model, thread);
 	*vec_slot(&model->threads, thread->index) = thread;
 	list(model, thread);
 	return thread;
@@ -104,6 +105,7 @@ void threads_reselect(struct model *model, struct thread *thread)
 
 	thread->selected =
 		thread->traced && (thread->selected || selection_includes(selection, matches));
+	threads_changed(model, thread);
 }
 
 void threads_trace(struct model *model, struct thread *thread, u64 begin_ns, enum state state)

@@ -7,9 +7,10 @@
 /* Who holds what the thread was left waiting for; NULL if it was not, or that is not known. */
 static const struct thread *holder_for(const struct evidence *evidence, const struct thread *thread)
 {
-	const struct block *last = &blocks_of(evidence->blocks, thread)->last;
+	const struct block *last = blocks_of(evidence->blocks, thread)->open;
 
-	if (!last->open || last->end_ns - last->start_ns < STUCK_NS ||
+	if (!blocks_of(evidence->blocks, thread)->left_open ||
+	    last->end_ns - last->start_ns < STUCK_NS ||
 	    !(object_is_lock(last->object) || object_has(last->object, OBJECT_JOIN)))
 		return NULL;
 	return locks_present_holder(evidence->locks, last);
@@ -23,7 +24,7 @@ static bool describe_cycle(const struct evidence *evidence, const struct thread 
 	const struct thread *thread = first;
 
 	do {
-		const struct block *last = &blocks_of(evidence->blocks, thread)->last;
+		const struct block *last = blocks_of(evidence->blocks, thread)->open;
 
 		vec_push(&finding->cycle, (struct cycle_link){ thread, last->object, last->stack });
 		common.from_ns = max_u64(common.from_ns, last->start_ns);
@@ -65,7 +66,7 @@ void find_deadlocks(struct diagnosis *diagnosis)
 
 		for (thread = row->thread; number && thread && !finding_of[thread->index];
 		     thread = holder_for(evidence, thread)) {
-			const struct block *last = &blocks_of(evidence->blocks, thread)->last;
+			const struct block *last = blocks_of(evidence->blocks, thread)->open;
 
 			finding_of[thread->index] = number;
 			if (diagnosis->rows.at[thread->index] && object_is_lock(last->object))

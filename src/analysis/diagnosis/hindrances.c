@@ -150,7 +150,7 @@ static void gather(const struct diagnosis *diagnosis, struct map *all, const str
 		finding_add_victim(diagnosis, &hindrance->finding,
 				   (struct victim){ thread, total->time_ns,
 						    1ULL << (total - blocks->totals.at) });
-		waited_for_add_total(&hindrance->objects, total,
+		waited_for_add_total(&hindrance->objects, diagnosis->evidence->blocks, total,
 				     kind == BLOCK_IDLE ? BLOCK_LOCK : kind);
 		hindrance->real_time |= is_real_time(&thread->attrs);
 	}

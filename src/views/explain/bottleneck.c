@@ -47,7 +47,10 @@ static u64 awaited_ns(const struct explanation *explanation, const struct owner 
 			    (blocks_kind(blocks, row->thread, total) == BLOCK_IDLE &&
 			     total->shape.reason != REASON_PIPE_EMPTY))
 				continue;
-			vec_each(item, block_total_owners(total))
+
+			AUTO_BREAKDOWN struct breakdown owners = blocks_owners(blocks, total);
+
+			vec_each(item, &owners)
 				if (owner_is_named(&item->owner) &&
 				    names_are_alike(item->owner.comm, sleeper->comm))
 					time_ns += item->time_ns;
@@ -128,7 +131,8 @@ void explanation_find_bottleneck(struct explanation *explanation)
 	u64 window_ns = explanation->threads->window_ns;
 
 	bottleneck->followed = model->info->features & FEATURE_WAKERS;
-	if (bottleneck->followed && explanation->subjects.len) {
+	if (bottleneck->followed && explanation->subjects.len &&
+	    (command || explanation->request.root || explanation->request.all_paths)) {
 		explanation->root = explanation->request.root ?: command ?: explanation->subjects.at[0].members.at[0]->thread;
 		follow_root(explanation);
 	}

@@ -3,7 +3,7 @@
 #include "base/text.h"
 
 /* Following every thread's path costs up to threads times spans, so it stops at about the spans. */
-enum { LEAST_PATH_STEPS = 200000 };
+enum { LEAST_PATH_STEPS = 1000000 };
 
 struct subject_key {
 	char stem[COMM_SIZE];
@@ -250,7 +250,10 @@ struct explanation *explanation_new(struct evidence *evidence, const struct summ
 		*request,
 		threads,
 		.findings = findings_of(threads, evidence),
-		.steps_left = LEAST_PATH_STEPS + paths_span_count(evidence->paths) / 2,
+		.steps_left =
+			request->all_paths
+				? LEAST_PATH_STEPS + paths_span_count(evidence->paths)
+				: paths_span_count(evidence->paths) / 16 + LEAST_PATH_STEPS / 64,
 	};
 	build_subjects(explanation);
 	explanation_find_bottleneck(explanation);

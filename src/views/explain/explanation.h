@@ -36,6 +36,7 @@ struct explanation_request {
 	/* BY_AUTO joins threads that are alike: a pool's workers, or the runs of one program. */
 	enum group_by by;
 	size_t stalls;		   /* per subject */
+	bool all_paths;		   /* every subject's critical path is wanted */
 	const struct thread *root; /* whose path to show; NULL to choose */
 };
 

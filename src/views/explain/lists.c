@@ -2,7 +2,7 @@
 #include "views/explain/explanation.h"
 
 /* With many subjects their lists are shortened, so that all together have about this many items. */
-enum { ITEMS_FOR_ALL = 8192, LEAST_ITEMS = 6, STEPS_FOR_A_SUBJECT = 30000, FOLLOWED_MEMBERS = 16 };
+enum { ITEMS_FOR_ALL = 8192, LEAST_ITEMS = 6, STEPS_FOR_A_SUBJECT = 10000, FOLLOWED_MEMBERS = 16 };
 
 static void add_blame(struct subject_lists *lists, const struct breakdown *behind, u64 runnable_ns)
 {
@@ -44,8 +44,8 @@ static void add_member(struct subject_lists *lists, const struct evidence *evide
 	add_reasons(lists, evidence, row);
 	if (row->features & FEATURE_WAKEUPS)
 		blocks_add_objects(evidence->blocks, row->thread, &lists->objects);
-	vec_each(total, &blocks_of(evidence->blocks, row->thread)->totals)
-		breakdown_merge_untagged(&lists->wakers, &total->wakers);
+	if (lists->path.follow == FOLLOW_ALL)
+		blocks_add_wakers(evidence->blocks, row->thread, &lists->wakers);
 	breakdown_merge(&lists->interrupts, blame_interrupted_by(evidence->blame, row->thread));
 	vec_each(stall, &worst->waits)
 		vec_push(&lists->waits, *stall);
@@ -170,6 +170,10 @@ struct subject_lists subject_lists_of(struct explanation *explanation,
 	vec_each(member, &subject->members)
 		add_member(&lists, explanation->evidence, *member);
 	blocked_on_sort(&lists.reasons);
+
+	AUTO_BREAKDOWN struct breakdown tagged = lists.wakers;
+
+	lists.wakers = breakdown_untagged(&tagged);
 	if (!(features & FEATURE_WAKEUPS))
 		vec_each(reason, &lists.reasons)
 			vec_push(&lists.objects, (struct waited_for){ .reason = reason->reason,

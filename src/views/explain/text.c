@@ -92,8 +92,8 @@ static void print_subject(const struct output *out, struct explanation *explanat
 	if (lists.interrupts.total_ns > least_ns / 10)
 		breakdown_print(out, model, "  Interrupted by", &lists.interrupts, &subject->who,
 				MAX_LINES);
-	if (blocked_ns > least_ns &&
-	    (lists.wakers.len || lists.reasons.len > 1 || lists.reasons.at[0].reason))
+	if (blocked_ns > least_ns && ((lists.objects.len && lists.objects.at[0].owners.len) ||
+				      lists.reasons.len > 1 || lists.reasons.at[0].reason))
 		waited_for_print(out, model, &lists.objects, blocked_ns, lists.estimated);
 	if (lists.path.others.total_ns > least_ns)
 		breakdown_print(out, model,

@@ -60,6 +60,7 @@ static void report(struct session *session, const struct config *config, struct 
 					       .stalls =
 						       stalls_asked ? config->stalls : USUAL_STALLS,
 
+					       .all_paths = !text,
 					       .root = find_root(session->model, config) };
 
 	if (request.by == BY_AUTO && (!text || settings->selection.tids.len))

@@ -316,7 +316,7 @@ struct triggers *triggers_new(struct evidence *evidence, const struct trigger_ru
 	struct triggers *triggers = NEW(struct triggers);
 
 	triggers->observer = (struct observer){ .wait = rules->kinds & WATCH_CPU ? on_wait : NULL,
-						.span = on_span,
+						.span = evidence->paths ? on_span : NULL,
 						.ended = on_ended,
 						.forget = on_forget };
 	triggers->evidence = evidence;

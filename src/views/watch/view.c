@@ -384,12 +384,15 @@ static struct error *run(struct session *session, const void *own)
 							 (config->stacks ? WANT_ALL_STACKS : 0),
 						 .endless = !session->settings->input }));
 
+	choose_spans(session, config, &rules);
+
+	bool only_waits = rules.kinds == WATCH_CPU && !rules.burst_ns && !rules.spans;
 	struct evidence *evidence = evidence_new(
-		session->model, (struct evidence_request){ .history_bytes = HISTORY_BYTES,
-							   .samples_ns = SAMPLES_KEPT_NS });
+		session->model,
+		(struct evidence_request){ .history_bytes = only_waits ? 0 : HISTORY_BYTES,
+					   .samples_ns = SAMPLES_KEPT_NS });
 
 	watch.log = (struct watch_log){ .out = &session->out, .model = session->model };
-	choose_spans(session, config, &rules);
 	watch.triggers = triggers_new(evidence, &rules);
 
 	struct error *error = watch_until_end(&watch);
