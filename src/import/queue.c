@@ -1,13 +1,14 @@
 #include "import/queue.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define DAY_NS (86400 * NS_PER_S)
 #define LATEST_NS (1ULL << 62)
 #define MAX_STEP_BACK_NS NS_PER_MS /* of a clock; more is disorder in the file */
 #define MAX_LATE_NS NS_PER_S
 #define MAX_TIES 64 /* that are searched for a duplicate */
-#define SLAB_BYTES (2U << 20)
+#define SLAB_BYTES (1U << 20)
 #define BLOCK_BYTES (QUEUE_BLOCK * sizeof(struct tracepoint))
 
 void queue_init(struct queue *queue, size_t limit)
@@ -51,15 +52,15 @@ bool queue_add_far_time_(struct queue *queue, u64 time_ns)
 	return true;
 }
 
-/* perf's large buffers make many tracepoints wait, and huge pages save most of the page faults. */
+/* perf's large buffers make many tracepoints wait, and one call is cheaper than a fault a page. */
 static void add_slab(struct queue *queue)
 {
-	u8 *memory = xreallocarray(NULL, 2, SLAB_BYTES);
-	u8 *slab = memory + -(size_t)memory % SLAB_BYTES;
+	u8 *slab = xreallocarray(NULL, 1, SLAB_BYTES);
+	size_t skipped = -(size_t)slab % getpagesize();
 
 	if (queue->slabs.len)
-		madvise(slab, SLAB_BYTES, MADV_HUGEPAGE);
-	vec_push(&queue->slabs, memory);
+		madvise(slab + skipped, SLAB_BYTES - skipped, MADV_POPULATE_WRITE);
+	vec_push(&queue->slabs, slab);
 	for (size_t i = SLAB_BYTES / BLOCK_BYTES; i--;)
 		vec_push(&queue->free_blocks, (struct tracepoint *)(slab + i * BLOCK_BYTES));
 }

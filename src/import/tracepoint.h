@@ -44,6 +44,8 @@ enum tracepoint_kind {
 	TP_KIND_COUNT
 };
 
+_Static_assert(TP_KIND_COUNT <= 32, "sets of kinds are bits of a u32");
+
 /* What the CPU was serving. */
 enum context { CONTEXT_UNKNOWN, CONTEXT_THREAD, CONTEXT_SOFTIRQ, CONTEXT_HARDIRQ };
 
