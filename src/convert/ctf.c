@@ -11,14 +11,14 @@
 #define MAX_DEPTH 8	  /* user-space traces lie five folders below their session's */
 #define MAX_ENTRIES 50000 /* that are looked at in search of a trace */
 
-struct ctf {
-	struct reader reader;
+struct ctf_reader {
+	struct trace_reader reader;
 	struct ctf_events events;
 	struct ctf_graph graph;
 };
 
 /* A search of the given folder. */
-struct finds {
+struct ctf_search {
 	struct map pool;
 	string_vec traces; /* the chunks of a rotated session are several */
 	string_vec user_traces;
@@ -26,7 +26,7 @@ struct finds {
 	u64 bytes;
 };
 
-static void consider(struct finds *finds, FTS *walk, FTSENT *entry)
+static void consider(struct ctf_search *finds, FTS *walk, FTSENT *entry)
 {
 	if (entry->fts_info == FTS_D && entry->fts_level >= MAX_DEPTH) {
 		fts_set(walk, entry, FTS_SKIP);
@@ -51,7 +51,7 @@ static int by_name(const FTSENT **a, const FTSENT **b)
 	return strcmp((*a)->fts_name, (*b)->fts_name);
 }
 
-static struct error *search(struct finds *finds)
+static struct error *search(struct ctf_search *finds)
 {
 	char *roots[] = { CTF_ROOT, NULL };
 	FTS *walk = fchdir(STDIN_FILENO)
@@ -77,9 +77,9 @@ static struct error *search(struct finds *finds)
 	return error_new("no CTF trace (a folder with a file named metadata) in this folder");
 }
 
-static struct error *ctf_read(struct reader *reader, struct trace *trace)
+static struct error *ctf_read(struct trace_reader *reader, struct trace *trace)
 {
-	struct ctf *ctf = container_of(reader, struct ctf, reader);
+	struct ctf_reader *ctf = container_of(reader, struct ctf_reader, reader);
 
 	ctf->events.trace = trace;
 	confine_progress();
@@ -88,9 +88,9 @@ static struct error *ctf_read(struct reader *reader, struct trace *trace)
 	return NULL;
 }
 
-static void ctf_finish(struct reader *reader, struct trace *trace)
+static void ctf_finish(struct trace_reader *reader, struct trace *trace)
 {
-	struct ctf *ctf = container_of(reader, struct ctf, reader);
+	struct ctf_reader *ctf = container_of(reader, struct ctf_reader, reader);
 
 	if (ctf->events.user_losses)
 		trace_note(trace,
@@ -98,16 +98,16 @@ static void ctf_finish(struct reader *reader, struct trace *trace)
 			   text_count(ctf->events.user_losses, "place").s);
 }
 
-static void ctf_close(struct reader *reader)
+static void ctf_close(struct trace_reader *reader)
 {
-	struct ctf *ctf = container_of(reader, struct ctf, reader);
+	struct ctf_reader *ctf = container_of(reader, struct ctf_reader, reader);
 
 	ctf_graph_close(&ctf->graph);
 	ctf_events_free(&ctf->events);
 	free(ctf);
 }
 
-static struct error *open_traces(struct ctf *ctf, struct finds *finds)
+static struct error *open_traces(struct ctf_reader *ctf, struct ctf_search *finds)
 {
 	TRY(search(finds));
 	TRY(ctf_graph_open(&ctf->graph));
@@ -125,15 +125,15 @@ static struct error *open_traces(struct ctf *ctf, struct finds *finds)
 
 struct error *convert_open(struct source **out)
 {
-	struct ctf *ctf = NEW(struct ctf);
-	struct finds finds = {};
+	struct ctf_reader *ctf = NEW(struct ctf_reader);
+	struct ctf_search finds = {};
 
 	ctf->events.reader = &ctf->reader;
-	ctf->reader = (struct reader){ .read = ctf_read,
-				       .finish = ctf_finish,
-				       .close = ctf_close,
-				       .disorder = 65536,
-				       .by_cpu = true };
+	ctf->reader = (struct trace_reader){ .read = ctf_read,
+					     .finish = ctf_finish,
+					     .close = ctf_close,
+					     .disorder = 65536,
+					     .by_cpu = true };
 	ctf->graph.events = &ctf->events;
 
 	struct error *error = open_traces(ctf, &finds);

@@ -8,7 +8,7 @@
 
 /* A zeroed one, with `reader` set, is ready. */
 struct ctf_events {
-	struct reader *reader; /* whose `info` and `hints` are filled in */
+	struct trace_reader *reader; /* whose `info` and `hints` are filled in */
 	struct trace *trace;
 	struct map classes; /* by address */
 	struct map streams;

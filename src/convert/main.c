@@ -37,13 +37,13 @@ int main(int argc, char **argv)
 	}
 
 	/* The libraries print to both streams. */
-	int output = dup(STDOUT_FILENO), complaints = dup(STDERR_FILENO);
+	int output = dup(STDOUT_FILENO), stderr_fd = dup(STDERR_FILENO);
 	int null = open("/dev/null", O_WRONLY);
 	bool quiet = dup2(null, STDOUT_FILENO) >= 0 && dup2(null, STDERR_FILENO) >= 0;
 	struct error *error = quiet ? convert(output) : error_errno(errno, "cannot open /dev/null");
 
 	if (!error)
 		return 0;
-	dprintf(complaints, "%s\n", error->message);
+	dprintf(stderr_fd, "%s\n", error->message);
 	_exit(1); /* after a failure the libraries do not free everything */
 }

@@ -15,20 +15,20 @@
 const char *tracecmd_get_trace_clock(struct tracecmd_input *handle) __attribute__((weak));
 const char *tracecmd_get_uname(struct tracecmd_input *handle) __attribute__((weak));
 
-struct tracedat {
-	struct reader reader;
+struct tracedat_reader {
+	struct trace_reader reader;
 	struct tracecmd_input *handle;
 	struct tep_handle *tep;
-	VEC(struct format) formats;    /* by event id */
-	VEC(struct tep_record *) next; /* by CPU */
+	VEC(struct event_format) formats; /* by event id */
+	VEC(struct tep_record *) next;	  /* by CPU */
 	bool started;
 };
 
-static void load_formats(struct tracedat *dat)
+static void load_formats(struct tracedat_reader *dat)
 {
 	for (int i = 0; i < tep_get_events_count(dat->tep); i++) {
 		struct tep_event *event = tep_get_event(dat->tep, i);
-		struct format format = format_of(event, tep_is_file_bigendian(dat->tep));
+		struct event_format format = format_of(event, tep_is_file_bigendian(dat->tep));
 
 		if (format.kind != TP_NONE && (u32)event->id <= MAX_EVENT_ID)
 			*vec_slot(&dat->formats, event->id) = format;
@@ -64,7 +64,7 @@ static struct error *read_clock(struct source_info *info, const char *clock)
 	return NULL;
 }
 
-static struct error *start(struct tracedat *dat)
+static struct error *start(struct tracedat_reader *dat)
 {
 	int cpus = tep_get_cpus(dat->tep);
 
@@ -81,7 +81,7 @@ static struct error *start(struct tracedat *dat)
 }
 
 /* The file has the kernel's symbols, unless they were hidden from the recorder. */
-static u32 read_caller(struct tracedat *dat, struct trace *trace, struct tep_record *record)
+static u32 read_caller(struct tracedat_reader *dat, struct trace *trace, struct tep_record *record)
 {
 	struct tep_event *event = tep_find_event_by_record(dat->tep, record);
 	struct tep_format_field *field = event ? tep_find_field(event, "caller") : NULL;
@@ -96,7 +96,7 @@ static u32 read_caller(struct tracedat *dat, struct trace *trace, struct tep_rec
 	return function ? trace_caller(trace, function, strlen(function)) : 0;
 }
 
-static void add_record(struct tracedat *dat, struct trace *trace, struct tep_record *record,
+static void add_record(struct tracedat_reader *dat, struct trace *trace, struct tep_record *record,
 		       u16 cpu)
 {
 	size_t id = record->size >= 4 ? (u32)tep_data_type(dat->tep, record) : NEVER;
@@ -128,9 +128,9 @@ static void add_record(struct tracedat *dat, struct trace *trace, struct tep_rec
 	trace_add(trace, &tp);
 }
 
-static struct error *tracedat_read(struct reader *reader, struct trace *trace)
+static struct error *tracedat_read(struct trace_reader *reader, struct trace *trace)
 {
-	struct tracedat *dat = container_of(reader, struct tracedat, reader);
+	struct tracedat_reader *dat = container_of(reader, struct tracedat_reader, reader);
 
 	if (!dat->started)
 		TRY(start(dat));
@@ -151,9 +151,9 @@ static struct error *tracedat_read(struct reader *reader, struct trace *trace)
 	return NULL;
 }
 
-static void tracedat_close(struct reader *reader)
+static void tracedat_close(struct trace_reader *reader)
 {
-	struct tracedat *dat = container_of(reader, struct tracedat, reader);
+	struct tracedat_reader *dat = container_of(reader, struct tracedat_reader, reader);
 
 	vec_each(record, &dat->next)
 		tracecmd_free_record(*record);
@@ -165,15 +165,15 @@ static void tracedat_close(struct reader *reader)
 static struct error *open_buffer(struct tracecmd_input *handle, u64 next_offset,
 				 struct source **out)
 {
-	struct tracedat *dat = NEW(struct tracedat);
+	struct tracedat_reader *dat = NEW(struct tracedat_reader);
 
 	dat->handle = handle;
 	dat->tep = tracecmd_get_tep(handle);
-	dat->reader = (struct reader){ .read = tracedat_read,
-				       .close = tracedat_close,
-				       .next_file_offset = next_offset,
-				       .disorder = 32768,
-				       .info.kind = xstrdup("trace.dat") };
+	dat->reader = (struct trace_reader){ .read = tracedat_read,
+					     .close = tracedat_close,
+					     .next_file_offset = next_offset,
+					     .disorder = 32768,
+					     .info.kind = xstrdup("trace.dat") };
 	return trace_open(&dat->reader, false, out);
 }
 

@@ -11,7 +11,7 @@
 #define XZ_MEMORY (256U << 20) /* xz -9 needs 65 MB; zstd's own limit is 128 MB */
 
 struct codec {
-	struct decoder decoder;
+	struct input_decoder decoder;
 	union {
 		z_stream zlib;
 		lzma_stream xz;
@@ -22,7 +22,7 @@ struct codec {
 
 #define CODEC(pointer) container_of(pointer, struct codec, decoder)
 
-/* zlib and liblzma give these four the same names. */
+/* zlib and liblzma use the same names for their pointers and sizes. */
 #define LEND(stream)                                                                      \
 	((stream)->next_in = *from, (stream)->avail_in = *left, (stream)->next_out = *to, \
 	 (stream)->avail_out = *room)
@@ -30,7 +30,8 @@ struct codec {
 	(*from = (u8 *)(stream)->next_in, *left = (stream)->avail_in, *to = (stream)->next_out, \
 	 *room = (stream)->avail_out)
 
-static const char *zlib_run(struct decoder *decoder, u8 **from, size_t *left, u8 **to, size_t *room)
+static const char *zlib_run(struct input_decoder *decoder, u8 **from, size_t *left, u8 **to,
+			    size_t *room)
 {
 	z_stream *stream = &CODEC(decoder)->zlib;
 
@@ -45,7 +46,7 @@ static const char *zlib_run(struct decoder *decoder, u8 **from, size_t *left, u8
 	return status == Z_OK || status == Z_BUF_ERROR ? NULL : stream->msg ?: "damaged";
 }
 
-static void zlib_close(struct decoder *decoder)
+static void zlib_close(struct input_decoder *decoder)
 {
 	inflateEnd(&CODEC(decoder)->zlib);
 	free(decoder);
@@ -56,7 +57,8 @@ static bool xz_start(struct codec *codec)
 	return lzma_stream_decoder(&codec->xz, XZ_MEMORY, 0) == LZMA_OK;
 }
 
-static const char *xz_run(struct decoder *decoder, u8 **from, size_t *left, u8 **to, size_t *room)
+static const char *xz_run(struct input_decoder *decoder, u8 **from, size_t *left, u8 **to,
+			  size_t *room)
 {
 	lzma_stream *stream = &CODEC(decoder)->xz;
 
@@ -73,13 +75,14 @@ static const char *xz_run(struct decoder *decoder, u8 **from, size_t *left, u8 *
 	return status == LZMA_OK || status == LZMA_BUF_ERROR ? NULL : "damaged";
 }
 
-static void xz_close(struct decoder *decoder)
+static void xz_close(struct input_decoder *decoder)
 {
 	lzma_end(&CODEC(decoder)->xz);
 	free(decoder);
 }
 
-static const char *zstd_run(struct decoder *decoder, u8 **from, size_t *left, u8 **to, size_t *room)
+static const char *zstd_run(struct input_decoder *decoder, u8 **from, size_t *left, u8 **to,
+			    size_t *room)
 {
 	ZSTD_inBuffer in = { *from, *left };
 	ZSTD_outBuffer out = { *to, *room };
@@ -93,13 +96,13 @@ static const char *zstd_run(struct decoder *decoder, u8 **from, size_t *left, u8
 	return ZSTD_isError(status) ? ZSTD_getErrorName(status) : NULL;
 }
 
-static void zstd_close(struct decoder *decoder)
+static void zstd_close(struct input_decoder *decoder)
 {
 	ZSTD_freeDStream(CODEC(decoder)->zstd);
 	free(decoder);
 }
 
-static const char *utf16_run(struct decoder *decoder, u8 **from, size_t *left, u8 **to,
+static const char *utf16_run(struct input_decoder *decoder, u8 **from, size_t *left, u8 **to,
 			     size_t *room)
 {
 	size_t status = iconv(CODEC(decoder)->utf16, (char **)from, left, (char **)to, room);
@@ -107,7 +110,7 @@ static const char *utf16_run(struct decoder *decoder, u8 **from, size_t *left, u
 	return status == (size_t)-1 && errno == EILSEQ ? "an invalid character" : NULL;
 }
 
-static void utf16_close(struct decoder *decoder)
+static void utf16_close(struct input_decoder *decoder)
 {
 	iconv_close(CODEC(decoder)->utf16);
 	free(decoder);
@@ -131,20 +134,20 @@ static bool skip_atrace_banner(struct input *input)
 static bool recognise(struct input *input, struct codec *codec)
 {
 	if (input_starts(input, "\x1f\x8b") || skip_atrace_banner(input)) {
-		codec->decoder = (struct decoder){ zlib_run, zlib_close, "gzip" };
+		codec->decoder = (struct input_decoder){ zlib_run, zlib_close, "gzip" };
 		return inflateInit2(&codec->zlib, MAX_WBITS + 32) == Z_OK; /* either header */
 	}
 	if (input_starts(input, "\3757zXZ\0")) {
-		codec->decoder = (struct decoder){ xz_run, xz_close, "xz" };
+		codec->decoder = (struct input_decoder){ xz_run, xz_close, "xz" };
 		return xz_start(codec);
 	}
 	/* pzstd starts with a skippable frame. */
 	if (input_starts(input, "\x28\xb5\x2f\xfd") || input_starts(input, "\x50\x2a\x4d\x18")) {
-		codec->decoder = (struct decoder){ zstd_run, zstd_close, "zstd" };
+		codec->decoder = (struct input_decoder){ zstd_run, zstd_close, "zstd" };
 		return (codec->zstd = ZSTD_createDStream());
 	}
 	if (input_starts(input, "\xff\xfe") || input_starts(input, "\xfe\xff")) {
-		codec->decoder = (struct decoder){ utf16_run, utf16_close, "UTF-16" };
+		codec->decoder = (struct input_decoder){ utf16_run, utf16_close, "UTF-16" };
 		codec->utf16 = iconv_open("UTF-8", "UTF-16");
 		return (intptr_t)codec->utf16 != -1;
 	}

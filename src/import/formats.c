@@ -5,8 +5,8 @@
 
 #define MAX_PAYLOAD 0xffff
 
-static struct format_field field_of(struct format *format, const struct tep_format_field *field,
-				    bool text)
+static struct format_field field_of(struct event_format *format,
+				    const struct tep_format_field *field, bool text)
 {
 	struct format_field result = {};
 
@@ -24,7 +24,8 @@ static struct format_field field_of(struct format *format, const struct tep_form
 	return result;
 }
 
-static void add_number(struct format *format, const struct tep_format_field *source, size_t place)
+static void add_number(struct event_format *format, const struct tep_format_field *source,
+		       size_t place)
 {
 	struct format_field field = field_of(format, source, false);
 
@@ -37,7 +38,7 @@ static void add_number(struct format *format, const struct tep_format_field *sou
 		(struct format_number){ field.offset, min_u64(field.size, 4), place };
 }
 
-static void recognise_marker(struct format *format, struct tep_event *event)
+static void recognise_marker(struct event_format *format, struct tep_event *event)
 {
 	const struct tep_format_field *text = tep_find_field(event, "buf");
 
@@ -51,11 +52,11 @@ static void recognise_marker(struct format *format, struct tep_event *event)
 	}
 }
 
-struct format format_of(struct tep_event *event, bool big_endian)
+struct event_format format_of(struct tep_event *event, bool big_endian)
 {
-	struct format format = { .kind = tracepoint_kind_of(event->name, strlen(event->name)),
-				 .big_endian = big_endian,
-				 .plain = !big_endian };
+	struct event_format format = { .kind = tracepoint_kind_of(event->name, strlen(event->name)),
+				       .big_endian = big_endian,
+				       .plain = !big_endian };
 
 	if (format.kind == TP_NONE)
 		recognise_marker(&format, event);
@@ -116,7 +117,7 @@ static struct format_field text_at(const u8 *payload, size_t size, struct format
 	return (struct format_field){ .offset = offset, .size = word >> 16 };
 }
 
-CORE_INLINE void decode_numbers(const struct format *format, const u8 *payload,
+CORE_INLINE void decode_numbers(const struct event_format *format, const u8 *payload,
 				struct tracepoint *tp, bool plain)
 {
 	const struct format_number *end = format->numbers + format->number_count;
@@ -130,7 +131,7 @@ CORE_INLINE void decode_numbers(const struct format *format, const u8 *payload,
 	}
 }
 
-static __attribute__((noinline)) void decode_text(const struct format *format, enum role role,
+static __attribute__((noinline)) void decode_text(const struct event_format *format, enum role role,
 						  const u8 *payload, size_t size,
 						  struct tracepoint *tp, struct trace *trace)
 {
@@ -147,9 +148,10 @@ static __attribute__((noinline)) void decode_text(const struct format *format, e
 		tracepoint_set_name(tp, role, text, field.size);
 }
 
-static __attribute__((noinline)) void decode_marker(const struct format *format, const u8 *payload,
-						    size_t size, struct tracepoint *tp,
-						    struct markers *markers)
+static __attribute__((noinline)) void decode_marker(const struct event_format *format,
+						    const u8 *payload, size_t size,
+						    struct tracepoint *tp,
+						    struct marker_table *markers)
 {
 	if (format->kind == TP_PROBE)
 		tp->value =
@@ -159,7 +161,7 @@ static __attribute__((noinline)) void decode_marker(const struct format *format,
 				    size - format->marker_offset, tp);
 }
 
-bool format_decode(const struct format *format, const u8 *payload, size_t size,
+bool format_decode(const struct event_format *format, const u8 *payload, size_t size,
 		   struct tracepoint *tp, struct trace *trace)
 {
 	if (size < format->min_size)

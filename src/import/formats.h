@@ -19,7 +19,7 @@ struct format_number {
 	u8 place;
 };
 
-struct format {
+struct event_format {
 	enum tracepoint_kind kind;
 	bool big_endian;
 	bool plain; /* all numbers are 4 bytes, little-endian */
@@ -33,10 +33,10 @@ struct format {
 };
 
 /* The kind is TP_NONE for an event of no interest, and TP_OTHER for trace_marker's. */
-struct format format_of(struct tep_event *event, bool big_endian);
+struct event_format format_of(struct tep_event *event, bool big_endian);
 /* What the text that prints sched_switch reveals about its states. */
 enum encoding format_encoding(const char *text, size_t size);
 
 /* Fills in what the payload holds, with `current` and a marker's kind. False if it is too short. */
-bool format_decode(const struct format *format, const u8 *payload, size_t size,
+bool format_decode(const struct event_format *format, const u8 *payload, size_t size,
 		   struct tracepoint *tp, struct trace *trace);

@@ -79,7 +79,7 @@ static bool check_wait(struct translator *translator, struct task *task, u64 now
 	if (!is_followed(translator, task) || !is_waiting(task))
 		return false;
 	if (has_hole_since(cpu_at(translator, task->queue_cpu), queued_ns(task)) ||
-	    (translator->survey->absent.len && task->state == STATE_PREEMPTED &&
+	    (translator->survey->unrecorded_cpus.len && task->state == STATE_PREEMPTED &&
 	     was_passed_over(translator, task, now_ns))) {
 		holes_forget(translator, task, now_ns, HOLE_KNOWN);
 		return false;

@@ -51,7 +51,7 @@ const char *import_features(void)
 		     2 * native_has_converter(CONVERTER_CTF)];
 }
 
-/* Text has no magic: it is what remains. */
+/* Text has no magic number, so it is whatever no other format claims. */
 static struct error *check_text(struct input *input)
 {
 	input_has(input, SNIFFED);
@@ -80,7 +80,7 @@ static struct error *open_tracedat(struct input **input, struct source **out)
 	return native_convert(CONVERTER_TRACEDAT, (*input)->fd, out);
 }
 
-/* A pipe could keep the thread waiting for ever. */
+/* Only for large files: a thread that is blocked on a pipe could not be joined. */
 static bool gains_from_a_thread(const struct stat *status)
 {
 	cpu_set_t cpus;

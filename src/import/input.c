@@ -9,9 +9,6 @@
 #include "base/file.h"
 
 #define CHUNK (64U << 10)
-/* Traces shrink about twentyfold. Far more than that is a file made to waste time or disk. */
-#define MAX_RATIO 500
-#define RATIO_FREE_BYTES (128U << 20)
 
 static struct input *input_new(void)
 {
@@ -34,7 +31,7 @@ struct input *input_open(int fd)
 	return input;
 }
 
-struct input *input_decode(struct input *under, struct decoder *decoder)
+struct input *input_decode(struct input *under, struct input_decoder *decoder)
 {
 	struct input *input = input_new();
 
@@ -76,7 +73,7 @@ static void read_file(struct input *input, size_t room)
 
 static void read_decoder(struct input *input, size_t room)
 {
-	struct decoder *decoder = input->decoder;
+	struct input_decoder *decoder = input->decoder;
 	struct input *under = input->under;
 	bool more = input_has(under, 4) || input_ready(under); /* the longest UTF-16 character */
 	size_t left = input_ready(under), had = left, had_room = room;
@@ -89,9 +86,9 @@ static void read_decoder(struct input *input, size_t room)
 	if (fault)
 		stop(input, error_new("cannot decode the %s data at byte %llu (%s)", decoder->name,
 				      under->offset, fault));
-	else if (input->offset > RATIO_FREE_BYTES && input->offset / MAX_RATIO > under->offset)
+	else if (input_expands_too_much(input->offset, under->offset))
 		stop(input, error_new("the %s data expands more than %d times; unpack it first",
-				      decoder->name, MAX_RATIO));
+				      decoder->name, INPUT_MAX_RATIO));
 	else if (had != left || had_room != room)
 		return;
 	else if (under->error || !(more || decoder->midway))

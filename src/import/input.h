@@ -16,14 +16,15 @@ struct input {
 	int fd;		     /* without a decoder */
 	u64 size;	     /* of a regular file that is read from its start; else 0 */
 	struct input *under; /* what a decoder reads */
-	struct decoder *decoder;
+	struct input_decoder *decoder;
 };
 
 /* Embed it in the implementation's own struct. */
-struct decoder {
-	/* Moves the four on, as far as it can. Returns what is wrong with the data, or NULL. */
-	const char *(*run)(struct decoder *decoder, u8 **from, size_t *left, u8 **to, size_t *room);
-	void (*close)(struct decoder *decoder);
+struct input_decoder {
+	/* Decodes and advances its arguments. Returns what is wrong with the data, or NULL. */
+	const char *(*run)(struct input_decoder *decoder, u8 **from, size_t *left, u8 **to,
+			   size_t *room);
+	void (*close)(struct input_decoder *decoder);
 	const char *name;
 	bool midway; /* the data may not end here */
 };
@@ -31,7 +32,7 @@ struct decoder {
 /* Takes over `fd`. */
 struct input *input_open(int fd);
 /* Takes over both. */
-struct input *input_decode(struct input *under, struct decoder *decoder);
+struct input *input_decode(struct input *under, struct input_decoder *decoder);
 void input_close(struct input *input);
 
 /* Reads until `count` bytes are at hand, or the input ends. This moves the bytes. */
@@ -49,6 +50,14 @@ MUST_USE struct error *input_make_seekable(struct input **input);
 void input_seek(struct input *input, u64 offset);
 /* A stream of the remaining bytes, which owns `input`. */
 FILE *input_as_stream(struct input *input);
+
+/* Traces shrink about twentyfold. Far more than that is a file made to waste time or disk. */
+#define INPUT_MAX_RATIO 500
+
+static inline bool input_expands_too_much(u64 unpacked, u64 packed)
+{
+	return unpacked > (128U << 20) && unpacked / INPUT_MAX_RATIO > packed;
+}
 
 static inline size_t input_ready(const struct input *input)
 {

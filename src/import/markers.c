@@ -6,14 +6,14 @@
 #define MAX_NAMES 65536 /* some applications put a serial number in each */
 #define RETURN_SUFFIX "__return"
 
-void markers_free(struct markers *markers)
+void markers_free(struct marker_table *markers)
 {
 	map_free(&markers->ids);
 	vec_free(&markers->names);
 	vec_free(&markers->probes);
 }
 
-u32 markers_name(struct markers *markers, const char *name, size_t size)
+u32 markers_name(struct marker_table *markers, const char *name, size_t size)
 {
 	size = strnlen(name, min_u64(size, MAX_NAME));
 
@@ -34,7 +34,7 @@ u32 markers_name(struct markers *markers, const char *name, size_t size)
 	return *id;
 }
 
-u32 markers_name_probe(struct markers *markers, const char *name, size_t size)
+u32 markers_name_probe(struct marker_table *markers, const char *name, size_t size)
 {
 	size_t known = markers->names.len, stem = sub_or_zero(size, strlen(RETURN_SUFFIX));
 	u32 id = markers_name(markers, name, size);
@@ -56,7 +56,7 @@ u32 markers_name_probe(struct markers *markers, const char *name, size_t size)
 	return id;
 }
 
-void markers_resolve_probe(struct markers *markers, struct tracepoint *tp)
+void markers_resolve_probe(struct marker_table *markers, struct tracepoint *tp)
 {
 	struct probe_role *role = vec_slot(&markers->probes, tp->value);
 
@@ -67,7 +67,7 @@ void markers_resolve_probe(struct markers *markers, struct tracepoint *tp)
 	tp->value = role->span ?: tp->value;
 }
 
-bool markers_read_atrace(struct markers *markers, const char *text, size_t size,
+bool markers_read_atrace(struct marker_table *markers, const char *text, size_t size,
 			 struct tracepoint *tp)
 {
 	const char *end = text + strnlen(text, size), *name = text + 2;

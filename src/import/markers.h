@@ -13,7 +13,7 @@ struct probe_role {
 };
 
 /* A zeroed one is empty. */
-struct markers {
+struct marker_table {
 	struct map ids;		       /* by name */
 	string_vec names;	       /* by id, less 1; owned by `ids` */
 	VEC(struct probe_role) probes; /* by id */
@@ -22,14 +22,14 @@ struct markers {
 	bool too_many_names;
 };
 
-void markers_free(struct markers *markers);
+void markers_free(struct marker_table *markers);
 
 /* The TEXT_MARKER id of a name that ends at a NUL or after `size` bytes. */
-u32 markers_name(struct markers *markers, const char *name, size_t size);
+u32 markers_name(struct marker_table *markers, const char *name, size_t size);
 /* The same for a probe's event, such as "probe_app:handle" or "handle__return". */
-u32 markers_name_probe(struct markers *markers, const char *name, size_t size);
+u32 markers_name_probe(struct marker_table *markers, const char *name, size_t size);
 /* Sets the kind and value from text such as "B|12|draw". False if it is no span or instant. */
-bool markers_read_atrace(struct markers *markers, const char *text, size_t size,
+bool markers_read_atrace(struct marker_table *markers, const char *text, size_t size,
 			 struct tracepoint *tp);
 /* Turns a TP_PROBE into a span's edge if its return is probed too, and otherwise an instant. */
-void markers_resolve_probe(struct markers *markers, struct tracepoint *tp);
+void markers_resolve_probe(struct marker_table *markers, struct tracepoint *tp);

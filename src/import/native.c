@@ -26,17 +26,17 @@ static const struct {
 	[CONVERTER_CTF] = { "schedwhy-ctf", "CTF", "libbabeltrace2-dev", "" },
 };
 
-struct native {
+struct recording_source {
 	struct source source;
 	struct source *inner;
 	FILE *file;
 	struct input *input; /* owned by `file` */
 	pid_t converter;     /* 0 if there is none, or no longer */
 	int trace;	     /* its standard input, whose offset we share */
-	int complaints;	     /* its standard error */
+	int stderr_fd;	     /* its standard error */
 };
 
-static struct error *blame_trace(const struct native *native, const char *symptom)
+static struct error *damage_error(const struct recording_source *native, const char *symptom)
 {
 	struct stat status;
 
@@ -48,14 +48,14 @@ static struct error *blame_trace(const struct native *native, const char *sympto
 }
 
 /* Why the converter failed, or NULL. */
-static struct error *reap(struct native *native)
+static struct error *reap(struct recording_source *native)
 {
 	char message[512] = "";
 	int status = 0;
 
 	if (!native->converter)
 		return NULL;
-	/* One that is still writing has done nothing wrong: the reader stopped early. */
+	/* If the converter is still writing, it has not failed: the reader stopped early. */
 	bool stopped = input_has(native->input, 1) && !kill(native->converter, SIGKILL);
 
 	while (waitpid(native->converter, &status, 0) < 0 && errno == EINTR)
@@ -66,11 +66,11 @@ static struct error *reap(struct native *native)
 	if (WIFSIGNALED(status) && (WTERMSIG(status) == SIGINT || WTERMSIG(status) == SIGTERM))
 		return error_new("the converter was interrupted");
 	if (WIFSIGNALED(status))
-		return blame_trace(native, WTERMSIG(status) == SIGPROF
-						   ? "no progress"
-						   : strsignal(WTERMSIG(status)));
-	if (pread(native->complaints, message, sizeof(message) - 1, 0) <= 0)
-		return blame_trace(native, text_label("exit status %d", WEXITSTATUS(status)).s);
+		return damage_error(native, WTERMSIG(status) == SIGPROF
+						    ? "no progress"
+						    : strsignal(WTERMSIG(status)));
+	if (pread(native->stderr_fd, message, sizeof(message) - 1, 0) <= 0)
+		return damage_error(native, text_label("exit status %d", WEXITSTATUS(status)).s);
 	message[strcspn(message, "\n")] = 0;
 
 	AUTO_FREE char *clean = text_clean(message);
@@ -80,7 +80,7 @@ static struct error *reap(struct native *native)
 
 static struct error *native_pump(struct source *source, struct sink *sink)
 {
-	struct native *native = container_of(source, struct native, source);
+	struct recording_source *native = container_of(source, struct recording_source, source);
 	struct error *error = native->inner->pump(native->inner, sink);
 
 	source->done = native->inner->done;
@@ -90,7 +90,7 @@ static struct error *native_pump(struct source *source, struct sink *sink)
 
 static struct error *native_finish(struct source *source, struct sink *sink)
 {
-	struct native *native = container_of(source, struct native, source);
+	struct recording_source *native = container_of(source, struct recording_source, source);
 
 	if (native->inner->finish)
 		TRY(native->inner->finish(native->inner, sink));
@@ -107,7 +107,7 @@ static struct error *native_finish(struct source *source, struct sink *sink)
 
 static void native_close(struct source *source)
 {
-	struct native *native = container_of(source, struct native, source);
+	struct recording_source *native = container_of(source, struct recording_source, source);
 
 	if (native->converter) {
 		kill(native->converter, SIGKILL);
@@ -117,17 +117,17 @@ static void native_close(struct source *source)
 		native->inner->close(native->inner);
 	fclose(native->file);
 	cleanup_fd(&native->trace);
-	cleanup_fd(&native->complaints);
+	cleanup_fd(&native->stderr_fd);
 	source_info_free(&source->info);
 	free(native);
 }
 
-static struct error *open_stream(struct input *input, pid_t converter, int trace, int complaints,
+static struct error *open_stream(struct input *input, pid_t converter, int trace, int stderr_fd,
 				 struct source **out)
 {
-	struct native *native = NEW(struct native);
+	struct recording_source *native = NEW(struct recording_source);
 
-	*native = (struct native){
+	*native = (struct recording_source){
 		.source = { .pump = native_pump,
 			    .finish = native_finish,
 			    .close = native_close,
@@ -136,7 +136,7 @@ static struct error *open_stream(struct input *input, pid_t converter, int trace
 		.input = input,
 		.converter = converter,
 		.trace = trace,
-		.complaints = complaints,
+		.stderr_fd = stderr_fd,
 	};
 
 	struct error *error = recording_open(native->file, &native->inner);
@@ -213,14 +213,14 @@ struct error *native_convert(enum converter converter, int fd, struct source **o
 	if (pipe2(ends, O_CLOEXEC))
 		return error_errno(errno, "cannot make a pipe");
 
-	int complaints = memfd_create("complaints", MFD_CLOEXEC);
-	int status = complaints < 0 ? errno : spawn(path, (int[]){ fd, ends[1], complaints }, &pid);
+	int stderr_fd = memfd_create("complaints", MFD_CLOEXEC);
+	int status = stderr_fd < 0 ? errno : spawn(path, (int[]){ fd, ends[1], stderr_fd }, &pid);
 
 	close(ends[1]);
 	if (!status)
 		return open_stream(input_open(ends[0]), pid, fcntl(fd, F_DUPFD_CLOEXEC, 0),
-				   complaints, out);
+				   stderr_fd, out);
 	close(ends[0]);
-	cleanup_fd(&complaints);
+	cleanup_fd(&stderr_fd);
 	return error_errno(status, "cannot run %s", path);
 }

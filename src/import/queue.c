@@ -223,7 +223,7 @@ static bool place_early(struct queue *queue, struct cpu_queue *cpu, struct trace
 
 void queue_add(struct queue *queue, struct tracepoint *draft)
 {
-	struct cpu_queue *cpu = &queue->cpus.at[queue_index_of(draft->cpu)];
+	struct cpu_queue *cpu = &queue->cpus.at[queue_cpu_index(draft->cpu)];
 
 	if (tracepoint_is_timeless(draft->kind)) {
 		if (draft->time_ns < cpu->last_ns || draft->time_ns > queue->last_ns)
@@ -246,7 +246,7 @@ void queue_add(struct queue *queue, struct tracepoint *draft)
 
 void queue_add_loss(struct queue *queue, u16 number, u64 until_ns, u64 count)
 {
-	struct cpu_queue *cpu = cpu_at(queue, queue_index_of(number));
+	struct cpu_queue *cpu = cpu_at(queue, queue_cpu_index(number));
 
 	cpu->losing = true;
 	cpu->lost += count;

@@ -78,7 +78,7 @@ static inline bool queue_add_time(struct queue *queue, u64 time_ns)
 	return true;
 }
 
-static inline u32 queue_index_of(u32 cpu)
+static inline u32 queue_cpu_index(u32 cpu)
 {
 	return cpu < MAX_CPUS ? cpu + 1 : 0;
 }
@@ -86,7 +86,7 @@ static inline u32 queue_index_of(u32 cpu)
 /* Room for the next tracepoint of `cpu`. */
 static inline struct tracepoint *queue_draft(struct queue *queue, u32 cpu)
 {
-	u32 index = queue_index_of(cpu);
+	u32 index = queue_cpu_index(cpu);
 
 	if (index < queue->cpus.len && queue->cpus.at[index].draft)
 		return queue->cpus.at[index].draft;

@@ -1,78 +1,79 @@
 /*
- * A hole is a switch from another task than the last one to arrive. A filter keeps each switch
- * that has a matching thread on either side, so only other threads border on holes, and two of
- * those never switch to each other. Lost events leave holes beside any thread.
+ * A hole is a switch whose previous task is not the last one that was switched in. A filter keeps
+ * each switch that has a matching thread on either side, so only other threads border on holes, and
+ * two of those never switch to each other. Lost events leave holes beside any thread.
  */
 #include "import/scope.h"
 
-struct node {
-	struct alias alias;
+struct switch_node {
+	struct named_tid key;
 	u32 switches;
 	u32 holes;
 	u32 abandoned; /* times that it was left on a CPU, as far as the trace shows */
 	bool on_cpu;
-	bool departs;
+	bool switches_out;
 	bool idle;
 	bool complete;
 };
 
-struct edge {
-	struct node *from;
-	struct node *to;
+struct switch_edge {
+	struct switch_node *from;
+	struct switch_node *to;
 };
 
-struct graph {
-	VEC(struct edge) edges;
-	struct node *recent[256];
-	VEC(struct edge) holes; /* from the last to arrive, to the one that leaves */
-	size_t unseen_arrivals;
-	size_t idle_arrivals;
-	size_t idle_departures;
+struct switch_graph {
+	VEC(struct switch_edge) edges;
+	struct switch_node *recent[256];
+	VEC(struct switch_edge) holes; /* from the last to arrive, to the one that leaves */
+	size_t missing_switch_ins;
+	size_t idle_switch_ins;
+	size_t idle_switch_outs;
 };
 
-static struct alias alias_of(u32 tid, const char *comm)
+static struct named_tid named_tid_of(u32 tid, const char *comm)
 {
-	struct alias alias = { .tid = tid };
+	struct named_tid key = { .tid = tid };
 
 	if (tid != TID_IDLE)
-		memcpy(alias.comm, comm, COMM_SIZE);
-	return alias;
+		memcpy(key.comm, comm, COMM_SIZE);
+	return key;
 }
 
-static struct node *count_node(struct graph *graph, struct map *aliases, u32 tid, const char *comm)
+static struct switch_node *count_node(struct switch_graph *graph, struct map *named_tids, u32 tid,
+				      const char *comm)
 {
-	struct alias alias = alias_of(tid, comm);
-	struct node **recent = &graph->recent[tid % ARRAY_SIZE(graph->recent)];
+	struct named_tid key = named_tid_of(tid, comm);
+	struct switch_node **recent = &graph->recent[tid % ARRAY_SIZE(graph->recent)];
 
-	if (!*recent || memcmp(&(*recent)->alias, &alias, sizeof(alias)) != 0)
-		*recent = map_slot_key(aliases, &alias, sizeof(alias), sizeof(**recent));
+	if (!*recent || memcmp(&(*recent)->key, &key, sizeof(key)) != 0)
+		*recent = map_slot_key(named_tids, &key, sizeof(key), sizeof(**recent));
 
-	struct node *node = *recent;
+	struct switch_node *node = *recent;
 
-	node->alias = alias;
+	node->key = key;
 	node->idle = tid == TID_IDLE;
 	node->switches++;
 	return node;
 }
 
 /* Without CPU numbers, a hole shows as a thread that arrives or leaves twice in a row. */
-static void check_sides(struct graph *graph, struct edge edge, bool has_cpu)
+static void check_sides(struct switch_graph *graph, struct switch_edge edge, bool has_cpu)
 {
-	bool unseen_arrival = edge.from->departs && !edge.from->on_cpu && !edge.from->idle;
+	bool lacks_switch_in = edge.from->switches_out && !edge.from->on_cpu && !edge.from->idle;
 
-	graph->unseen_arrivals += unseen_arrival;
-	if (!has_cpu && unseen_arrival)
-		vec_push(&graph->holes, (struct edge){ edge.from, edge.from });
+	graph->missing_switch_ins += lacks_switch_in;
+	if (!has_cpu && lacks_switch_in)
+		vec_push(&graph->holes, (struct switch_edge){ edge.from, edge.from });
 	if (!has_cpu && edge.to->on_cpu && !edge.to->idle)
-		vec_push(&graph->holes, (struct edge){ edge.to, edge.to });
+		vec_push(&graph->holes, (struct switch_edge){ edge.to, edge.to });
 	edge.to->abandoned += !has_cpu;
-	edge.from->departs = edge.to->on_cpu = true;
+	edge.from->switches_out = edge.to->on_cpu = true;
 	edge.from->on_cpu = false;
 }
 
-static void build(struct graph *graph, struct map *aliases, const tracepoint_vec *sorted)
+static void build(struct switch_graph *graph, struct map *named_tids, const tracepoint_vec *sorted)
 {
-	AUTO_VEC VEC(struct node *) holders = {};
+	AUTO_VEC VEC(struct switch_node *) holders = {};
 
 	vec_each(tp, sorted) {
 		if (tp->kind == TP_LOST && tp->cpu != CPU_NONE)
@@ -80,20 +81,21 @@ static void build(struct graph *graph, struct map *aliases, const tracepoint_vec
 		if (tp->kind != TP_SWITCH)
 			continue;
 
-		struct edge edge = { count_node(graph, aliases, tp->tid, tp->comm),
-				     count_node(graph, aliases, tp->other_tid, tp->other_comm) };
+		struct switch_edge edge = { count_node(graph, named_tids, tp->tid, tp->comm),
+					    count_node(graph, named_tids, tp->other_tid,
+						       tp->other_comm) };
 
 		vec_push(&graph->edges, edge);
-		graph->idle_departures += edge.from->idle;
-		graph->idle_arrivals += edge.to->idle;
+		graph->idle_switch_outs += edge.from->idle;
+		graph->idle_switch_ins += edge.to->idle;
 		check_sides(graph, edge, tp->cpu != CPU_NONE);
 		if (tp->cpu == CPU_NONE)
 			continue;
 
-		struct node **holder = vec_slot(&holders, tp->cpu);
+		struct switch_node **holder = vec_slot(&holders, tp->cpu);
 
-		if (*holder && (*holder)->alias.tid != tp->tid) {
-			vec_push(&graph->holes, (struct edge){ *holder, edge.from });
+		if (*holder && (*holder)->key.tid != tp->tid) {
+			vec_push(&graph->holes, (struct switch_edge){ *holder, edge.from });
 			(*holder)->abandoned++;
 		}
 		*holder = edge.to;
@@ -105,30 +107,30 @@ static void build(struct graph *graph, struct map *aliases, const tracepoint_vec
 }
 
 /* Per-task events fire only in the traced threads, so all others arrive and never leave. */
-static bool looks_per_task(const struct graph *graph, const struct map *aliases)
+static bool looks_per_task(const struct switch_graph *graph, const struct map *named_tids)
 {
-	size_t holes = graph->holes.len, dead_ends = 0, unseen = graph->unseen_arrivals;
+	size_t holes = graph->holes.len, dead_ends = 0, unseen = graph->missing_switch_ins;
 
-	map_each(struct node, node, aliases)
-		dead_ends += node->departs ? 0 : node->abandoned;
-	return (holes >= 4 && graph->idle_arrivals >= 4 && holes * 2 >= graph->idle_arrivals) ||
+	map_each(struct switch_node, node, named_tids)
+		dead_ends += node->switches_out ? 0 : node->abandoned;
+	return (holes >= 4 && graph->idle_switch_ins >= 4 && holes * 2 >= graph->idle_switch_ins) ||
 	       (unseen * 20 >= graph->edges.len && unseen && dead_ends * 4 >= unseen * 3 &&
 		(unseen >= 3 || unseen * 3 >= graph->edges.len));
 }
 
 /* A matching thread can border on a hole too, when it takes or gives up the matching name. */
-static bool is_broken(const struct node *node)
+static bool is_broken(const struct switch_node *node)
 {
 	return node->idle || node->holes * 5 > node->switches;
 }
 
 /* Whether one thread, beside which there is no hole, takes part in every switch. */
-static bool is_hub(const struct graph *graph, const struct node *node)
+static bool is_hub(const struct switch_graph *graph, const struct switch_node *node)
 {
 	return !node->idle && !node->holes && node->switches == graph->edges.len;
 }
 
-static bool looks_filtered(const struct graph *graph, u64 unread_lines)
+static bool looks_filtered(const struct switch_graph *graph, u64 unread_lines)
 {
 	size_t impossible = 0, explained = 0, between_bystanders = 0, holes = graph->holes.len;
 
@@ -145,15 +147,15 @@ static bool looks_filtered(const struct graph *graph, u64 unread_lines)
 	       impossible * 4 <= holes && explained * 2 >= holes && between_bystanders * 2 >= holes;
 }
 
-/* One side of each switch matched: the one that is not broken, or else the busier one. */
-static void mark_complete(const struct graph *graph)
+/* One side of each switch matched the filter: the one without holes, or else the busier. */
+static void mark_complete(const struct switch_graph *graph)
 {
 	vec_each(edge, &graph->edges) {
 		if (is_broken(edge->from) != is_broken(edge->to))
 			(is_broken(edge->from) ? edge->to : edge->from)->complete = true;
 	}
 	vec_each(edge, &graph->edges) {
-		struct node *from = edge->from, *to = edge->to;
+		struct switch_node *from = edge->from, *to = edge->to;
 
 		if (from->complete || to->complete || is_broken(from))
 			continue;
@@ -162,29 +164,30 @@ static void mark_complete(const struct graph *graph)
 	}
 }
 
-void scope_find(struct survey *survey, const tracepoint_vec *sorted, const struct hints *hints)
+void scope_find(struct survey *survey, const tracepoint_vec *sorted,
+		const struct trace_hints *hints)
 {
-	struct graph graph = {};
+	struct switch_graph graph = {};
 
-	build(&graph, &survey->aliases, sorted);
+	build(&graph, &survey->named_tids, sorted);
 	/* Per-task events never fire in the idle task. */
-	if (!graph.idle_departures &&
-	    (hints->per_task || looks_per_task(&graph, &survey->aliases))) {
+	if (!graph.idle_switch_outs &&
+	    (hints->per_task || looks_per_task(&graph, &survey->named_tids))) {
 		survey->scope = SCOPE_PER_TASK;
 	} else if (hints->filtered || looks_filtered(&graph, hints->unread_lines)) {
 		survey->scope = SCOPE_FILTERED;
 		mark_complete(&graph);
 	}
 	if (survey->scope != SCOPE_FILTERED)
-		map_free(&survey->aliases);
+		map_free(&survey->named_tids);
 	vec_free(&graph.edges);
 	vec_free(&graph.holes);
 }
 
 enum coverage survey_coverage(const struct survey *survey, u32 tid, const char *comm)
 {
-	struct alias alias = alias_of(tid, comm);
-	const struct node *node = map_find_key(&survey->aliases, &alias, sizeof(alias));
+	struct named_tid key = named_tid_of(tid, comm);
+	const struct switch_node *node = map_find_key(&survey->named_tids, &key, sizeof(key));
 
 	if (!node)
 		return tid == TID_IDLE ? COVERAGE_PARTIAL : COVERAGE_UNSEEN;

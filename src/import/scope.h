@@ -3,5 +3,6 @@
 
 #include "import/survey.h"
 
-/* Sets the survey's `scope` and `aliases`. */
-void scope_find(struct survey *survey, const tracepoint_vec *sorted, const struct hints *hints);
+/* Sets the survey's `scope` and `named_tids`. */
+void scope_find(struct survey *survey, const tracepoint_vec *sorted,
+		const struct trace_hints *hints);

@@ -76,7 +76,7 @@ struct last_exit {
 };
 
 /* With shifted states, idle sleep prints as R, and preemption as S. */
-static void weigh_without_idle(struct state_evidence *evidence, const struct tracepoint *tp)
+static void add_indirect_evidence(struct state_evidence *evidence, const struct tracepoint *tp)
 {
 	struct last_exit *prev = map_slot(&evidence->threads, tp->tid, sizeof(*prev));
 	bool runnable_worker = sleeps_idle(tp) && (tp->value == 0 || tp->value == BIT_PREEMPTED);
@@ -135,11 +135,11 @@ static bool must_be_shifted(const struct state_evidence *evidence, u32 release)
 		as_1[true] * 10 < as_1[false] && as_2[true] > as_2[false]);
 }
 
-void states_weigh(struct state_evidence *evidence, const struct tracepoint *tp)
+void states_add_evidence(struct state_evidence *evidence, const struct tracepoint *tp)
 {
 	if (tp->kind >= TP_SWITCH && tp->kind <= TP_WAKEUP && tp->tid != TID_IDLE &&
 	    !evidence->idle_as_0 && !evidence->idle_as_1)
-		weigh_without_idle(evidence, tp);
+		add_indirect_evidence(evidence, tp);
 	if (tp->kind != TP_SWITCH)
 		return;
 	evidence->preempted |= tp->value == BIT_PREEMPTED;

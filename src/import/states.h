@@ -35,7 +35,7 @@ struct state_evidence {
 /* "4.19.8-generic" as RELEASE(4, 19, 8); 0 for NULL or nonsense. */
 u32 states_release(const char *text);
 /* Takes any tracepoint, in time order. */
-void states_weigh(struct state_evidence *evidence, const struct tracepoint *tp);
+void states_add_evidence(struct state_evidence *evidence, const struct tracepoint *tp);
 void states_free_evidence(struct state_evidence *evidence);
 /* Whether the values look shifted, which need not prove that they are. */
 bool states_may_be_shifted(const struct state_evidence *evidence, u32 release);

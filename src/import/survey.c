@@ -58,14 +58,14 @@ static void count(struct survey_counts *counts, struct survey *survey, const str
 	counts->idle_wakes += (tp->kind == TP_WAKING || tp->kind == TP_TIMER_ENTRY) &&
 			      tp->current == TID_IDLE && tp->context == CONTEXT_THREAD;
 	counts->stacks |= tp->kind == TP_BLOCKED_REASON && tp->stack;
-	states_weigh(&counts->evidence, tp);
+	states_add_evidence(&counts->evidence, tp);
 	if (BIT(tp->kind) & (BIT(TP_SWITCH) | PERF_SWITCHES))
 		count_switch(counts, tp);
 	else if ((BIT(tp->kind) & QUEUEING) && tp->to_cpu != CPU_NONE)
 		vec_slot(&counts->cpus, tp->to_cpu)->sent++;
 }
 
-/* With perf's switch records alone. */
+/* Chooses what to use if the trace has perf's switch records and no sched_switch. */
 static void plan_records(struct survey *survey, const struct survey_counts *counts, u32 release)
 {
 	survey->used = BIT(TP_LOST) | PERF_SWITCHES | PERF_TASKS | MARKERS;
@@ -85,7 +85,7 @@ static u32 choose_kinds(const struct survey *survey, const struct survey_counts 
 	u32 used = ~(BIT(TP_NONE) | PERF_SWITCHES | BIT(TP_PERF_EXIT) | (QUEUEING & ~recorded));
 
 	for (size_t i = 0; i < ARRAY_SIZE(pairs); i++) {
-		/* An entry alone would never end; but a rare kind may first fire later. */
+		/* An entry without its exit is useless. A pair that has not fired yet may still. */
 		if ((recorded & pairs[i]) && (recorded & pairs[i]) != pairs[i])
 			used &= ~pairs[i];
 	}
@@ -93,7 +93,7 @@ static u32 choose_kinds(const struct survey *survey, const struct survey_counts 
 		used &= ~BIT(TP_WAKEUP);
 	else
 		used &= ~BIT(TP_WAKING);
-	/* There, only the wakeups and moves that the traced tasks made themselves are recorded. */
+	/* A per-task trace has only the wakeups and moves that its own tasks performed. */
 	if (survey->scope == SCOPE_PER_TASK)
 		used = (used & ~(QUEUEING | IRQS | SOFTIRQS)) |
 		       (recorded & (BIT(TP_PERF_IN) | BIT(TP_PERF_EXIT)));
@@ -121,30 +121,31 @@ static void plan_tracepoints(struct survey *survey, const struct survey_counts *
 		survey->features |= FEATURE_IOWAIT;
 	if (counts->stacks)
 		survey->features |= FEATURE_STACKS;
-	/* A wakeup or two may just not have led to a switch yet. */
+	/* A CPU without switches is unrecorded once several threads have been queued there. */
 	for (size_t cpu = 0; (survey->features & FEATURE_ALL_TASKS) && cpu < counts->cpus.len;
 	     cpu++) {
 		if (!counts->cpus.at[cpu].switches && counts->cpus.at[cpu].sent > 2)
-			*vec_slot(&survey->absent, cpu) = true;
+			*vec_slot(&survey->unrecorded_cpus, cpu) = true;
 	}
 }
 
 /* Decides what the columns beside the tracepoints are worth. */
 static void judge_columns(struct survey *survey, const struct survey_counts *counts,
-			  const struct hints *hints)
+			  const struct trace_hints *hints)
 {
 	survey->foreign_ids = hints->foreign_ids ||
 			      (counts->hidden > 1 && counts->matches * 10 < counts->mismatches);
-	survey->ids_mislead = survey->foreign_ids || counts->mismatches;
+	survey->unreliable_tids = survey->foreign_ids || counts->mismatches;
 	survey->false_flags =
 		!counts->irq_context && (hints->false_flags || counts->idle_wakes > 1);
 	survey->exported = hints->exported;
 	survey->irq_flags &= !survey->false_flags;
 }
 
-void survey_take(struct survey *survey, const tracepoint_vec *sorted, const struct reader *reader)
+void survey_take(struct survey *survey, const tracepoint_vec *sorted,
+		 const struct trace_reader *reader)
 {
-	const struct hints *hints = &reader->hints;
+	const struct trace_hints *hints = &reader->hints;
 	u32 release = states_release(reader->info.kernel);
 	struct survey_counts counts = {};
 
@@ -181,16 +182,16 @@ void survey_take(struct survey *survey, const tracepoint_vec *sorted, const stru
 
 void survey_free(struct survey *survey)
 {
-	map_free(&survey->aliases);
-	vec_free(&survey->absent);
+	map_free(&survey->named_tids);
+	vec_free(&survey->unrecorded_cpus);
 }
 
-static void explain_absent(const struct survey *survey, struct trace *trace)
+static void explain_unrecorded_cpus(const struct survey *survey, struct trace *trace)
 {
 	AUTO_VEC strbuf list = {};
 
-	for (size_t cpu = 0; cpu < survey->absent.len && list.len < 200; cpu++) {
-		if (survey->absent.at[cpu])
+	for (size_t cpu = 0; cpu < survey->unrecorded_cpus.len && list.len < 200; cpu++) {
+		if (survey->unrecorded_cpus.at[cpu])
 			strbuf_printf(&list, "%s%zu", list.len ? ", " : "", cpu);
 	}
 	if (list.len)
@@ -209,7 +210,7 @@ static void explain_scope(const struct survey *survey, struct trace *trace)
 		trace_note(trace,
 			   "This per-task trace has switch-outs only, so much time is unknown. "
 			   "To record both sides, give perf record -a or --switch-events.");
-	explain_absent(survey, trace);
+	explain_unrecorded_cpus(survey, trace);
 }
 
 void survey_explain(const struct survey *survey, struct trace *trace)

@@ -11,7 +11,7 @@ enum scope {
 };
 
 /* A thread under one name: a filter may match it under some names only. */
-struct alias {
+struct named_tid {
 	u32 tid;
 	char comm[COMM_SIZE];
 };
@@ -23,19 +23,21 @@ struct survey {
 	u32 features;
 	enum scope scope;
 	enum encoding encoding;
-	bool foreign_ids; /* the ids beside a tracepoint are not those inside it */
-	bool ids_mislead; /* nor are they always tids: `perf script -F` can show pids or nothing */
+	bool foreign_ids;     /* the ids beside a tracepoint are not those inside it */
+	bool unreliable_tids; /* nor are they always tids: `perf script -F` can show pids or nothing
+			       */
 	bool exported;
 	bool irq_flags;
 	bool false_flags;      /* the flags are there, but a converter made them up */
 	bool marks_preemption; /* prev_state tells preemption inside the kernel from that outside */
 	bool may_be_shifted;
-	bool perf_exits;    /* perf's switch records come with its exit records */
-	struct map aliases; /* of a filtered trace */
-	byte_vec absent;    /* by CPU: threads were sent there, but it was not recorded */
+	bool perf_exits;	  /* perf's switch records come with its exit records */
+	struct map named_tids;	  /* of a filtered trace */
+	byte_vec unrecorded_cpus; /* by CPU: threads were sent there, but it was not recorded */
 };
 
-void survey_take(struct survey *survey, const tracepoint_vec *sorted, const struct reader *reader);
+void survey_take(struct survey *survey, const tracepoint_vec *sorted,
+		 const struct trace_reader *reader);
 void survey_free(struct survey *survey);
 /* Says what the trace cannot tell. */
 void survey_explain(const struct survey *survey, struct trace *trace);
@@ -48,7 +50,7 @@ static inline bool survey_uses(const struct survey *survey, enum tracepoint_kind
 
 static inline bool survey_lacks_cpu(const struct survey *survey, u32 cpu)
 {
-	return cpu < survey->absent.len && survey->absent.at[cpu];
+	return cpu < survey->unrecorded_cpus.len && survey->unrecorded_cpus.at[cpu];
 }
 
 /* Whether a wakeup outside any recorded interrupt is credited to the current thread. */

@@ -9,7 +9,7 @@
 #include "stream/source.h"
 
 /* What the file says about itself. The survey finds out the rest. */
-struct hints {
+struct trace_hints {
 	u32 recorded; /* a bit for each tracepoint_kind that was enabled, even if it never fired */
 	enum encoding encoding;
 	bool per_task;	  /* events fire only in the traced tasks */
@@ -25,20 +25,20 @@ struct hints {
 struct trace;
 
 /* Embed it in the implementation's own struct. */
-struct reader {
+struct trace_reader {
 	/*
 	 * Adds some tracepoints, and sets `done` after the last. An error ends the trace too: it
 	 * becomes a note if any switch was read before it.
 	 */
-	struct error *(*read)(struct reader *reader, struct trace *trace);
+	struct error *(*read)(struct trace_reader *reader, struct trace *trace);
 	/*
 	 * May be NULL. Otherwise the `stack` of a tracepoint is a token, which this exchanges for a
 	 * stack id when its turn comes. A TP_NONE can carry a token for other work in time order.
 	 */
-	u32 (*redeem)(struct reader *reader, struct trace *trace, u32 token);
+	u32 (*resolve_stack)(struct trace_reader *reader, struct trace *trace, u32 token);
 	/* Adds closing notes. May be NULL. */
-	void (*finish)(struct reader *reader, struct trace *trace);
-	void (*close)(struct reader *reader);
+	void (*finish)(struct trace_reader *reader, struct trace *trace);
+	void (*close)(struct trace_reader *reader);
 	size_t disorder; /* how many tracepoints may wait to be sorted */
 	bool by_cpu;	 /* it reads the CPUs in turns, so an early end takes more from some */
 	bool done;
@@ -46,11 +46,11 @@ struct reader {
 	u64 bytes_total;
 	u64 next_file_offset;	 /* where another file was appended to this one; 0 for none */
 	struct source_info info; /* as far as known; the trace takes it after the survey */
-	struct hints hints;
+	struct trace_hints hints;
 };
 
 /* Owns `reader` from here on, also if it fails. With `threaded`, another thread may call it. */
-MUST_USE struct error *trace_open(struct reader *reader, bool threaded, struct source **out);
+MUST_USE struct error *trace_open(struct trace_reader *reader, bool threaded, struct source **out);
 
 /* False if it is damaged, which is counted. */
 bool trace_add(struct trace *trace, const struct tracepoint *tp);
@@ -70,7 +70,7 @@ void trace_release(struct trace *trace, u64 time_ns);
 u32 trace_stack(struct trace *trace, const char *frames);
 /* The same for a single kernel function. An address instead of a name gives 0. */
 u32 trace_caller(struct trace *trace, const char *function, size_t size);
-RETURNS_NONNULL struct markers *trace_markers(struct trace *trace);
+RETURNS_NONNULL struct marker_table *trace_markers(struct trace *trace);
 void trace_name_irq(struct trace *trace, u32 irq, const char *name, size_t size);
 /* For a process that was there before the trace. */
 void trace_name_parent(struct trace *trace, u32 pid, u32 parent_pid);

@@ -29,7 +29,7 @@ static struct waker by_interrupt(enum waker_kind kind, u16 irq)
 	return (struct waker){ .tid = TID_NONE, .irq = irq, .kind = kind };
 }
 
-/* For a trace without flags. The idle task wakes nobody itself. */
+/* For a trace without flags. A wakeup in the idle task comes from an interrupt. */
 static enum context infer_context(const struct cpu_context *cpu, u32 current)
 {
 	if (cpu->irq != IRQ_NONE || cpu->timer)
@@ -55,12 +55,12 @@ struct waker wakers_find(const struct cpu_context *cpu, const struct survey *sur
 		return by_interrupt(WAKER_HARDIRQ, cpu->irq);
 	if (context == CONTEXT_HARDIRQ) {
 		wakee->woken_by_irqs = true;
-		/* sched_wakeup also fires in the interrupt by which another CPU hands one over. */
+		/* sched_wakeup also fires in the IPI that completes another CPU's wakeup. */
 		return tp->kind == TP_WAKEUP && tp->to_cpu == tp->cpu
 			       ? unknown
 			       : by_interrupt(WAKER_HARDIRQ, IRQ_NONE);
 	}
-	/* If unseen interrupts wake this thread, one may be hiding behind `current` now. */
+	/* Unrecorded interrupts have woken this thread, so one may have interrupted `current`. */
 	if (!tid_is_thread(current) || (!tp->context && !survey_names_wakers(survey)) ||
 	    current == tp->tid || (!tp->context && wakee->woken_by_irqs))
 		return unknown;

@@ -32,7 +32,7 @@ enum perf_feature {
 /* Positions among the attr's bit fields. */
 enum { FLAG_ENABLE_ON_EXEC = 12, FLAG_TASK = 13, FLAG_SAMPLE_ID_ALL = 18, FLAG_USE_CLOCKID = 25 };
 
-struct section {
+struct perf_section {
 	u64 offset;
 	u64 size;
 };
@@ -139,7 +139,7 @@ static u64 register_mask_of(const struct perf_attr *attr, struct cursor data)
 
 struct error *perf_file_add_attr(struct perf_file *file, struct cursor data, struct cursor ids)
 {
-	struct reader *reader = file->reader;
+	struct trace_reader *reader = file->reader;
 	struct perf_attr attr = { .type = cursor_u32(&data) };
 
 	cursor_u32(&data); /* its size */
@@ -189,7 +189,7 @@ const struct perf_attr *perf_file_fetch(struct perf_file *file, u64 id)
 void perf_file_link(struct perf_file *file)
 {
 	vec_each(attr, &file->attrs) {
-		const struct format *format = map_find(&file->formats, attr->config);
+		const struct event_format *format = map_find(&file->formats, attr->config);
 
 		if (attr->type != PERF_TYPE_TRACEPOINT || !format ||
 		    !(attr->sample_type & PERF_SAMPLE_RAW))
@@ -295,15 +295,15 @@ void perf_file_add_feature(struct perf_file *file, u64 feature, struct cursor da
 		read_clock(file, data);
 }
 
-static struct section take_section(struct cursor *cursor)
+static struct perf_section take_section(struct cursor *cursor)
 {
 	u64 offset = cursor_u64(cursor);
 
-	return (struct section){ offset, cursor_u64(cursor) };
+	return (struct perf_section){ offset, cursor_u64(cursor) };
 }
 
 /* The cursor, which has overrun if the file lacks the section, lasts until the next read. */
-static struct cursor load(struct perf_file *file, struct input *input, struct section section)
+static struct cursor load(struct perf_file *file, struct input *input, struct perf_section section)
 {
 	struct cursor cursor = cursor_over(NULL, 0, file->big_endian);
 
@@ -317,17 +317,17 @@ static struct cursor load(struct perf_file *file, struct input *input, struct se
 	return cursor;
 }
 
-static struct error *read_attrs(struct perf_file *file, struct input *input, struct section all,
-				u64 entry_size)
+static struct error *read_attrs(struct perf_file *file, struct input *input,
+				struct perf_section all, u64 entry_size)
 {
-	u64 attr_size = entry_size - sizeof(struct section), id_bytes = 0;
+	u64 attr_size = entry_size - sizeof(struct perf_section), id_bytes = 0;
 	u8 attr[MAX_ATTR_SIZE];
 
 	if (attr_size < MIN_ATTR_SIZE || attr_size > MAX_ATTR_SIZE)
 		return error_new("damaged header: an event description of %llu bytes", entry_size);
 	for (u64 at = 0; all.size - at >= entry_size; at += entry_size) {
 		struct cursor entry =
-			load(file, input, (struct section){ all.offset + at, entry_size });
+			load(file, input, (struct perf_section){ all.offset + at, entry_size });
 
 		cursor_copy(&entry, attr, attr_size);
 
@@ -344,7 +344,7 @@ static struct error *read_attrs(struct perf_file *file, struct input *input, str
 }
 
 static struct error *read_feature(struct perf_file *file, struct input *input, u32 feature,
-				  struct section section)
+				  struct perf_section section)
 {
 	if (feature == PERF_FEATURE_DIRECTORY)
 		return error_new("this is part of a recording by `perf record --threads`; pass the "
@@ -362,7 +362,7 @@ static struct error *read_feature(struct perf_file *file, struct input *input, u
 /* Some versions of perf leave a few bytes after the last section. */
 static void find_next_file(struct perf_file *file, struct input *input, u64 end)
 {
-	struct section rest = { end, min_u64(sub_or_zero(input->size, end), MAX_PADDING) };
+	struct perf_section rest = { end, min_u64(sub_or_zero(input->size, end), MAX_PADDING) };
 	struct cursor bytes = load(file, input, rest);
 
 	for (; cursor_left(&bytes) >= PIPE_HEADER_SIZE; cursor_u8(&bytes)) {
@@ -375,7 +375,7 @@ static void find_next_file(struct perf_file *file, struct input *input, u64 end)
 
 static struct error *read_features(struct perf_file *file, struct input *input, u64 *bits)
 {
-	struct section entry = { file->data_end, sizeof(entry) };
+	struct perf_section entry = { file->data_end, sizeof(entry) };
 	u64 end = file->data_end;
 
 	/* The map is of longs. On 32-bit big-endian machines that swaps each word's halves. */
@@ -392,7 +392,7 @@ static struct error *read_features(struct perf_file *file, struct input *input, 
 		if (cursor.overrun)
 			return NULL;
 
-		struct section section = take_section(&cursor);
+		struct perf_section section = take_section(&cursor);
 
 		TRY(read_feature(file, input, feature, section));
 		entry.offset += entry.size;
@@ -418,10 +418,10 @@ struct error *perf_file_open(struct perf_file *file, struct input **input)
 		return NULL;
 	}
 	TRY(input_make_seekable(input));
-	header = load(file, *input, (struct section){ 16, HEADER_SIZE - 16 });
+	header = load(file, *input, (struct perf_section){ 16, HEADER_SIZE - 16 });
 
 	u64 entry_size = cursor_u64(&header);
-	struct section attrs = take_section(&header), data = take_section(&header);
+	struct perf_section attrs = take_section(&header), data = take_section(&header);
 
 	take_section(&header);
 	for (size_t i = 0; i < ARRAY_SIZE(features); i++)

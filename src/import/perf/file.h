@@ -26,14 +26,14 @@ struct perf_attr {
 	bool is_profile;	  /* it samples running time, and that is wanted */
 	struct id_layout sample;  /* from the start of a sample */
 	struct id_layout trailer; /* from the start of what ends other records */
-	struct format format;
+	struct event_format format;
 	struct tracepoint blank; /* of its kind */
 };
 
 #define ID_CACHE_SIZE 1024
 
 struct perf_file {
-	struct reader *reader; /* whose `info` and `hints` are filled in */
+	struct trace_reader *reader; /* whose `info` and `hints` are filled in */
 	struct import_stacks stacks;
 	bool big_endian;
 	bool simpleperf;
@@ -44,7 +44,7 @@ struct perf_file {
 	u32 cpu_count; /* 0 if unknown */
 	VEC(struct perf_attr) attrs;
 	struct map ids;	      /* to an index in `attrs` */
-	struct map formats;   /* tracepoint id to struct format */
+	struct map formats;   /* tracepoint id to struct event_format */
 	struct map build_ids; /* path to struct build_id */
 	struct {
 		u64 id;

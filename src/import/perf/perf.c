@@ -26,11 +26,9 @@ enum {
 #define HEADER_SIZE sizeof(struct perf_event_header)
 #define RECORDS_PER_READ 4096
 #define UNPACKED_SIZE (256U << 10) /* more than any record */
-#define MAX_RATIO 500
-#define RATIO_FREE_BYTES (128U << 20)
 
-struct perf {
-	struct reader reader;
+struct perf_reader {
+	struct trace_reader reader;
 	struct input *input;
 	struct perf_file file;
 	struct records records;
@@ -45,7 +43,7 @@ struct perf {
 	u64 unpacked_total;
 };
 
-CORE_INLINE struct perf_event_header header_at(const struct perf *perf, const u8 *bytes)
+CORE_INLINE struct perf_event_header header_at(const struct perf_reader *perf, const u8 *bytes)
 {
 	bool big_endian = perf->file.big_endian;
 
@@ -54,15 +52,15 @@ CORE_INLINE struct perf_event_header header_at(const struct perf *perf, const u8
 					   load_u16(bytes + 6, big_endian) };
 }
 
-static inline struct cursor body_at(const struct perf *perf, const u8 *bytes, size_t size)
+static inline struct cursor body_at(const struct perf_reader *perf, const u8 *bytes, size_t size)
 {
 	return cursor_over(bytes + HEADER_SIZE, size - HEADER_SIZE, perf->file.big_endian);
 }
 
-CORE_INLINE void read_kernel_record(struct perf *perf, struct perf_event_header header,
+CORE_INLINE void read_kernel_record(struct perf_reader *perf, struct perf_event_header header,
 				    const u8 *bytes)
 {
-	/* By now pipe mode has described the machine too. */
+	/* In pipe mode, the machine's description precedes the first record. */
 	if (perf->file.has_callchains && !perf->records.chains)
 		perf->records.chains = chains_new(&perf->file, perf->recorded_unix_ns);
 	if (header.type == PERF_RECORD_SAMPLE && perf->file.attrs.len)
@@ -72,7 +70,7 @@ CORE_INLINE void read_kernel_record(struct perf *perf, struct perf_event_header 
 			     header.size - HEADER_SIZE);
 }
 
-static bool read_unpacked(struct perf *perf)
+static bool read_unpacked(struct perf_reader *perf)
 {
 	size_t at = 0;
 
@@ -91,7 +89,7 @@ static bool read_unpacked(struct perf *perf)
 	return true;
 }
 
-static struct error *read_compressed(struct perf *perf, struct cursor body, bool sized)
+static struct error *read_compressed(struct perf_reader *perf, struct cursor body, bool sized)
 {
 	u64 size = sized ? cursor_u64(&body) : NEVER, offset = perf->input->offset;
 	ZSTD_inBuffer in = { body.at, min_u64(size, cursor_left(&body)) };
@@ -109,15 +107,14 @@ static struct error *read_compressed(struct perf *perf, struct cursor body, bool
 		perf->unpacked_total += out.pos - perf->unpacked_size;
 		perf->unpacked_size = out.pos;
 		if (ZSTD_isError(status) || !read_unpacked(perf) ||
-		    (perf->unpacked_total > RATIO_FREE_BYTES &&
-		     perf->unpacked_total / MAX_RATIO > offset))
+		    input_expands_too_much(perf->unpacked_total, offset))
 			return error_new("the compressed record before byte %llu is damaged",
 					 offset);
 	} while (in.pos < in.size || out.pos == out.size);
 	return NULL;
 }
 
-static struct error *read_attr(struct perf *perf, struct cursor body)
+static struct error *read_attr(struct perf_reader *perf, struct cursor body)
 {
 	struct cursor ids = body;
 
@@ -127,7 +124,7 @@ static struct error *read_attr(struct perf *perf, struct cursor body)
 	return perf_file_add_attr(&perf->file, body, ids);
 }
 
-static struct error *read_tracing_data(struct perf *perf, u64 size)
+static struct error *read_tracing_data(struct perf_reader *perf, u64 size)
 {
 	u64 end = perf->input->offset + size;
 
@@ -137,7 +134,7 @@ static struct error *read_tracing_data(struct perf *perf, u64 size)
 }
 
 /* The record has been consumed, but its bytes last until the next read. */
-static struct error *read_own_record(struct perf *perf, struct perf_event_header header,
+static struct error *read_own_record(struct perf_reader *perf, struct perf_event_header header,
 				     struct cursor body)
 {
 	u64 number;
@@ -176,7 +173,7 @@ static struct error *read_own_record(struct perf *perf, struct perf_event_header
 	return NULL;
 }
 
-static struct error *at_end(struct perf *perf)
+static struct error *at_end(struct perf_reader *perf)
 {
 	struct input *input = perf->input;
 	u64 expected = perf->file.data_end;
@@ -191,7 +188,7 @@ static struct error *at_end(struct perf *perf)
 	return perf->file.data_offset ? error_new("perf did not finish writing the file") : NULL;
 }
 
-static struct error *at_bad_record(struct perf *perf)
+static struct error *at_bad_record(struct perf_reader *perf)
 {
 	if (!perf_file_has_magic(perf->input->at))
 		return error_new("the record at byte %llu is damaged", perf->input->offset);
@@ -200,7 +197,7 @@ static struct error *at_bad_record(struct perf *perf)
 	return NULL;
 }
 
-static struct error *read_records(struct perf *perf)
+static struct error *read_records(struct perf_reader *perf)
 {
 	struct input *input = perf->input;
 
@@ -230,7 +227,7 @@ static struct error *read_records(struct perf *perf)
 }
 
 /* Adds to `error`, which may be NULL, what is known about why no switch was found. */
-static struct error *explain_failure(const struct perf *perf, struct error *error)
+static struct error *explain_failure(const struct perf_reader *perf, struct error *error)
 {
 	bool tracepoints = false;
 
@@ -247,9 +244,9 @@ static struct error *explain_failure(const struct perf *perf, struct error *erro
 			 "last, so copy or record it again");
 }
 
-static struct error *perf_read(struct reader *reader, struct trace *trace)
+static struct error *perf_read(struct trace_reader *reader, struct trace *trace)
 {
-	struct perf *perf = container_of(reader, struct perf, reader);
+	struct perf_reader *perf = container_of(reader, struct perf_reader, reader);
 
 	perf->records.trace = trace;
 	if (!perf->opened)
@@ -268,23 +265,23 @@ static struct error *perf_read(struct reader *reader, struct trace *trace)
 	return trace_has_switches(trace) ? error : explain_failure(perf, error);
 }
 
-static u32 perf_redeem(struct reader *reader, struct trace *trace, u32 token)
+static u32 perf_resolve_stack(struct trace_reader *reader, struct trace *trace, u32 token)
 {
-	return chains_redeem(container_of(reader, struct perf, reader)->records.chains, trace,
-			     token);
+	return chains_redeem(container_of(reader, struct perf_reader, reader)->records.chains,
+			     trace, token);
 }
 
-static void perf_finish(struct reader *reader, struct trace *trace)
+static void perf_finish(struct trace_reader *reader, struct trace *trace)
 {
-	struct perf *perf = container_of(reader, struct perf, reader);
+	struct perf_reader *perf = container_of(reader, struct perf_reader, reader);
 
 	if (perf->records.chains)
 		chains_explain(perf->records.chains, trace);
 }
 
-static void perf_close(struct reader *reader)
+static void perf_close(struct trace_reader *reader)
 {
-	struct perf *perf = container_of(reader, struct perf, reader);
+	struct perf_reader *perf = container_of(reader, struct perf_reader, reader);
 
 	chains_free(perf->records.chains);
 	perf_file_free(&perf->file);
@@ -294,9 +291,9 @@ static void perf_close(struct reader *reader)
 	free(perf);
 }
 
-struct reader *perf_reader_new(struct input *input, struct import_stacks stacks)
+struct trace_reader *perf_reader_new(struct input *input, struct import_stacks stacks)
 {
-	struct perf *perf = NEW(struct perf);
+	struct perf_reader *perf = NEW(struct perf_reader);
 	struct stat status;
 
 	perf->input = input;
@@ -306,13 +303,13 @@ struct reader *perf_reader_new(struct input *input, struct import_stacks stacks)
 	perf->recorded_unix_ns = input->size && !fstat(input->fd, &status)
 					 ? status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec
 					 : clock_ns(CLOCK_REALTIME);
-	/* Rounds keep the wait far shorter, except with very many busy CPUs. */
-	perf->reader = (struct reader){ .read = perf_read,
-					.redeem = perf_redeem,
-					.finish = perf_finish,
-					.close = perf_close,
-					.disorder = 2000000,
-					.by_cpu = true,
-					.info.kind = xstrdup("perf.data") };
+	/* perf's rounds release most tracepoints long before this limit is reached. */
+	perf->reader = (struct trace_reader){ .read = perf_read,
+					      .resolve_stack = perf_resolve_stack,
+					      .finish = perf_finish,
+					      .close = perf_close,
+					      .disorder = 2000000,
+					      .by_cpu = true,
+					      .info.kind = xstrdup("perf.data") };
 	return &perf->reader;
 }

@@ -6,4 +6,4 @@
 #include "import/trace.h"
 
 /* Takes over `input`, which starts with perf's magic in either byte order. */
-struct reader *perf_reader_new(struct input *input, struct import_stacks stacks);
+struct trace_reader *perf_reader_new(struct input *input, struct import_stacks stacks);

@@ -8,7 +8,7 @@
 #define FORMAT_LOST (1U << 4)
 
 /* What every record can say about where it came from. */
-struct origin {
+struct sample_id {
 	u64 time_ns;
 	u32 pid;
 	u32 tid;
@@ -16,10 +16,10 @@ struct origin {
 };
 
 /* `record` holds at least the layout's size. */
-CORE_INLINE struct origin origin_of(const struct perf_file *file, const u8 *record,
-				    const struct id_layout *layout)
+CORE_INLINE struct sample_id origin_of(const struct perf_file *file, const u8 *record,
+				       const struct id_layout *layout)
 {
-	struct origin origin = { .tid = TID_NONE, .cpu = CPU_NONE };
+	struct sample_id origin = { .tid = TID_NONE, .cpu = CPU_NONE };
 
 	if (layout->tid >= 0) {
 		origin.pid = load_u32(record + layout->tid, file->big_endian);
@@ -68,7 +68,7 @@ CORE_INLINE struct cursor take_chain(struct cursor *body)
 }
 
 /* `tp` is the trace's draft. */
-CORE_INLINE void add(struct records *records, struct tracepoint *tp, const struct origin *origin)
+CORE_INLINE void add(struct records *records, struct tracepoint *tp, const struct sample_id *origin)
 {
 	tp->time_ns = origin->time_ns;
 	tp->cpu = origin->cpu;
@@ -90,7 +90,7 @@ __attribute__((noinline)) static void read_tracepoint(struct records *records,
 {
 	struct cursor body = { sample + attr->sample.size, sample + sample_size,
 			       records->file->big_endian };
-	struct origin origin = origin_of(records->file, sample, &attr->sample);
+	struct sample_id origin = origin_of(records->file, sample, &attr->sample);
 	struct tracepoint *tp = trace_draft(records->trace, origin.cpu);
 	struct cursor chain = {};
 
@@ -125,7 +125,7 @@ read_profile(struct records *records, const struct perf_attr *attr, const u8 *sa
 {
 	bool big_endian = records->file->big_endian;
 	struct cursor body = { sample + attr->sample.size, sample + size, big_endian };
-	struct origin origin = origin_of(records->file, sample, &attr->sample);
+	struct sample_id origin = origin_of(records->file, sample, &attr->sample);
 	u64 ip = load_u64(sample + attr->sample.tid - sizeof(u64), big_endian);
 	u64 alone[] = { ip >> 63 ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER, ip };
 	struct cursor chain = cursor_over(alone, sizeof(alone), BYTE_ORDER == BIG_ENDIAN);
@@ -155,7 +155,7 @@ read_profile(struct records *records, const struct perf_attr *attr, const u8 *sa
 static inline void read_other_sample(struct records *records, const struct perf_attr *attr,
 				     const u8 *sample)
 {
-	struct origin origin = origin_of(records->file, sample, &attr->sample);
+	struct sample_id origin = origin_of(records->file, sample, &attr->sample);
 
 	/* A hardware event can be reported late, or for a guest. */
 	trace_add_other(records->trace, origin.time_ns, origin.cpu,
@@ -178,7 +178,7 @@ void records_read_sample(struct records *records, const u8 *sample, size_t size)
 }
 
 /* Cuts the trailer off `body`. */
-static bool read_trailer(struct records *records, struct cursor *body, struct origin *origin)
+static bool read_trailer(struct records *records, struct cursor *body, struct sample_id *origin)
 {
 	const struct id_layout *first = &records->file->attrs.at->trailer;
 	ptrdiff_t size = cursor_left(body);
@@ -193,7 +193,7 @@ static bool read_trailer(struct records *records, struct cursor *body, struct or
 }
 
 static void read_switch(struct tracepoint *tp, u16 misc, struct cursor *body,
-			const struct origin *origin)
+			const struct sample_id *origin)
 {
 	tp->kind = misc & PERF_RECORD_MISC_SWITCH_OUT ? TP_PERF_OUT : TP_PERF_IN;
 	tp->value = !!(misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
@@ -216,7 +216,7 @@ static void read_comm(struct records *records, struct tracepoint *tp, u16 misc, 
 }
 
 static void read_task(struct records *records, struct tracepoint *tp, bool fork,
-		      struct cursor *body, const struct origin *origin)
+		      struct cursor *body, const struct sample_id *origin)
 {
 	tp->pid = cursor_u32(body);
 
@@ -234,7 +234,7 @@ static void read_task(struct records *records, struct tracepoint *tp, bool fork,
 		tp->stack = chains_keep_fork(records->chains, parent_pid, tp->pid);
 }
 
-static void read_lost(struct records *records, struct cursor *body, const struct origin *origin)
+static void read_lost(struct records *records, struct cursor *body, const struct sample_id *origin)
 {
 	cursor_u64(body); /* the id */
 
@@ -247,7 +247,7 @@ static void read_lost(struct records *records, struct cursor *body, const struct
 static void read_side_band(struct records *records, u32 type, u16 misc, struct cursor body)
 {
 	struct tracepoint tp = tracepoint_blank(TP_NONE);
-	struct origin origin;
+	struct sample_id origin;
 
 	if (!read_trailer(records, &body, &origin)) {
 		trace_add_damaged(records->trace);

@@ -16,7 +16,7 @@
 	"(\\[([0-9]{0,4}|[A-Z_]+)\\])?);"                                              \
 	"\toffset:[0-9]{1,5};\tsize:[0-9]{1,5};(\tsigned:[01];)?$"
 
-struct walk {
+struct tracing_walk {
 	regex_t field;
 	struct input *input;
 	u64 left;
@@ -25,7 +25,7 @@ struct walk {
 };
 
 /* The bytes last until the next call. */
-static struct cursor take(struct walk *walk, u64 size)
+static struct cursor take(struct tracing_walk *walk, u64 size)
 {
 	const u8 *bytes;
 
@@ -39,7 +39,7 @@ static struct cursor take(struct walk *walk, u64 size)
 	return cursor_over(bytes, size, walk->big_endian);
 }
 
-static u64 take_number(struct walk *walk, size_t size)
+static u64 take_number(struct tracing_walk *walk, size_t size)
 {
 	struct cursor cursor = take(walk, size);
 
@@ -48,12 +48,12 @@ static u64 take_number(struct walk *walk, size_t size)
 			   : cursor_u64(&cursor);
 }
 
-static struct cursor take_text(struct walk *walk)
+static struct cursor take_text(struct tracing_walk *walk)
 {
 	return take(walk, take_number(walk, 8));
 }
 
-static struct label take_name(struct walk *walk)
+static struct label take_name(struct tracing_walk *walk)
 {
 	struct label name = {};
 
@@ -78,7 +78,7 @@ static bool is_short_ascii(const char *line)
  * The format with only its plain fields, and without the C expression that prints it. False if it
  * lacks common fields or its own.
  */
-static bool reduce(const struct walk *walk, char *text, strbuf *reduced)
+static bool reduce(const struct tracing_walk *walk, char *text, strbuf *reduced)
 {
 	size_t counts[2] = {}, group = 0;
 
@@ -95,7 +95,7 @@ static bool reduce(const struct walk *walk, char *text, strbuf *reduced)
 	return counts[0] && counts[1];
 }
 
-static void add_format(struct perf_file *file, struct tep_handle *tep, struct walk *walk,
+static void add_format(struct perf_file *file, struct tep_handle *tep, struct tracing_walk *walk,
 		       const char *system)
 {
 	struct cursor data = take_text(walk);
@@ -116,11 +116,11 @@ static void add_format(struct perf_file *file, struct tep_handle *tep, struct wa
 	strbuf_printf(&reduced, "name: %s\nID: %u\nformat:\n", name, id);
 	if (reduce(walk, text, &reduced) &&
 	    !tep_parse_format(tep, &event, strbuf_string(&reduced), reduced.len, system) && event)
-		*(struct format *)map_slot(&file->formats, id, sizeof(struct format)) =
+		*(struct event_format *)map_slot(&file->formats, id, sizeof(struct event_format)) =
 			format_of(event, file->big_endian);
 }
 
-static void walk_formats(struct perf_file *file, struct walk *walk, struct tep_handle *tep)
+static void walk_formats(struct perf_file *file, struct tracing_walk *walk, struct tep_handle *tep)
 {
 	take(walk, strlen("\027\010Dtracing"));
 	take_name(walk); /* the version */
@@ -143,7 +143,7 @@ static void walk_formats(struct perf_file *file, struct walk *walk, struct tep_h
 
 struct error *perf_file_add_tracing(struct perf_file *file, struct input *input, u64 size)
 {
-	struct walk walk = { .input = input, .left = size };
+	struct tracing_walk walk = { .input = input, .left = size };
 
 	if (file->has_formats)
 		return NULL;

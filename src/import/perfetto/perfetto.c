@@ -10,8 +10,6 @@
 #define PACKET_TAG 0x0a /* field 1, with a length */
 #define MAX_HEAD 11	/* that tag and the length */
 #define MAX_PACKET (32U << 20)
-#define MAX_RATIO 500
-#define RATIO_FREE_BYTES (128U << 20)
 
 enum {
 	PACKET_BUNDLE = 1,
@@ -30,7 +28,7 @@ enum { SYSTEM_UNAME = 1, UNAME_RELEASE = 3, UNAME_MACHINE = 4 };
 enum { CLOCK_ID = 1, CLOCK_TIME = 2, ID_REALTIME = 1, ID_BOOTTIME = 6 };
 
 struct perfetto_reader {
-	struct reader reader;
+	struct trace_reader reader;
 	struct input *input;
 	struct trace *trace;
 	struct bundles bundles;
@@ -164,9 +162,8 @@ static struct error *read_compressed(struct perfetto_reader *perfetto,
 			"the compressed packet before byte %llu is damaged, or holds over 32 MB",
 			offset);
 	perfetto->unpacked_total += size;
-	if (perfetto->unpacked_total > RATIO_FREE_BYTES &&
-	    perfetto->unpacked_total / MAX_RATIO > offset)
-		return error_new("the packets expand more than %d times", MAX_RATIO);
+	if (input_expands_too_much(perfetto->unpacked_total, offset))
+		return error_new("the packets expand more than %d times", INPUT_MAX_RATIO);
 
 	struct cursor packets = cursor_over(perfetto->unpacked, size, false);
 
@@ -210,7 +207,7 @@ static struct error *read_next(struct perfetto_reader *perfetto)
 	return compressed.number ? read_compressed(perfetto, &compressed) : NULL;
 }
 
-static struct error *perfetto_read(struct reader *reader, struct trace *trace)
+static struct error *perfetto_read(struct trace_reader *reader, struct trace *trace)
 {
 	struct perfetto_reader *perfetto = container_of(reader, struct perfetto_reader, reader);
 
@@ -230,7 +227,7 @@ static struct error *perfetto_read(struct reader *reader, struct trace *trace)
 	return error;
 }
 
-static void perfetto_read_end(struct reader *reader, struct trace *trace)
+static void perfetto_read_end(struct trace_reader *reader, struct trace *trace)
 {
 	struct perfetto_reader *perfetto = container_of(reader, struct perfetto_reader, reader);
 
@@ -239,7 +236,7 @@ static void perfetto_read_end(struct reader *reader, struct trace *trace)
 			   text_count(perfetto->skipped, "packet").s);
 }
 
-static void perfetto_close(struct reader *reader)
+static void perfetto_close(struct trace_reader *reader)
 {
 	struct perfetto_reader *perfetto = container_of(reader, struct perfetto_reader, reader);
 
@@ -249,17 +246,17 @@ static void perfetto_close(struct reader *reader)
 	free(perfetto);
 }
 
-struct reader *perfetto_reader_new(struct input *input)
+struct trace_reader *perfetto_reader_new(struct input *input)
 {
 	struct perfetto_reader *perfetto = NEW(struct perfetto_reader);
 
 	perfetto->input = input;
 	/* The recorder empties each CPU's buffer in turn, a few times a second. */
-	perfetto->reader = (struct reader){ .read = perfetto_read,
-					    .finish = perfetto_read_end,
-					    .close = perfetto_close,
-					    .disorder = 500000,
-					    .by_cpu = true,
-					    .info.kind = xstrdup("perfetto") };
+	perfetto->reader = (struct trace_reader){ .read = perfetto_read,
+						  .finish = perfetto_read_end,
+						  .close = perfetto_close,
+						  .disorder = 500000,
+						  .by_cpu = true,
+						  .info.kind = xstrdup("perfetto") };
 	return &perfetto->reader;
 }

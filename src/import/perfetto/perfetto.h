@@ -7,4 +7,4 @@
 /* Whether the input starts as one. The format has no magic number. */
 bool perfetto_recognise(struct input *input);
 /* Takes over `input`. */
-struct reader *perfetto_reader_new(struct input *input);
+struct trace_reader *perfetto_reader_new(struct input *input);

@@ -66,20 +66,20 @@ static const struct {
 };
 
 /* How strictly a pattern is matched. */
-struct attempt {
+struct match_rules {
 	size_t longest_name;
 	bool whole_line; /* `$` matches only at the end */
 };
 
-struct match {
+struct pattern_match {
 	struct tracepoint *tp;
 	const char *end;
 	const char *rest; /* what follows the match */
-	struct attempt attempt;
+	struct match_rules attempt;
 	u32 budget; /* of tries, so that no line takes long */
 };
 
-static bool match(struct match *m, const char *pattern, const char *at);
+static bool match(struct pattern_match *m, const char *pattern, const char *at);
 
 static enum role role_of(char code)
 {
@@ -141,7 +141,8 @@ static const char *read_field(struct tracepoint *tp, char code, const char *at)
 }
 
 /* Finds the shortest text after which `rest` matches. Returns its length, or -1. */
-static ptrdiff_t match_text(struct match *m, const char *rest, const char *at, size_t longest)
+static ptrdiff_t match_text(struct pattern_match *m, const char *rest, const char *at,
+			    size_t longest)
 {
 	const char *last = at + min_u64(longest, m->end - at);
 
@@ -159,7 +160,7 @@ static ptrdiff_t match_text(struct match *m, const char *rest, const char *at, s
 	return -1;
 }
 
-static bool match_name(struct match *m, enum role role, const char *rest, const char *at)
+static bool match_name(struct pattern_match *m, enum role role, const char *rest, const char *at)
 {
 	ptrdiff_t length = match_text(m, rest, at, m->attempt.longest_name);
 
@@ -182,7 +183,7 @@ static bool ends_a_task(const char *at)
 	return false;
 }
 
-static bool match(struct match *m, const char *pattern, const char *at)
+static bool match(struct pattern_match *m, const char *pattern, const char *at)
 {
 	for (;; pattern++) {
 		/* Every character of the pattern language sorts before the plus sign. */
@@ -211,9 +212,9 @@ static bool match(struct match *m, const char *pattern, const char *at)
 }
 
 static const char *try_pattern(const char *pattern, const char *at, const char *end,
-			       struct attempt attempt, struct tracepoint *tp)
+			       struct match_rules attempt, struct tracepoint *tp)
 {
-	struct match m = { .tp = tp, .end = end, .attempt = attempt, .budget = 256 };
+	struct pattern_match m = { .tp = tp, .end = end, .attempt = attempt, .budget = 256 };
 
 	if (match(&m, pattern, at))
 		return m.rest;
@@ -223,10 +224,10 @@ static const char *try_pattern(const char *pattern, const char *at, const char *
 
 const char *payload_read(const struct line *line, struct tracepoint *tp)
 {
-	static const struct attempt attempts[] = { { COMM_SIZE - 1, true },
-						   { COMM_SIZE - 1, false },
-						   { LONG_NAME, true },
-						   { LONG_NAME, false } };
+	static const struct match_rules attempts[] = { { COMM_SIZE - 1, true },
+						       { COMM_SIZE - 1, false },
+						       { LONG_NAME, true },
+						       { LONG_NAME, false } };
 	const char *rest = NULL;
 
 	for (size_t i = 0; !rest && i < ARRAY_SIZE(attempts); i++) {
@@ -250,7 +251,7 @@ bool payload_read_record(const struct line *line, struct tracepoint *tp)
 	for (size_t i = 0; i < ARRAY_SIZE(records); i++) {
 		tp->value = records[i].value;
 		if (try_pattern(records[i].pattern, at, line->end,
-				(struct attempt){ LONG_NAME, true }, tp)) {
+				(struct match_rules){ LONG_NAME, true }, tp)) {
 			tp->kind = records[i].kind;
 			return true;
 		}

@@ -9,8 +9,8 @@
 #define LINES_PER_READ 2048
 #define MAX_TIMES 8 /* that are tried in one line: a name has room for a few that are false */
 
-struct text {
-	struct reader reader;
+struct text_reader {
+	struct trace_reader reader;
 	struct input *input;
 	struct trace *trace;
 	u64 line_number;
@@ -33,7 +33,7 @@ struct text {
 	u64 small_steps_back;
 };
 
-static void release_held(struct text *text)
+static void release_held(struct text_reader *text)
 {
 	if (text->held.kind == TP_NONE)
 		return;
@@ -44,7 +44,7 @@ static void release_held(struct text *text)
 	text->frames.len = 0;
 }
 
-static void count_unreadable(struct text *text, const char *at)
+static void count_unreadable(struct text_reader *text, const char *at)
 {
 	if (text->unfinished) {
 		text->cut = true;
@@ -54,7 +54,7 @@ static void count_unreadable(struct text *text, const char *at)
 	text->reader.hints.unread_lines++;
 }
 
-static void name_the_format(struct text *text, const struct line *line)
+static void name_the_format(struct text_reader *text, const struct line *line)
 {
 	text->reader.info.kind = xstrdup(line->perf	   ? "perf script"
 					 : text->html	   ? "systrace"
@@ -64,7 +64,7 @@ static void name_the_format(struct text *text, const struct line *line)
 }
 
 /* Reads the fields whose text is too long for a tracepoint. */
-static void read_long_name(struct text *text, const struct line *line, struct tracepoint *tp)
+static void read_long_name(struct text_reader *text, const struct line *line, struct tracepoint *tp)
 {
 	const char *name;
 
@@ -77,7 +77,7 @@ static void read_long_name(struct text *text, const struct line *line, struct tr
 	}
 }
 
-static void add_event(struct text *text, const struct line *line, struct tracepoint *tp)
+static void add_event(struct text_reader *text, const struct line *line, struct tracepoint *tp)
 {
 	bool own_record = tp->kind == TP_PERF_IN || tp->kind == TP_PERF_OUT;
 
@@ -120,7 +120,8 @@ static bool is_scheduler_event(enum tracepoint_kind kind)
 	return kind >= TP_SWITCH && kind <= TP_FORK;
 }
 
-static void read_known_event(struct text *text, const struct line *line, enum tracepoint_kind kind)
+static void read_known_event(struct text_reader *text, const struct line *line,
+			     enum tracepoint_kind kind)
 {
 	struct tracepoint tp = tracepoint_blank(kind);
 	const char *rest = kind != TP_NONE		    ? payload_read(line, &tp)
@@ -136,11 +137,11 @@ static void read_known_event(struct text *text, const struct line *line, enum tr
 		count_unreadable(text, line->task);
 }
 
-static void read_other_event(struct text *text, const struct line *line)
+static void read_other_event(struct text_reader *text, const struct line *line)
 {
 	bool stack = starts_with(line->event, "<stack") || starts_with(line->event, "kernel_stack");
 	const char *marker = line_find_marker(line);
-	struct markers *markers = trace_markers(text->trace);
+	struct marker_table *markers = trace_markers(text->trace);
 	struct tracepoint tp = tracepoint_blank(TP_PROBE);
 
 	if (!stack || line->cpu != text->held.cpu)
@@ -163,7 +164,7 @@ static bool is_known(const struct line *line, enum tracepoint_kind kind)
 	return kind != TP_NONE || starts_with(line->event, "PERF_RECORD_");
 }
 
-static void read_event(struct text *text, const struct line *line, enum tracepoint_kind kind)
+static void read_event(struct text_reader *text, const struct line *line, enum tracepoint_kind kind)
 {
 	if (is_known(line, kind))
 		read_known_event(text, line, kind);
@@ -172,7 +173,7 @@ static void read_event(struct text *text, const struct line *line, enum tracepoi
 }
 
 /* False if the line holds no event. */
-static bool read_any_event(struct text *text, const char *at, char *end)
+static bool read_any_event(struct text_reader *text, const char *at, char *end)
 {
 	const char *from = at;
 	struct line line;
@@ -204,7 +205,7 @@ static bool read_any_event(struct text *text, const char *at, char *end)
 }
 
 /* "CPU:1 [LOST 5 EVENTS]", "CPU:1 [5 EVENTS DROPPED]", and both without a number. */
-static void read_loss(struct text *text, const char *at)
+static void read_loss(struct text_reader *text, const char *at)
 {
 	char *rest;
 	u64 cpu = strtoull(at, &rest, 10);
@@ -214,7 +215,7 @@ static void read_loss(struct text *text, const char *at)
 			       strtoull(rest + strcspn(rest, "0123456789"), NULL, 10));
 }
 
-static void read_comment(struct text *text, const char *at)
+static void read_comment(struct text_reader *text, const char *at)
 {
 	const char *found;
 	char *rest;
@@ -236,7 +237,7 @@ static void read_comment(struct text *text, const char *at)
 	}
 }
 
-static void read_other_line(struct text *text, const char *at)
+static void read_other_line(struct text_reader *text, const char *at)
 {
 	const char *loss = strstr(at, "CPU:");
 
@@ -260,7 +261,7 @@ static void read_other_line(struct text *text, const char *at)
 	unread_find_cause(&text->unread, at);
 }
 
-static void read_line(struct text *text, char *at, char *end)
+static void read_line(struct text_reader *text, char *at, char *end)
 {
 	end = line_clean(&at, end);
 	/* Early systrace keeps the trace in a JavaScript string. */
@@ -273,7 +274,7 @@ static void read_line(struct text *text, char *at, char *end)
 		read_other_line(text, at);
 }
 
-static void skip_long_line(struct text *text)
+static void skip_long_line(struct text_reader *text)
 {
 	char *at = (char *)text->input->at;
 
@@ -295,7 +296,7 @@ static u8 *find_line_end(struct input *input)
 							   : NULL;
 }
 
-static bool next_line(struct text *text)
+static bool next_line(struct text_reader *text)
 {
 	struct input *input = text->input;
 	u8 *end;
@@ -315,7 +316,7 @@ static bool next_line(struct text *text)
 	return true;
 }
 
-static struct error *explain_failure(struct text *text)
+static struct error *explain_failure(struct text_reader *text)
 {
 	TRY(unread_error(&text->unread));
 	if (!text->reader.done)
@@ -327,9 +328,9 @@ static struct error *explain_failure(struct text *text)
 		"`trace-cmd report` or `perf script`");
 }
 
-static struct error *text_read(struct reader *reader, struct trace *trace)
+static struct error *text_read(struct trace_reader *reader, struct trace *trace)
 {
-	struct text *text = container_of(reader, struct text, reader);
+	struct text_reader *text = container_of(reader, struct text_reader, reader);
 
 	text->trace = trace;
 	for (int i = 0; i < LINES_PER_READ && !reader->done; i++)
@@ -348,9 +349,9 @@ static struct error *text_read(struct reader *reader, struct trace *trace)
 	return NULL;
 }
 
-static void text_finish(struct reader *reader, struct trace *trace)
+static void text_finish(struct trace_reader *reader, struct trace *trace)
 {
-	struct text *text = container_of(reader, struct text, reader);
+	struct text_reader *text = container_of(reader, struct text_reader, reader);
 
 	unread_note(&text->unread, trace);
 	if (text->cut)
@@ -358,9 +359,9 @@ static void text_finish(struct reader *reader, struct trace *trace)
 			   text->line_number);
 }
 
-static void text_close(struct reader *reader)
+static void text_close(struct trace_reader *reader)
 {
-	struct text *text = container_of(reader, struct text, reader);
+	struct text_reader *text = container_of(reader, struct text_reader, reader);
 
 	input_close(text->input);
 	vec_free(&text->frames);
@@ -368,12 +369,12 @@ static void text_close(struct reader *reader)
 	free(text);
 }
 
-struct reader *text_reader_new(struct input *input)
+struct trace_reader *text_reader_new(struct input *input)
 {
-	struct text *text = NEW(struct text);
+	struct text_reader *text = NEW(struct text_reader);
 
 	text->input = input;
-	text->reader = (struct reader){
+	text->reader = (struct trace_reader){
 		.read = text_read, .finish = text_finish, .close = text_close, .disorder = 32768
 	};
 	return &text->reader;

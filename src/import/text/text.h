@@ -5,4 +5,4 @@
 #include "import/trace.h"
 
 /* Takes over `input`. */
-struct reader *text_reader_new(struct input *input);
+struct trace_reader *text_reader_new(struct input *input);
