@@ -150,7 +150,6 @@ CORE_INLINE void throttle_move(struct throttle_mark *mark, struct task_struct *t
 
 	mark->carried_ns = throttle_so_far(mark, task, now_ns, 0);
 	mark->time_ns = now_ns;
-	mark->open_since_ns = 0;
 	if (mark->queue == NOT_IN_QUOTA)
 		return;
 	mark->queue = (u64)queue;
