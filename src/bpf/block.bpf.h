@@ -81,7 +81,7 @@ CORE_INLINE u8 reason_of_object(u64 object)
 	}
 }
 
-CORE_INLINE u64 epoll_object(struct task_struct *task, struct block *block, u32 fd)
+CORE_INLINE u64 epoll_object(struct task_struct *task, struct last_block *block, u32 fd)
 {
 	struct file *file = (void *)file_of_descriptor(task, fd);
 
@@ -143,7 +143,7 @@ CORE_INLINE u64 ipc_object(struct task_struct *task, u8 class, u32 id)
 }
 
 /* Any but a futex. Only the current thread's memory can be read. */
-CORE_INLINE u64 call_object(struct task_struct *task, struct block *block, bool is_current)
+CORE_INLINE u64 call_object(struct task_struct *task, struct last_block *block, bool is_current)
 {
 	struct pt_regs *regs = task_registers(task);
 	u64 first = CALL_ARGUMENT_1(regs), sole = NEVER;
@@ -174,7 +174,7 @@ CORE_INLINE void block_describe(struct task_struct *task, struct slot *slot, u8 
 				bool is_current)
 {
 	struct call_meaning meaning = block_meaning(task, slot, state);
-	struct block *block = &slot->block;
+	struct last_block *block = &slot->block;
 
 	block->class = meaning.class;
 	block->reason = meaning.reason;
@@ -215,7 +215,7 @@ CORE_INLINE void send_object(struct slot *slot, u64 now_ns)
 }
 
 /* Whether the same arguments are sure to mean the same again, shortly after. */
-CORE_INLINE bool block_can_repeat(const struct block *block, u8 state)
+CORE_INLINE bool block_can_repeat(const struct last_block *block, u8 state)
 {
 	return state == STATE_SLEEP && block->reason != REASON_FROZEN &&
 	       block->reason != REASON_PAGE_FAULT && block->class != CALL_POLL &&
@@ -235,7 +235,7 @@ __attribute__((noinline)) int block_begin(u32 state, u64 now_ns)
 	if (!slot)
 		return 0;
 
-	struct block *block = &slot->block;
+	struct last_block *block = &slot->block;
 	u64 previous = block->reason == REASON_FUTEX ? block->object : 0;
 
 	block_describe(task, slot, state, true);
@@ -256,7 +256,7 @@ CORE_INLINE u8 block_at_switch(struct task_struct *task, struct slot *slot, u8 s
 			       u64 now_ns)
 {
 	struct pt_regs *regs = task_registers(task);
-	struct block *block = &slot->block;
+	struct last_block *block = &slot->block;
 	s64 call = CALL_NUMBER(regs);
 	u64 argument = CALL_ARGUMENT_1(regs);
 	bool futex = block->reason == REASON_FUTEX;
@@ -275,7 +275,7 @@ CORE_INLINE u8 block_at_switch(struct task_struct *task, struct slot *slot, u8 s
 /* Tracing of the thread begins, perhaps not for the first time. */
 CORE_INLINE void block_forget(struct task_struct *task, struct slot *slot)
 {
-	slot->block = (struct block){ .call = NO_CALL };
+	slot->block = (struct last_block){ .call = NO_CALL };
 	slot->sent_object = NEVER;
 	slot->reclaim_since_ns = 0;
 	futex_register_thread(task, slot->tid);

@@ -84,7 +84,7 @@ CORE_INLINE void futex_name(struct task_struct *task, const struct futex_use *us
 }
 
 /* Fills in the object of the current thread's `block`, which still describes its previous one. */
-CORE_INLINE void futex_describe(struct task_struct *task, struct block *block)
+CORE_INLINE void futex_describe(struct task_struct *task, struct last_block *block)
 {
 	struct futex_wait wait;
 

@@ -174,20 +174,20 @@ struct inode {
 	struct hlist_head i_dentry;
 };
 
-struct path {
-	struct vfsmount *mnt;
-	struct dentry *dentry;
-};
-
 struct file {
 	struct inode *f_inode;
-	struct path f_path;
+	struct {
+struct vfsmount *mnt;
+struct dentry *dentry;
+} f_path;
 	const struct file_operations *f_op;
 	void *private_data;
 };
 
 struct fs_struct {
-	struct path root;
+	struct {
+struct vfsmount *mnt;
+} root;
 };
 
 struct fdtable {

@@ -108,7 +108,7 @@ CORE_INLINE void lock_name(struct object_name *name, u64 lock, struct task_struc
 }
 
 /* If the current thread waits for such a lock, that becomes the object of `block`. */
-CORE_INLINE void lock_describe(struct task_struct *task, struct block *block)
+CORE_INLINE void lock_describe(struct task_struct *task, struct last_block *block)
 {
 	const struct lock_wait *entry = lock_wait_of(task->pid);
 	struct lock_wait wait = entry ? *entry : (struct lock_wait){ 0 };

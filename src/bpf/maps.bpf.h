@@ -33,7 +33,7 @@ struct throttle_mark {
 };
 
 /* A thread's latest block. */
-struct block {
+struct last_block {
 	/* While these three stay the same, so does the rest. NO_CALL if that is not so. */
 	s64 call;
 	u64 argument;
@@ -66,7 +66,7 @@ struct slot {
 	u64 run_delay_ns;
 	struct throttle_mark throttle;
 	u64 attrs_hash;
-	struct block block;
+	struct last_block block;
 	u64 sent_object; /* these two as in its last EV_OBJECT */
 	u32 sent_holder_tid;
 	u64 reclaim_since_ns; /* 0 outside reclaim */

@@ -160,7 +160,7 @@ __attribute__((noinline)) u64 ready_object(u64 epoll, u32 by_thread)
 	return by_thread ? ready_by_call(bpf_get_current_task_btf()) : 0;
 }
 
-CORE_INLINE u64 polled_object(const struct block *block, const struct waker *waker)
+CORE_INLINE u64 polled_object(const struct last_block *block, const struct waker *waker)
 {
 	bool by_thread = waker->kind == WAKER_THREAD;
 
@@ -174,7 +174,7 @@ CORE_INLINE void describe_wakeup(struct event *event, struct task_struct *task, 
 				 struct task_struct *current)
 {
 	struct waker *waker = &event->wakeup.waker;
-	struct block *block = &slot->block;
+	struct last_block *block = &slot->block;
 
 	if (UNLIKELY(task->pending.signal.sig[0] & SIGKILL_BIT)) {
 		waker->via = VIA_KILL;

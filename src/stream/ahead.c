@@ -7,7 +7,7 @@
 /* Large enough that waking the other thread is rare, and small enough to stay in the cache. */
 enum { BATCH_EVENTS = 8192, BATCH_TEXT_BYTES = 1 << 20 };
 
-struct batch {
+struct ahead_batch {
 	struct sink sink;
 	VEC(struct event) events;
 	VEC(char *) texts; /* copies of the strings that they borrowed */
@@ -22,10 +22,10 @@ struct ahead {
 	struct source source;
 	struct source *inner;
 	struct relay *relay;
-	struct batch batches[RELAY_BATCHES];
+	struct ahead_batch batches[RELAY_BATCHES];
 };
 
-static void empty(struct batch *batch)
+static void empty(struct ahead_batch *batch)
 {
 	vec_each(text, &batch->texts)
 		free(*text);
@@ -34,7 +34,7 @@ static void empty(struct batch *batch)
 
 static struct error *keep(struct sink *sink, const struct event *events, size_t count)
 {
-	struct batch *batch = container_of(sink, struct batch, sink);
+	struct ahead_batch *batch = container_of(sink, struct ahead_batch, sink);
 
 	vec_reserve(&batch->events, batch->events.len + count);
 
@@ -56,7 +56,7 @@ static bool fill(void *context, size_t index)
 {
 	struct ahead *ahead = context;
 	struct source *inner = ahead->inner;
-	struct batch *batch = &ahead->batches[index];
+	struct ahead_batch *batch = &ahead->batches[index];
 
 	empty(batch);
 	batch->sink.put = keep;
@@ -77,7 +77,7 @@ static struct error *pump(struct source *source, struct sink *sink)
 	if (source->done)
 		return NULL;
 
-	struct batch *batch = &ahead->batches[relay_take(ahead->relay)];
+	struct ahead_batch *batch = &ahead->batches[relay_take(ahead->relay)];
 
 	source->done = batch->last;
 	source->bytes_read = batch->bytes_read;
@@ -100,7 +100,7 @@ static void close_ahead(struct source *source)
 	struct ahead *ahead = container_of(source, struct ahead, source);
 
 	relay_close(ahead->relay);
-	for (struct batch *batch = ahead->batches; batch < ahead->batches + RELAY_BATCHES;
+	for (struct ahead_batch *batch = ahead->batches; batch < ahead->batches + RELAY_BATCHES;
 	     batch++) {
 		empty(batch);
 		vec_free(&batch->events);

@@ -2,21 +2,21 @@
 
 enum { BATCH = 256, MAX_QUEUES = 2 * MAX_CPUS, NO_QUEUE = MAX_QUEUES };
 
-struct entry {
+struct sorter_entry {
 	struct event event;
 	u64 sequence;
 };
 
 /* A queue in time order, as a ring whose size is a power of two. */
 struct sorter_queue {
-	struct entry *ring;
+	struct sorter_entry *ring;
 	size_t mask;
 	size_t head;
 	size_t count;
 };
 
 /* In the heap: the first event of a queue, or a stray, which came too late for its queue. */
-struct node {
+struct sorter_node {
 	u64 time_ns;
 	u64 sequence;
 	struct event *stray;
@@ -25,7 +25,7 @@ struct node {
 
 struct sorter {
 	VEC(struct sorter_queue) queues;
-	VEC(struct node) heap;
+	VEC(struct sorter_node) heap;
 	size_t limit;
 	size_t waiting;
 	u64 sequence;
@@ -54,12 +54,12 @@ void sorter_free(struct sorter *sorter)
 	free(sorter);
 }
 
-static bool precedes(const struct node *a, const struct node *b)
+static bool precedes(const struct sorter_node *a, const struct sorter_node *b)
 {
 	return a->time_ns != b->time_ns ? a->time_ns < b->time_ns : a->sequence < b->sequence;
 }
 
-static void heap_push(struct sorter *sorter, struct node node)
+static void heap_push(struct sorter *sorter, struct sorter_node node)
 {
 	size_t at = sorter->heap.len;
 
@@ -69,9 +69,9 @@ static void heap_push(struct sorter *sorter, struct node node)
 	sorter->heap.at[at] = node;
 }
 
-static void heap_replace_top(struct sorter *sorter, struct node node)
+static void heap_replace_top(struct sorter *sorter, struct sorter_node node)
 {
-	struct node *heap = sorter->heap.at;
+	struct sorter_node *heap = sorter->heap.at;
 	size_t at = 0;
 
 	for (size_t child; (child = 2 * at + 1) < sorter->heap.len; at = child) {
@@ -83,14 +83,14 @@ static void heap_replace_top(struct sorter *sorter, struct node node)
 	heap[at] = node;
 }
 
-static struct entry *queue_at(const struct sorter_queue *queue, size_t index)
+static struct sorter_entry *queue_at(const struct sorter_queue *queue, size_t index)
 {
 	return &queue->ring[(queue->head + index) & queue->mask];
 }
 
 static void queue_resize(struct sorter_queue *queue, size_t size)
 {
-	struct entry *ring = xreallocarray(NULL, size, sizeof(*ring));
+	struct sorter_entry *ring = xreallocarray(NULL, size, sizeof(*ring));
 
 	for (size_t i = 0; i < queue->count; i++)
 		ring[i] = *queue_at(queue, i);
@@ -101,7 +101,7 @@ static void queue_resize(struct sorter_queue *queue, size_t size)
 void sorter_add(struct sorter *sorter, u32 number, const struct event *event)
 {
 	struct sorter_queue *queue = vec_slot(&sorter->queues, number % MAX_QUEUES);
-	struct node node = { event->time_ns, sorter->sequence++, NULL, number % MAX_QUEUES };
+	struct sorter_node node = { event->time_ns, sorter->sequence++, NULL, number % MAX_QUEUES };
 
 	sorter->waiting++;
 	if (queue->count && event->time_ns < queue_at(queue, queue->count - 1)->event.time_ns) {
@@ -113,13 +113,13 @@ void sorter_add(struct sorter *sorter, u32 number, const struct event *event)
 	}
 	if (!queue->ring || queue->count > queue->mask)
 		queue_resize(queue, queue->ring ? 2 * queue->count : 16);
-	*queue_at(queue, queue->count) = (struct entry){ *event, node.sequence };
+	*queue_at(queue, queue->count) = (struct sorter_entry){ *event, node.sequence };
 	if (!queue->count++)
 		heap_push(sorter, node);
 }
 
 /* Takes a queue's first event. Returns whether `node` now stands for another. */
-static bool take_from_queue(struct sorter_queue *queue, struct node *node, struct event *event)
+static bool take_from_queue(struct sorter_queue *queue, struct sorter_node *node, struct event *event)
 {
 	*event = queue_at(queue, 0)->event;
 	queue->head++;
@@ -132,7 +132,7 @@ static bool take_from_queue(struct sorter_queue *queue, struct node *node, struc
 
 static void take_oldest(struct sorter *sorter, struct event *event)
 {
-	struct node node = sorter->heap.at[0];
+	struct sorter_node node = sorter->heap.at[0];
 	bool replaced = false;
 
 	sorter->waiting--;

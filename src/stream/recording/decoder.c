@@ -2,7 +2,7 @@
 
 enum { MAX_COLUMNS_STORED = 64 };
 
-bool decoder_start(struct decoder *decoder, struct cursor body, u64 reached_ns)
+bool decoder_start(struct chunk_decoder *decoder, struct cursor body, u64 reached_ns)
 {
 	u64 count = varint_take(&body);
 	u64 stored = varint_take(&body);
@@ -26,12 +26,12 @@ bool decoder_start(struct decoder *decoder, struct cursor body, u64 reached_ns)
 	return true;
 }
 
-static inline u64 take(struct decoder *decoder, enum chunk_column column)
+static inline u64 take(struct chunk_decoder *decoder, enum chunk_column column)
 {
 	return varint_take(&decoder->columns[column]);
 }
 
-static inline u32 take_thread(struct decoder *decoder, enum chunk_column column)
+static inline u32 take_thread(struct chunk_decoder *decoder, enum chunk_column column)
 {
 	u64 ref = take(decoder, column);
 
@@ -45,7 +45,7 @@ static inline u32 take_thread(struct decoder *decoder, enum chunk_column column)
 	return decoder->threads[ref];
 }
 
-static inline u16 take_queue(struct decoder *decoder, u32 tid)
+static inline u16 take_queue(struct chunk_decoder *decoder, u32 tid)
 {
 	u16 cpu = cpu_of_code(take(decoder, COLUMN_EXTRAS));
 
@@ -53,7 +53,7 @@ static inline u16 take_queue(struct decoder *decoder, u32 tid)
 	return cpu;
 }
 
-static inline u64 take_object(struct decoder *decoder)
+static inline u64 take_object(struct chunk_decoder *decoder)
 {
 	u64 ref = take(decoder, COLUMN_EXTRAS);
 
@@ -67,7 +67,7 @@ static inline u64 take_object(struct decoder *decoder)
 	return decoder->objects[ref];
 }
 
-static inline void complete_switch(struct decoder *decoder, struct event *event,
+static inline void complete_switch(struct chunk_decoder *decoder, struct event *event,
 				   struct cpu_guess *guess)
 {
 	event->sw.next_tid = guess->current = take_thread(decoder, COLUMN_SUBJECTS);
@@ -77,7 +77,7 @@ static inline void complete_switch(struct decoder *decoder, struct event *event,
 		event->sw.throttled_ns = take(decoder, COLUMN_EXTRAS);
 }
 
-static inline void complete_wakeup(struct decoder *decoder, struct event *event)
+static inline void complete_wakeup(struct chunk_decoder *decoder, struct event *event)
 {
 	event->wakeup.waker.tid = event->tid;
 	event->tid = take_thread(decoder, COLUMN_SUBJECTS);
@@ -88,7 +88,7 @@ static inline void complete_wakeup(struct decoder *decoder, struct event *event)
 		event->wakeup.object = take_object(decoder);
 }
 
-static inline void complete_migration(struct decoder *decoder, struct event *event)
+static inline void complete_migration(struct chunk_decoder *decoder, struct event *event)
 {
 	event->migrate.by_tid = event->tid;
 	event->tid = take_thread(decoder, COLUMN_SUBJECTS);
@@ -96,7 +96,7 @@ static inline void complete_migration(struct decoder *decoder, struct event *eve
 	event->migrate.to_cpu = take_queue(decoder, event->tid);
 }
 
-static inline void complete_awaited(struct decoder *decoder, struct event *event)
+static inline void complete_awaited(struct chunk_decoder *decoder, struct event *event)
 {
 	if (event->object.holder_tid != TID_NONE)
 		event->object.holder_tid = take_thread(decoder, COLUMN_SUBJECTS);
@@ -105,7 +105,7 @@ static inline void complete_awaited(struct decoder *decoder, struct event *event
 }
 
 /* Fills in what the form of `event` leaves out. Every kind starts with its actor. */
-static inline void complete_form(struct decoder *decoder, struct event *event, u16 cpu)
+static inline void complete_form(struct chunk_decoder *decoder, struct event *event, u16 cpu)
 {
 	struct cpu_guess *guess = &decoder->guesses[cpu_code(cpu)];
 
@@ -125,7 +125,7 @@ static inline void complete_form(struct decoder *decoder, struct event *event, u
 }
 
 /* Returns the new form's number, or NEVER if it is not of a kind that has forms. */
-static u64 define_form(struct decoder *decoder)
+static u64 define_form(struct chunk_decoder *decoder)
 {
 	const u32 kinds = BIT(EV_SWITCH) | BIT(EV_WAKEUP) | BIT(EV_MIGRATE) | BIT(EV_IRQ) |
 			  BIT(EV_OBJECT) | BIT(EV_PROFILE);
@@ -137,7 +137,7 @@ static u64 define_form(struct decoder *decoder)
 }
 
 /* Returns false if there is no event to deliver. */
-static inline bool take_event(struct decoder *decoder, struct event *event)
+static inline bool take_event(struct chunk_decoder *decoder, struct event *event)
 {
 	u64 form = take(decoder, COLUMN_FORMS);
 	u16 cpu = cpu_of_code(take(decoder, COLUMN_CPUS));
@@ -162,7 +162,7 @@ static inline bool take_event(struct decoder *decoder, struct event *event)
 	return true;
 }
 
-size_t decoder_take(struct decoder *decoder, struct event *events, size_t room)
+size_t decoder_take(struct chunk_decoder *decoder, struct event *events, size_t room)
 {
 	size_t wanted = min_u64(room, decoder->left);
 	size_t count = 0;

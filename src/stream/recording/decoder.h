@@ -4,7 +4,7 @@
 #include "stream/recording/format.h"
 
 /* Fields are for reading. */
-struct decoder {
+struct chunk_decoder {
 	struct cursor columns[COLUMN_COUNT];
 	u64 left;    /* events of the chunk that are still to come */
 	u64 time_ns; /* of the last one */
@@ -20,6 +20,6 @@ struct decoder {
 };
 
 /* `body` follows the chunk's place, and its bytes outlive the events. False if it is malformed. */
-bool decoder_start(struct decoder *decoder, struct cursor body, u64 reached_ns);
+bool decoder_start(struct chunk_decoder *decoder, struct cursor body, u64 reached_ns);
 /* Decodes up to `room` events. Call it until none are left, or the chunk is broken. */
-size_t decoder_take(struct decoder *decoder, struct event *events, size_t room);
+size_t decoder_take(struct chunk_decoder *decoder, struct event *events, size_t room);

@@ -12,7 +12,7 @@ enum field_type {
 	FIELD_OBJECT,
 };
 
-struct field {
+struct literal_field {
 	u8 offset;
 	u8 size; /* 0 ends a list */
 	u8 type;
@@ -26,7 +26,7 @@ enum { MAX_FIELDS = 8 };
 	}
 #define NUMBER(member) TYPED(member, FIELD_NUMBER)
 
-static const struct field layouts[EV_KIND_COUNT][MAX_FIELDS + 1] = {
+static const struct literal_field layouts[EV_KIND_COUNT][MAX_FIELDS + 1] = {
 	[EV_SWITCH] = { NUMBER(sw.next_tid), TYPED(sw.state, FIELD_STATE),
 			TYPED(sw.reason, FIELD_REASON), NUMBER(sw.prio), NUMBER(sw.next_prio),
 			NUMBER(sw.stack), NUMBER(sw.throttled_ns) },
@@ -72,7 +72,7 @@ static u8 *low_bytes(u64 *value, size_t size)
 	return (u8 *)value + (__BYTE_ORDER == __BIG_ENDIAN ? sizeof(*value) - size : 0);
 }
 
-static u64 field_load(const struct event *event, const struct field *field)
+static u64 field_load(const struct event *event, const struct literal_field *field)
 {
 	u64 value = 0;
 
@@ -102,7 +102,7 @@ static u64 known_value(enum field_type type, u64 value)
 	}
 }
 
-static void field_store(struct event *event, const struct field *field, u64 stored)
+static void field_store(struct event *event, const struct literal_field *field, u64 stored)
 {
 	u64 value = known_value(field->type, stored);
 
@@ -130,7 +130,7 @@ void literal_append(byte_vec *bytes, const struct event *event)
 	u8 packed[MAX_FIELDS * MAX_VARINT_SIZE];
 	u8 *end = packed;
 
-	for (const struct field *field = layouts[event->kind]; field->size; field++)
+	for (const struct literal_field *field = layouts[event->kind]; field->size; field++)
 		end = varint_put(end, field_load(event, field));
 	varint_append(bytes, event->kind);
 	varint_append(bytes, event->flags);
@@ -165,7 +165,7 @@ bool literal_take(struct cursor *cursor, struct event *event)
 	if (cursor->overrun || kind >= EV_KIND_COUNT || kind == EV_TOTALS)
 		return false;
 	*event = (struct event){ .kind = (u8)kind, .flags = flags, .tid = tid, .words = { 0 } };
-	for (const struct field *field = layouts[kind]; field->size; field++)
+	for (const struct literal_field *field = layouts[kind]; field->size; field++)
 		field_store(event, field, varint_take(&fields));
 	if (kind == EV_NAME)
 		memcpy(event->name.comm, string.at,

@@ -8,7 +8,7 @@
 enum { BATCH_EVENTS = 256 }; /* few enough to stay in the first-level cache */
 enum { BATCHES_PER_PUMP = 32 };
 
-struct reader {
+struct recording_reader {
 	struct source source;
 	struct chunks chunks;
 	struct chunk_place next; /* where the next chunk stands if none is missing */
@@ -16,7 +16,7 @@ struct reader {
 	u64 missing_events;
 	bool cut_short;
 	bool has_trailer;
-	struct decoder decoder;
+	struct chunk_decoder decoder;
 };
 
 bool recording_has_magic(const void *bytes, size_t size)
@@ -25,7 +25,7 @@ bool recording_has_magic(const void *bytes, size_t size)
 }
 
 /* Reports the events between the last one delivered and `place` as lost. */
-static struct error *bridge_gap(struct reader *reader, struct chunk_place place, struct sink *sink)
+static struct error *bridge_gap(struct recording_reader *reader, struct chunk_place place, struct sink *sink)
 {
 	u64 from_ns = max_u64(reader->next.reached_ns, reader->source.info.start_ns);
 	u64 until_ns = max_u64(place.reached_ns, from_ns);
@@ -49,7 +49,7 @@ static struct error *bridge_gap(struct reader *reader, struct chunk_place place,
 	return until_ns ? sink->put(sink, events, ARRAY_SIZE(events)) : NULL;
 }
 
-static struct error *deliver_repeated_names(struct reader *reader, struct sink *sink)
+static struct error *deliver_repeated_names(struct recording_reader *reader, struct sink *sink)
 {
 	struct cursor *names = &reader->decoder.columns[COLUMN_NAMES];
 	struct event event;
@@ -65,14 +65,14 @@ static struct error *deliver_repeated_names(struct reader *reader, struct sink *
 }
 
 /* The rest of a broken chunk is found missing when the next one comes. */
-static bool is_inside_chunk(const struct reader *reader)
+static bool is_inside_chunk(const struct recording_reader *reader)
 {
 	return reader->decoder.left && !reader->decoder.broken;
 }
 
-static struct error *deliver_events(struct reader *reader, struct sink *sink)
+static struct error *deliver_events(struct recording_reader *reader, struct sink *sink)
 {
-	struct decoder *decoder = &reader->decoder;
+	struct chunk_decoder *decoder = &reader->decoder;
 	struct event events[BATCH_EVENTS];
 
 	for (int i = 0; i < BATCHES_PER_PUMP && is_inside_chunk(reader); i++) {
@@ -92,7 +92,7 @@ static struct error *deliver_events(struct reader *reader, struct sink *sink)
 	return NULL;
 }
 
-static struct error *read_chunk(struct reader *reader, struct cursor content, struct sink *sink)
+static struct error *read_chunk(struct recording_reader *reader, struct cursor content, struct sink *sink)
 {
 	u64 type = varint_take(&content);
 	struct chunk_place place;
@@ -125,7 +125,7 @@ static struct error *read_error(int errnum)
 
 static struct error *reader_pump(struct source *source, struct sink *sink)
 {
-	struct reader *reader = container_of(source, struct reader, source);
+	struct recording_reader *reader = container_of(source, struct recording_reader, source);
 	struct cursor content;
 
 	if (is_inside_chunk(reader))
@@ -142,7 +142,7 @@ static struct error *reader_pump(struct source *source, struct sink *sink)
 
 static struct error *reader_finish(struct source *source, struct sink *sink)
 {
-	struct reader *reader = container_of(source, struct reader, source);
+	struct recording_reader *reader = container_of(source, struct recording_reader, source);
 
 	if (reader->gaps)
 		TRY(sink_note(sink,
@@ -164,7 +164,7 @@ static struct error *reader_finish(struct source *source, struct sink *sink)
 
 static void reader_close(struct source *source)
 {
-	struct reader *reader = container_of(source, struct reader, source);
+	struct recording_reader *reader = container_of(source, struct recording_reader, source);
 
 	source_info_free(&source->info);
 	chunks_free(&reader->chunks);
@@ -195,7 +195,7 @@ static struct error *check_file_header(FILE *file)
 	return NULL;
 }
 
-static struct error *read_info(struct reader *reader)
+static struct error *read_info(struct recording_reader *reader)
 {
 	struct source_info *info = &reader->source.info;
 	struct cursor content;
@@ -216,7 +216,7 @@ struct error *recording_open(FILE *file, struct source **source)
 {
 	TRY(check_file_header(file));
 
-	struct reader *reader = NEW(struct reader);
+	struct recording_reader *reader = NEW(struct recording_reader);
 
 	reader->source = (struct source){
 		.pump = reader_pump,
