@@ -81,9 +81,8 @@ class Events:
                 awaited[tid] = fields
             elif kind in (SWITCH, BEGIN) and fields[0] in BLOCKED and not flags & 1:
                 number, holder = awaited[tid]
-                open_blocks[tid] = Block(
-                    fields[0], REASONS[fields[1]], self._object(number), self._name(holder), bool(flags & 32)
-                )
+                what = self._object(number), self._name(holder), bool(flags & 32)
+                open_blocks[tid] = Block(fields[0], REASONS[fields[1]], *what)
                 self.blocks[self._name(tid)].append(open_blocks[tid])
             elif kind == WAKEUP and (block := open_blocks.pop(tid, None)):
                 block.waker = self._name(fields[1]) or WAKERS[fields[0]]

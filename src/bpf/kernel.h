@@ -177,17 +177,17 @@ struct inode {
 struct file {
 	struct inode *f_inode;
 	struct {
-struct vfsmount *mnt;
-struct dentry *dentry;
-} f_path;
+		struct vfsmount *mnt;
+		struct dentry *dentry;
+	} f_path;
 	const struct file_operations *f_op;
 	void *private_data;
 };
 
 struct fs_struct {
 	struct {
-struct vfsmount *mnt;
-} root;
+		struct vfsmount *mnt;
+	} root;
 };
 
 struct fdtable {

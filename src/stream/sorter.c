@@ -119,7 +119,8 @@ void sorter_add(struct sorter *sorter, u32 number, const struct event *event)
 }
 
 /* Takes a queue's first event. Returns whether `node` now stands for another. */
-static bool take_from_queue(struct sorter_queue *queue, struct sorter_node *node, struct event *event)
+static bool take_from_queue(struct sorter_queue *queue, struct sorter_node *node,
+			    struct event *event)
 {
 	*event = queue_at(queue, 0)->event;
 	queue->head++;

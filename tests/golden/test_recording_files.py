@@ -183,7 +183,7 @@ def test_an_excerpt_keeps_the_threads_that_an_import_first_mentions_later(tmp_pa
     whole, cut = DATA / "imports" / "trace-v7.dat", ("--from", "10ms", "--to", "100ms")
     run("record", "-i", whole, *cut, "-o", tmp_path / "part.swy")
     ours, theirs = (
-        {(row["tid"], row["wall_ns"], row["unknown_ns"] == row["wall_ns"]) for row in stat("-i", *how)["threads"]}
+        {(r["tid"], r["wall_ns"], r["unknown_ns"] == r["wall_ns"]) for r in stat("-i", *how)["threads"]}
         for how in ([tmp_path / "part.swy"], [whole, *cut])
     )
     assert ours == theirs and any(unseen for _, _, unseen in ours)

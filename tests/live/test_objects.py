@@ -127,7 +127,8 @@ def test_descriptors(tmp_path):
 
 
 def test_a_pipe_is_the_same_at_both_ends(tmp_path):
-    events = record(tmp_path, "--", "sh", "-c", "(sleep .1; head -c 200000 /dev/zero) | (cat; :) | sleep .3")
+    script = "(sleep .2; head -c 400000 /dev/zero) | (cat; :) | sleep .6"
+    events = record(tmp_path, "--", "sh", "-c", script)
     full, empty = events.blocks_of("head", "pipe-full")[0], events.blocks_of("cat", "pipe-empty")[0]
     assert full.object.identity == empty.object.identity
     assert events.blocks_of("cat", "pipe-full")[0].object.identity != empty.object.identity
@@ -143,7 +144,8 @@ def test_a_connection_has_its_side_its_ends_and_its_sender(tmp_path, family):
     events = play(tmp_path, family, tmp_path / "s")
     listener = socket_wait(events, "accept")[1]
     assert listener.flags == {"accepted"}
-    assert re.fullmatch(r"tcp 127\.0\.0\.1:\d+" if family == "tcp" else f"unix {tmp_path}/s", listener.name)
+    address = r"127\.0\.0\.1:\d+" if family == "tcp" else f"{tmp_path}/s"
+    assert re.fullmatch(f"{family} {address}", listener.name)
     service = re.escape(listener.name.split()[1])
     for thread in ("client", "client-epoll", "client-poll", "server", "server-epoll"):
         block, socket = socket_wait(events, thread)
@@ -152,7 +154,8 @@ def test_a_connection_has_its_side_its_ends_and_its_sender(tmp_path, family):
         assert socket.flags == {"opened" if opened else "accepted"}, thread
         assert re.fullmatch("tcp %s -> %s" % ends if family == "tcp" else f"unix {service}", socket.name)
         # A device's interrupt during the send makes the sender unknown.
-        assert (block.waker, block.via) in [("objects", "network" if family == "tcp" else None), ("softirq", None)]
+        via = "network" if family == "tcp" else None
+        assert (block.waker, block.via) in [("objects", via), ("softirq", None)]
     assert family == "unix" or any(socket_wait(events, name)[0].via for name in ("client", "server"))
     assert events.blocks_of("flood", "socket")[-1].object.flags == {"opened", "writing"}
     assert family == "tcp" or socket_wait(events, "pair")[1].flags == set()
@@ -182,7 +185,8 @@ def test_a_packet_over_veth_has_its_sender_unless_another_cpu_delivers_it(tmp_pa
         ip -n far addr add 192.0.2.2/24 dev far; ip -n far link set far up
         echo $1 > /sys/class/net/near/queues/rx-0/rps_cpus
         taskset -c 1 {OBJECTS} spin 1 &
-        taskset -c 0 {sys.executable} peer.py receiver | ip netns exec far taskset -c 0 {sys.executable} peer.py sender
+        taskset -c 0 {sys.executable} peer.py receiver |
+            ip netns exec far taskset -c 0 {sys.executable} peer.py sender
         wait
     """
     tool("ip")
@@ -213,14 +217,16 @@ def runtimes(events):
 def test_a_runtime_is_told_by_its_code_and_not_by_its_name(tmp_path, tool):
     (tmp_path / "java").symlink_to(sys.executable)
     (tmp_path / "python3").symlink_to(tool("true"))
-    script = "./java -c 0; ./python3; node -e 0; ./java -c 'import os; os.execlp(\"sleep\", \"sleep\", \"0\")'"
+    script = """./java -c 0; ./python3; node -e 0
+        ./java -c 'import os; os.execlp("sleep", "sleep", "0")'"""
     tool("node")
     events = record(tmp_path, "--", "sh", "-c", script, cwd=tmp_path)
     assert runtimes(events) == {"java": "python", "node": "node"}
 
 
 def test_the_runtime_of_a_running_process(tmp_path, spawn):
-    process = spawn(sys.executable, "-c", "print(flush=True); input()", stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    code = "print(flush=True); input()"
+    process = spawn(sys.executable, "-c", code, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     process.stdout.readline()
     assert list(runtimes(record(tmp_path, "-p", process.pid, "-d", "10ms")).values()) == ["python"]
 

@@ -23,7 +23,8 @@ def hierarchy(controller):
     own = [line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines()]
     paths = [path for _, names, path in own if controller in names.split(",")]
     for _, folder, kind, options, *_ in map(str.split, Path("/proc/mounts").read_text().splitlines()):
-        if paths and (controller in options.split(",") and kind == "cgroup" if controller else kind == "cgroup2"):
+        has_controller = kind == "cgroup" and controller in options.split(",")
+        if paths and (has_controller if controller else kind == "cgroup2"):
             return Path(folder + paths[0])
     return None
 
@@ -65,7 +66,8 @@ def test_a_frozen_thread_is_not_in_a_page_fault(tmp_path):
 
 
 def test_a_parent_in_vfork_is_not_frozen(tmp_path):
-    events = record(tmp_path, "--", sys.executable, "-c", "import os; os.posix_spawnp('true', ['true'], {})")
+    code = "import os; os.posix_spawnp('true', ['true'], {})"
+    events = record(tmp_path, "--", sys.executable, "-c", code)
     found = {block.reason for blocks in events.blocks.values() for block in blocks}
     assert "child" in found and "frozen" not in found
 
@@ -106,6 +108,25 @@ def test_reclaim_at_a_limit_has_the_limit_and_none_happens_below_it(tmp_path):
     if b"btf_trace_mm_filemap_fault" in Path("/sys/kernel/btf/vmlinux").read_bytes():
         names = {str(block.object.name) for block in events.blocks_of("objects", "fault")}
         assert any(name.endswith("/data") for name in names)
+
+
+def test_a_writer_is_paused_for_dirty_pages_only_beyond_its_share(tmp_path, tool):
+    """On a loop device of its own, whose share of dirty pages is then made small."""
+    with open(tmp_path / "disk", "wb") as disk:
+        disk.truncate(64 << 20)
+    subprocess.run([tool("mkfs.ext4"), "-q", "disk"], cwd=tmp_path, check=True)
+    script = """set -e
+        mkdir mnt; mount -o loop disk mnt; limits=/sys/class/bdi/$(mountpoint -d mnt)
+        head -c 1M /dev/zero > mnt/small
+        trap 'echo 0 > $limits/strict_limit; echo 100 > $limits/max_ratio' EXIT
+        echo 1 > $limits/strict_limit; echo 1000000 > $limits/max_bytes
+        dd if=/dev/zero of=mnt/large bs=64k count=200
+    """
+    if not list(Path("/sys/class/bdi").glob("*/max_bytes")):
+        pytest.skip("needs Linux 6.2")
+    events = record(tmp_path, "--", "unshare", "-m", "sh", "-c", script, cwd=tmp_path)
+    assert events.blocks_of("dd", "dirty")[0].object.name == f"{tmp_path}/mnt/large"
+    assert "dirty" not in {block.reason for block in events.blocks["head"]}
 
 
 def test_a_deadline_thread_is_throttled_by_its_own_runtime():
@@ -151,7 +172,7 @@ def test_a_wakeup_follows_the_priority_that_was_set_during_the_sleep(tmp_path):
 
 def test_an_excerpt_has_its_own_objects_only(tmp_path):
     record(tmp_path, "--", "sh", "-c", f"sleep .3 | {OBJECTS} deadlock > /dev/null")
-    run("record", "-i", tmp_path / "events.swy", "-n", "forward", "--from", "280ms", "-o", tmp_path / "part.swy")
+    run("record", "-i", "events.swy", "-n", "forward", "--from", "280ms", "-o", "part.swy", cwd=tmp_path)
     part = Events(tmp_path / "part.swy")
     (block,) = part.blocks_of("forward", "futex")
     assert (block.object.name, block.holder) == ("second_mu", "backward")

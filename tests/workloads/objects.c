@@ -167,7 +167,7 @@ static void await_musl_condition(long unused)
 static void futexes(void)
 {
 	enum { ROUNDS = 4 };
-	pthread_mutex_t *heap = calloc(1, sizeof(*heap));
+	pthread_mutex_t *heap = calloc(1, sizeof(pthread_mutex_t));
 	pthread_mutexattr_t attributes;
 
 	pthread_mutexattr_init(&attributes);

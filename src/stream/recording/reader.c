@@ -25,7 +25,8 @@ bool recording_has_magic(const void *bytes, size_t size)
 }
 
 /* Reports the events between the last one delivered and `place` as lost. */
-static struct error *bridge_gap(struct recording_reader *reader, struct chunk_place place, struct sink *sink)
+static struct error *bridge_gap(struct recording_reader *reader, struct chunk_place place,
+				struct sink *sink)
 {
 	u64 from_ns = max_u64(reader->next.reached_ns, reader->source.info.start_ns);
 	u64 until_ns = max_u64(place.reached_ns, from_ns);
@@ -92,7 +93,8 @@ static struct error *deliver_events(struct recording_reader *reader, struct sink
 	return NULL;
 }
 
-static struct error *read_chunk(struct recording_reader *reader, struct cursor content, struct sink *sink)
+static struct error *read_chunk(struct recording_reader *reader, struct cursor content,
+				struct sink *sink)
 {
 	u64 type = varint_take(&content);
 	struct chunk_place place;
