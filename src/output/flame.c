@@ -27,11 +27,13 @@ static void widen(const struct flame *graph, struct box *box, struct row_part pa
 
 char *stacks_row_title(const struct stack_profile *profile, const struct stack_row *row)
 {
-	u32 id = profile->by == BY_THREAD ? row->thread->tid : row->thread->pid;
+	/* Other groupings must not read the thread: diff keeps profiles longer than their models.
+	 */
+	u32 id = profile->by == BY_THREAD    ? row->thread->tid
+		 : profile->by == BY_PROCESS ? row->thread->pid
+					     : 0;
 
-	if (id && (profile->by == BY_THREAD || profile->by == BY_PROCESS))
-		return xasprintf("%s %u", row->name, id);
-	return xstrdup(row->name);
+	return id ? xasprintf("%s %u", row->name, id) : xstrdup(row->name);
 }
 
 static struct box *enter(struct flame *graph, struct box *parent, const char *name,
