@@ -151,16 +151,14 @@ static void on_event(struct observer *observer, const struct event *event)
 	const struct thread *thread =
 		event->kind == EV_RECLAIM ? model_find(blocks->model, event->tid) : NULL;
 
-	if (!thread || !window_holds(window, event->time_ns))
+	if (!thread || event->reclaim.kind != RECLAIM_LIMIT ||
+	    !window_holds(window, event->time_ns))
 		return;
 
 	struct thread_blocks *own = vec_slot(&blocks->threads, thread->index);
 
-	own->reclaim_ns += min_u64(event->reclaim.length_ns, event->time_ns - window->from_ns);
-	if (event->reclaim.kind == RECLAIM_LIMIT) {
-		own->limit_reclaims++;
-		own->limit_bytes = event->reclaim.limit_bytes;
-	}
+	own->limit_reclaims++;
+	own->limit_bytes = event->reclaim.limit_bytes;
 }
 
 static void thread_blocks_free(struct thread_blocks *own)

@@ -42,8 +42,7 @@ struct thread_blocks {
 	struct habits habits;
 	struct block *open; /* if `left_open` */
 	struct bursts bursts;
-	u64 reclaim_ns; /* from EV_RECLAIM, as are the next two */
-	u64 limit_reclaims;
+	u64 limit_reclaims; /* how often it reclaimed memory at a cgroup's limit, and that limit */
 	u64 limit_bytes;
 	u64 burst_start_ns;
 	u64 ran_before_burst_ns;

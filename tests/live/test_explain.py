@@ -79,7 +79,7 @@ def test_jvm_waiters_point_at_a_holder_in_a_timed_sleep(bpf, undisturbed, tool, 
     assert sum(total(wakers, tid=tid) for tid in tids) > 0.6 * wall_ns
     assert total(path, reason="timed sleep") > 0.6 * wall_ns
     text = words(run("explain", "-i", recording).stdout)
-    assert "pool-1-thread-* (8 threads of java" in text and "take turns on a lock" in text
+    assert "Lock contention: pool-1-thread-* (8 threads) waited" in text and "in a timed sleep" in text
 
 
 @pytest.mark.timing
@@ -88,7 +88,7 @@ def test_waiting_for_the_gil_is_no_timed_sleep(bpf, undisturbed):
     workers = [row for row in explain(*command, prefix=undisturbed)["threads"] if row["tid"] != row["pid"]]
     reasons = [entry for row in workers for entry in row["blocked_on"]]
     assert total(reasons, reason="futex") > 0.8 * total(reasons)
-    assert "usually the GIL" in words(run("explain", *command, prefix=undisturbed).stderr)
+    assert "GIL contention" in words(run("explain", *command, prefix=undisturbed).stderr)
 
 
 def pipeline(tmp_path):

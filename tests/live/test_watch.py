@@ -64,7 +64,7 @@ def test_a_wait_is_told_while_it_goes_on(bpf, two_cpus, cgroup, spawn, tmp_path)
 def test_sigusr1_saves_a_thread_that_never_woke(bpf, spawn, tmp_path):
     sleeper = spawn("sleep", 60)
     wait_until(lambda: "nanosleep" in Path(f"/proc/{sleeper.pid}/wchan").read_text())
-    options = ("--blocked", "--over", "1s", "--save", tmp_path / "kept", "--after", "1m")
+    options = ("--on", "idle", "--over", "1s", "--save", tmp_path / "kept", "--after", "1m")
     watch = Watch(spawn, tmp_path, "-p", sleeper.pid, *options, "--before", "300ms")
     stall = watch.wait_for(event="stall", ongoing=True)
     assert (stall["tid"], stall["state"]) == (sleeper.pid, "sleep")

@@ -22,7 +22,7 @@ void find_throttling(struct diagnosis *diagnosis);
 void find_cpu_waits(struct diagnosis *diagnosis);
 void find_deadlocks(struct diagnosis *diagnosis);
 void find_hindrances(struct diagnosis *diagnosis);
-void find_io_in_totals(struct diagnosis *diagnosis);
+void find_hindrances_in_totals(struct diagnosis *diagnosis);
 void find_in_running(struct diagnosis *diagnosis);
 
 /* These follow a finding's blocks to their cause, and return false if there is none to report. */

@@ -183,7 +183,7 @@ struct findings findings_of(const struct summary *threads, struct evidence *evid
 		find_deadlocks(&diagnosis);
 		find_hindrances(&diagnosis);
 	} else {
-		find_io_in_totals(&diagnosis);
+		find_hindrances_in_totals(&diagnosis);
 	}
 	find_in_running(&diagnosis);
 	vec_sort(findings, most_costly_first);

@@ -103,23 +103,17 @@ static struct hindrance *hindrance_at(struct map *all, struct hindrance_key key)
 
 /* Reclaim runs on the CPU for the most part, and its blocks are counted as such. */
 static void gather_reclaim(const struct diagnosis *diagnosis, struct map *all,
-			   const struct thread *thread)
+			   const struct summary_row *row)
 {
-	const struct thread_blocks *blocks = blocks_of(diagnosis->evidence->blocks, thread);
-	u64 running_ns = blocks->reclaim_ns;
-
-	vec_each(total, &blocks->totals)
-		if (total->shape.reason == REASON_RECLAIM)
-			running_ns = sub_or_zero(running_ns, total->time_ns);
-	if (!blocks->reclaim_ns)
+	if (row->reclaim_ns == UNKNOWN_NS || !row->reclaim_ns)
 		return;
 
 	struct finding *finding =
 		&hindrance_at(all, (struct hindrance_key){ BLOCK_MEMORY })->finding;
 
-	running_ns = min_u64(running_ns, thread->totals.state_ns[STATE_RUNNING]);
-	finding_add_victim(diagnosis, finding, (struct victim){ thread, running_ns });
-	finding->limit_bytes = blocks->limit_bytes ?: finding->limit_bytes;
+	finding_add_victim(diagnosis, finding, (struct victim){ row->thread, row->reclaim_ns });
+	finding->limit_bytes = blocks_of(diagnosis->evidence->blocks, row->thread)->limit_bytes
+				       ?: finding->limit_bytes;
 }
 
 static bool is_deadlocked(const struct diagnosis *diagnosis, const struct thread *thread,
@@ -154,7 +148,6 @@ static void gather(const struct diagnosis *diagnosis, struct map *all, const str
 				     kind == BLOCK_IDLE ? BLOCK_LOCK : kind);
 		hindrance->real_time |= is_real_time(&thread->attrs);
 	}
-	gather_reclaim(diagnosis, all, thread);
 }
 
 /* The finding is about the main object; its count, longest wait and owners are those of all. */
@@ -241,8 +234,10 @@ void find_hindrances(struct diagnosis *diagnosis)
 	AUTO_VEC VEC(struct hindrance) large = { 0 };
 	size_t traced[3] = { 0 };
 
-	vec_each(row, &diagnosis->threads->rows)
+	vec_each(row, &diagnosis->threads->rows) {
 		gather(diagnosis, &all, row->thread);
+		gather_reclaim(diagnosis, &all, row);
+	}
 	map_each(struct hindrance, hindrance, &all) {
 		sum_up(hindrance);
 		if (matters(diagnosis, hindrance))
@@ -257,16 +252,21 @@ void find_hindrances(struct diagnosis *diagnosis)
 					 trace(diagnosis, hindrance));
 }
 
-/* An io_uring wait counts as I/O wait too, and totals cannot tell it from a disk's. */
-void find_io_in_totals(struct diagnosis *diagnosis)
+void find_hindrances_in_totals(struct diagnosis *diagnosis)
 {
-	struct finding finding = finding_new(FINDING_IOWAIT);
+	struct finding io = finding_new(FINDING_IOWAIT),
+		       memory = finding_new(FINDING_MEMORY_PRESSURE);
+	u64 least_ns = max_u64(NOTABLE_NS, diagnosis->threads->window_ns / 10);
 
-	vec_each(row, &diagnosis->threads->rows)
+	vec_each(row, &diagnosis->threads->rows) {
 		finding_add_victim(
-			diagnosis, &finding,
+			diagnosis, &io,
 			(struct victim){ row->thread, row->totals.state_ns[STATE_IOWAIT] });
-	diagnosis_settle(diagnosis, &finding,
-			 finding.time_ns >=
-				 max_u64(NOTABLE_NS, diagnosis->threads->window_ns / 10));
+		if (row->reclaim_ns != UNKNOWN_NS)
+			finding_add_victim(diagnosis, &memory,
+					   (struct victim){ row->thread, row->reclaim_ns });
+	}
+	diagnosis_settle(diagnosis, &io, io.time_ns >= least_ns);
+	diagnosis_settle(diagnosis, &memory,
+			 memory.time_ns >= max_u64(least_ns, memory.whole_ns / 10));
 }

@@ -164,10 +164,10 @@ static void find_interrupts(struct diagnosis *diagnosis)
 	AUTO_BREAKDOWN struct breakdown handlers = { 0 };
 
 	vec_each(row, &diagnosis->threads->rows) {
-		if (row->thread->irq_ns <= running_ns(row) / 10)
+		if (row->irq_ns == UNKNOWN_NS || row->irq_ns <= running_ns(row) / 10)
 			continue;
 		finding_add_victim(diagnosis, &finding,
-				   (struct victim){ row->thread, row->thread->irq_ns });
+				   (struct victim){ row->thread, row->irq_ns });
 		if (diagnosis->evidence)
 			breakdown_merge(&handlers, blame_interrupted_by(diagnosis->evidence->blame,
 									row->thread));
@@ -188,9 +188,12 @@ static void find_steal(struct diagnosis *diagnosis)
 	finding.busy_ns = load.steal_ns;
 	finding.capacity_ns = load.busy_ns + load.steal_ns;
 	vec_each(row, &diagnosis->threads->rows)
-		finding_add_victim(diagnosis, &finding,
-				   (struct victim){ row->thread, sub_or_zero(running_ns(row),
-									     row->kernel_cpu_ns) });
+		finding_add_victim(
+			diagnosis, &finding,
+			(struct victim){ row->thread, row->steal_ns != UNKNOWN_NS
+							      ? row->steal_ns
+							      : sub_or_zero(running_ns(row),
+									    row->kernel_cpu_ns) });
 	diagnosis_settle(diagnosis, &finding,
 			 load.steal_ns >= max_u64(3 * NOTABLE_NS, finding.capacity_ns / 20) &&
 				 finding.time_ns >= max_u64(NOTABLE_NS, finding.whole_ns / 20));
