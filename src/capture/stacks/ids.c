@@ -141,13 +141,19 @@ static struct error *replace_site(struct stack_ids *ids, u32 *site)
 	}
 
 	const u32 *id = map_find(&ids->by_site[0], *site) ?: map_find(&ids->by_site[1], *site);
-	struct early_site *early = id ? NULL : map_slot(&ids->early, *site, sizeof(*early));
 
-	if (early && !early->id) {
+	if (id) {
+		*site = *id;
+		return NULL;
+	}
+
+	struct early_site *early = map_slot(&ids->early, *site, sizeof(*early));
+
+	if (!early->id) {
 		early->id = FIRST_EARLY_ID + (u32)map_count(&ids->early);
 		TRY(sink_put_text(ids->next, 0, TEXT_STACK, early->id, text_without_copy(*site)));
 	}
-	*site = id ? *id : early->id;
+	*site = early->id;
 	return NULL;
 }
 

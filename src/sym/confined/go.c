@@ -33,7 +33,8 @@ struct go_table go_table_of(const void *data, size_t size, u64 text)
 
 static struct cursor from(const struct go_table *table, u64 offset)
 {
-	struct cursor cursor = table->bytes;
+	struct cursor cursor =
+		cursor_over(table->bytes.at, cursor_left(&table->bytes), table->bytes.big_endian);
 
 	cursor_take(&cursor, offset);
 	return cursor;
