@@ -7,8 +7,8 @@
 #include "bpf/stacks_shared.h"
 
 #define HOLD_BACK_NS NS_PER_S
-/* At the end, the worker is given up when it has made no progress for this long. */
-#define PATIENCE_NS (6 * NS_PER_S)
+/* At the end, a worker that has not run for this long is stuck. A hung parser is ended sooner. */
+#define PATIENCE_NS (12 * NS_PER_S)
 #define DOWNLOAD_PATIENCE_NS (600 * NS_PER_S)
 
 enum { COPIES_PER_GENERATION = 1 << 16, BATCH = 256 };
@@ -204,16 +204,17 @@ struct sink *stack_ids_sink(struct stack_ids *ids, struct sink *next)
 
 static struct error *await_worker(struct stack_ids *ids, struct sink *sink)
 {
-	u64 progress_ns = clock_now_ns();
+	u64 progress_ns = clock_now_ns(), cpu_ns = 0;
 
 	stack_worker_finish(ids->worker);
 	for (;;) {
-		u64 before_ns = ids->done_ns;
+		u64 before_ns = cpu_ns;
 
 		TRY(stack_ids_send_texts(ids, sink));
 		if (ids->done_ns == NEVER)
 			return NULL;
-		if (ids->done_ns != before_ns || ids->results.len)
+		cpu_ns = stack_worker_cpu_ns(ids->worker);
+		if (cpu_ns != before_ns)
 			progress_ns = clock_now_ns();
 		if (clock_now_ns() > progress_ns + ids->patience_ns)
 			break;

@@ -362,6 +362,16 @@ u64 stack_worker_done_ns(const struct stack_worker *worker)
 	return worker->done_ns;
 }
 
+u64 stack_worker_cpu_ns(const struct stack_worker *worker)
+{
+	struct timespec used;
+	clockid_t clock;
+
+	if (pthread_getcpuclockid(worker->thread, &clock) || clock_gettime(clock, &used))
+		return 0;
+	return (u64)used.tv_sec * NS_PER_S + (u64)used.tv_nsec;
+}
+
 void stack_worker_hurry(struct stack_worker *worker)
 {
 	eventfd_write(worker->wake_fd, 1);

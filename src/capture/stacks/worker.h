@@ -44,6 +44,8 @@ void stack_worker_close(struct stack_worker *worker);
 u64 stack_worker_take(struct stack_worker *worker, stack_result_vec *results);
 /* The same time, without taking anything. */
 u64 stack_worker_done_ns(const struct stack_worker *worker);
+/* The CPU time of its thread, which shows that it is not stuck; 0 once that has ended. */
+u64 stack_worker_cpu_ns(const struct stack_worker *worker);
 /* Has it tell the runtime of a traced process, now and whenever that changes. */
 void stack_worker_add_process(struct stack_worker *worker, u32 pid);
 /*
