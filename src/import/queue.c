@@ -11,9 +11,9 @@
 #define SLAB_BYTES (1U << 20)
 #define BLOCK_BYTES (QUEUE_BLOCK * sizeof(struct tracepoint))
 
-void queue_init(struct queue *queue, size_t limit)
+void queue_init(struct queue *queue, size_t limit, const bool *any_order)
 {
-	*queue = (struct queue){ .limit = limit, .first_ns = NEVER };
+	*queue = (struct queue){ .limit = limit, .any_order = any_order, .first_ns = NEVER };
 }
 
 void queue_free(struct queue *queue)
@@ -168,8 +168,8 @@ static bool repeats_previous(const struct cpu_queue *cpu, const struct tracepoin
 {
 	bool record = tp->kind == TP_PERF_IN || tp->kind == TP_PERF_OUT;
 
-	return cpu->head < cpu->tail && (record || tp->kind <= TP_MIGRATE) &&
-	       tp->time_ns - cpu->last_ns <= (record ? 100 * NS_PER_US : 1500) &&
+	return tp->time_ns - cpu->last_ns <= (record ? 100 * NS_PER_US : 1500) &&
+	       cpu->head < cpu->tail && (record || tp->kind <= TP_MIGRATE) &&
 	       are_alike(tp, tracepoint_at(cpu, cpu->tail - 1));
 }
 
@@ -208,7 +208,7 @@ static bool place_early(struct queue *queue, struct cpu_queue *cpu, struct trace
 	}
 	if (tp->time_ns == cpu->last_ns)
 		return true;
-	if (follows && !queue->any_order && cpu->current != TID_NONE && tp->cpu != CPU_NONE &&
+	if (follows && !*queue->any_order && cpu->current != TID_NONE && tp->cpu != CPU_NONE &&
 	    cpu->last_ns - tp->time_ns <= MAX_STEP_BACK_NS) {
 		tp->time_ns = cpu->last_ns;
 		queue->clamped++;

@@ -37,7 +37,7 @@ struct queue {
 	VEC(void *) slabs;
 	size_t limit; /* of waiting tracepoints; beyond it the oldest are taken early */
 	size_t waiting;
-	bool any_order; /* a step back in time says nothing about the clock */
+	const bool *any_order; /* if set, a step back in time says nothing about the clock */
 	u64 added;
 	u64 first_ns; /* of all events; NEVER before the first */
 	u64 last_ns;
@@ -51,7 +51,7 @@ struct queue {
 	u64 dropped; /* too late even for that */
 };
 
-void queue_init(struct queue *queue, size_t limit);
+void queue_init(struct queue *queue, size_t limit, const bool *any_order);
 void queue_free(struct queue *queue);
 
 /* Adds the tracepoint that was written to queue_draft. */

@@ -73,7 +73,6 @@ bool trace_add_draft(struct trace *trace, struct tracepoint *tp)
 {
 	bool timeless = tracepoint_is_timeless(tp->kind);
 
-	trace->queue.any_order = trace->reader->hints.exported;
 	if (!(is_valid(tp) || is_stand_in_switch(trace, tp)) ||
 	    (!timeless && !queue_add_time(&trace->queue, tp->time_ns))) {
 		trace->damaged++;

@@ -73,9 +73,10 @@ static void define_markers(struct trace *trace)
 
 /*
  * perf's buffers are released a whole one at a time. Reading on while they are taken lets the two
- * threads work at once, and needs no more memory than taking has freed.
+ * threads work at once, and needs no more memory than taking has freed. Reading is the slower
+ * half of the work, so it does not try to keep up.
  */
-static void read_as_many(struct trace *trace, size_t count)
+static void read_on(struct trace *trace, size_t count)
 {
 	struct trace_reader *reader = trace->reader;
 	u64 wanted = trace->queue.added + count;
@@ -102,7 +103,7 @@ static bool fill(void *context, size_t index)
 		if (!(batch->last = reader->done))
 			error_free(read_more(trace));
 	}
-	read_as_many(trace, batch->sorted.len);
+	read_on(trace, batch->sorted.len * 2 / 3);
 	define_markers(trace);
 	batch->texts = trace->texts;
 	trace->texts = (text_vec){};
@@ -251,7 +252,7 @@ struct error *trace_open(struct trace_reader *reader, bool threaded, struct sour
 	*source = (struct source){ .pump = pump, .finish = finish, .close = close_trace, .fd = -1 };
 	trace->reader = reader;
 	trace->translator.survey = &trace->survey;
-	queue_init(&trace->queue, reader->disorder);
+	queue_init(&trace->queue, reader->disorder, &reader->hints.exported);
 
 	struct error *error = read_ahead(trace, &trace->batches[0].sorted);
 
