@@ -201,7 +201,10 @@ static bool place_early(struct queue *queue, struct cpu_queue *cpu, struct trace
 	u32 running = tp->kind == TP_SWITCH ? tp->tid : tp->current;
 	bool follows = !queue_contradicts(queue, tp->cpu, running);
 
-	if ((tp->time_ns < cpu->last_ns || cpu->repeating || !follows) && is_waiting(cpu, tp)) {
+	/* Markers and interrupts can rightly repeat within the resolution of the clock. */
+	if ((tp->time_ns < cpu->last_ns || cpu->repeating ||
+	     (!follows && tp->kind <= TP_MIGRATE)) &&
+	    is_waiting(cpu, tp)) {
 		queue->duplicates++;
 		cpu->repeating = true;
 		return false;
@@ -252,6 +255,12 @@ void queue_add_loss(struct queue *queue, u16 number, u64 until_ns, u64 count)
 	cpu->lost += count;
 	if (until_ns != NEVER)
 		close_loss(queue, cpu, until_ns);
+}
+
+void queue_pause(struct queue *queue)
+{
+	vec_each(cpu, &queue->cpus)
+		cpu->losing |= cpu->complete_ns != 0;
 }
 
 void queue_cut(struct queue *queue)

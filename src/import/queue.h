@@ -57,6 +57,8 @@ void queue_free(struct queue *queue);
 /* Adds the tracepoint that was written to queue_draft. */
 void queue_add(struct queue *queue, struct tracepoint *draft);
 void queue_add_loss(struct queue *queue, u16 cpu, u64 until_ns, u64 count);
+/* Recording stopped after the events so far, and starts again with each CPU's next one. */
+void queue_pause(struct queue *queue);
 /* The input ends early, so each CPU may lack what follows its last event. */
 void queue_cut(struct queue *queue);
 /* Lets the tracepoints up to `until_ns` be taken. NEVER ends the input. */

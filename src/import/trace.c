@@ -108,6 +108,12 @@ void trace_add_loss(struct trace *trace, u32 cpu, u64 until_ns, u64 count)
 	queue_add_loss(&trace->queue, cpu < MAX_CPUS ? cpu : CPU_NONE, until_ns, count);
 }
 
+void trace_restart(struct trace *trace, u64 time_ns)
+{
+	if (time_ns > trace->queue.last_ns)
+		queue_pause(&trace->queue);
+}
+
 void trace_release(struct trace *trace, u64 time_ns)
 {
 	queue_release(&trace->queue, min_u64(time_ns, trace->queue.last_ns));

@@ -61,6 +61,8 @@ bool trace_add_draft(struct trace *trace, struct tracepoint *draft);
 void trace_add_other(struct trace *trace, u64 time_ns, u32 cpu, u32 tid);
 /* Events of `cpu` were dropped between its last tracepoint and `until_ns` (NEVER: its next). */
 void trace_add_loss(struct trace *trace, u32 cpu, u64 until_ns, u64 count);
+/* A second trace follows, from `time_ns`. If that is later than the first, the gap is a loss. */
+void trace_restart(struct trace *trace, u64 time_ns);
 /* Counts an event that could not be decoded. */
 void trace_add_damaged(struct trace *trace);
 /* Promises that nothing before `time_ns` will follow. */

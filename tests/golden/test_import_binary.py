@@ -233,7 +233,9 @@ def test_a_trace_dat_whose_clock_counts_ticks_is_refused():
 SLICES = [Switch(5 * n, 0, 11 * (n % 2), n % 2, 11 * (1 - n % 2)) for n in range(40)]
 
 
-@pytest.mark.parametrize("option, data", [(8, b"11 11\n12 11\n"), (8, b"1\n"), (18, b"x" * 9), (99, b"")])
+@pytest.mark.parametrize(
+    "option, data", [(8, b"11 11\n12 11\n"), (8, b"1\n"), (18, b"x" * 9), (99, b"")]
+)
 def test_a_trace_dat_with_another_tools_option(option, data):
     need("tracedat")
     result = stat("-i", "-", input=trace_dat(SLICES, option, data))

@@ -122,7 +122,8 @@ def test_shifted_states_show_without_the_idle_task_leaving():
 def test_shifted_states_show_in_the_wakeups():
     events = [Switch(0, 0, 11, 2, 12), Waking(1, 0, 12, 11)]
     for ms in range(10, 50, 10):
-        events += [Switch(ms, 0, 12, 1, 11), Switch(ms + 1, 0, 11, 2, 12), Waking(ms + 9, 0, 12, 11)]
+        events += [Switch(ms, 0, 12, 1, 11), Switch(ms + 1, 0, 11, 2, 12)]
+        events += [Waking(ms + 9, 0, 12, 11)]
     assert named(read(text(events)), "beta")["preempted_ns"] == 4 * MS
 
 
@@ -149,6 +150,14 @@ def test_a_trace_followed_by_itself(name, overlap):
     lines = real(name)
     result = read("".join(lines + lines[int(overlap * len(lines)) :]))
     assert result["threads"] == read("".join(lines))["threads"] and "twice" in notes(result)
+
+
+def test_the_gap_between_two_traces_is_unknown():
+    first = text([Switch(0, 0, 0, 0, 11), Waking(10, 0, 11, 12)])
+    second = text([Switch(5000, 0, 11, 0, 12), Switch(5010, 0, 12, 1, 0)])
+    result = read(f"# tracer: nop\n{first}# tracer: nop\n{second}")
+    assert times(named(result, "alpha"))[0] == 10 and "lost in 1 place" in notes(result)
+    assert times(named(result, "beta"))[:2] == (10, 0)
 
 
 def test_a_long_trace_followed_by_itself():
@@ -239,7 +248,8 @@ def test_no_few_lines_add_time_without_a_note(name):
         if not copies and leaves_no_trace(lines, chosen):
             continue
         tried += 1
-        result = read("".join(line * (copies if n in chosen else 1) for n, line in enumerate(lines)))
+        changed = (line * (copies if n in chosen else 1) for n, line in enumerate(lines))
+        result = read("".join(changed))
         added = [
             row[key] - rows[row["tid"]][key]
             for row in result["threads"]

@@ -97,5 +97,6 @@ def test_lttngs_user_space_events_join_its_kernel_trace(tmp_path):
     metadata.write_bytes(metadata.read_bytes().replace(old, new))
     result = requests("-i", tmp_path, "--span", "usdt:lttng_ust_tracef:event,done", "--worst", 9)
     lengths = [16_061_848, 12_990_535, 10_259_400, 10_138_329]
-    assert [(span["tid"], span["duration_ns"]) for span in result["slowest"]] == [(tid, ns) for ns in lengths]
+    assert [span["duration_ns"] for span in result["slowest"]] == lengths
+    assert {span["tid"] for span in result["slowest"]} == {tid}
     assert stat("-i", tmp_path)["window_ns"] == 60 * MS

@@ -76,7 +76,8 @@ TREE = packet(2, field(2, field(1, 11) + field(3, 7)))
 
 
 @pytest.mark.parametrize(
-    "wrap", [bytes, lambda data: packet(50, zlib.compress(data)), lambda data: packet(133, zstd_frame(data))]
+    "wrap",
+    [bytes, lambda it: packet(50, zlib.compress(it)), lambda it: packet(133, zstd_frame(it))],
 )
 def test_blocked_reasons_and_process_trees(wrap):
     alpha = named(read(wrap(TREE + bundle(IN, OUT) + bundle(*BACK, previous_end_ms=10))), "alpha")
@@ -102,7 +103,8 @@ def test_an_export_of_a_real_trace_gives_back_its_totals(tmp_path):
     for name in "spin-a", "napper", "hopper", "disk", "waiter":
         for key in "running_ns", "runnable_ns", "blocked_ns", "migrations":
             # The export delays a wakeup that overtook its switch by a nanosecond.
-            assert named(result, name)[key] == pytest.approx(named(original, name)[key], abs=100 * key.endswith("_ns"))
+            error = named(result, name)[key] - named(original, name)[key]
+            assert abs(error) <= 100 * key.endswith("_ns"), (name, key)
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,8 @@ CLEAN = text(STORY)
 def figures(result):
     """Those that need neither the task's column nor the first event of the trace."""
     keys = ("runnable_ns", "sleep_ns", "uninterruptible_ns", "voluntary", "involuntary")
-    return {row["tid"]: [row[key] for key in keys] for row in result["threads"] if row["slices"] > 9}
+    busy = [row for row in result["threads"] if row["slices"] > 9]
+    return {row["tid"]: [row[key] for key in keys] for row in busy}
 
 
 def check(trace, reference, cause):
@@ -82,7 +83,8 @@ def test_trace_cmd_report(option, tool):
 @pytest.mark.parametrize("extra", ["", "K ", "U 2026-01-02 03:04:05.678901 "])
 def test_perf_columns_that_are_not_the_tid(name, column, extra):
     trace = text(STORY, "perf", "plugin", {**NAMES, 11: name})
-    trace = re.sub(r" +(\d+) (\[\d+\] )", lambda m: f"{column * (m[1] != '0')} {m[2]}{extra}", trace)
+    columns = re.compile(r" +(\d+) (\[\d+\] )")
+    trace = columns.sub(lambda found: f"{column * (found[1] != '0')} {found[2]}{extra}", trace)
     result = read(trace.replace("[120]\n", "[120] ffffffff81000000 __schedule\n"))
     assert milliseconds(result) == STORY_MS
     assert not re.search("Could not|hole|namespace", notes(result))
@@ -135,9 +137,10 @@ def test_frames_without_files_or_with_source_lines():
 @pytest.mark.parametrize("place, task, time", [(8, "<idle>-0", 70), (6, "beta-12", 50)])
 def test_androids_blocked_reason(iowait, place, task, time):
     reason = f"sched_blocked_reason: pid=12 iowait={iowait} caller=wait_on_page_bit+0x10/0x20"
-    trace = text(STORY[:place]) + f"{task} [000] d..2. 100.0{time}: {reason}\n" + text(STORY[place:])
+    line = f"{task} [000] d..2. 100.0{time}: {reason}\n"
+    trace = text(STORY[:place]) + line + text(STORY[place:])
     beta = named(read(trace), "beta")
-    assert (beta["iowait_ns"], beta["uninterruptible_ns"]) == (iowait * 20 * MS, (1 - iowait) * 20 * MS)
+    assert beta["iowait_ns"] == iowait * 20 * MS == 20 * MS - beta["uninterruptible_ns"]
     assert "wait_on_page_bit" in run("stacks", "-i", "-", "-n", "beta", input=trace).stdout
 
 

@@ -18,6 +18,7 @@ struct text_reader {
 	bool html;
 	bool in_script; /* in HTML, the lines around this one are events */
 	bool trace_cmd;
+	bool restarted; /* a second header has come, and no event after it yet */
 	bool atrace;
 
 	struct tracepoint held; /* a switch, until it is clear whether a stack follows */
@@ -166,6 +167,9 @@ static bool is_known(const struct line *line, enum tracepoint_kind kind)
 
 static void read_event(struct text_reader *text, const struct line *line, enum tracepoint_kind kind)
 {
+	if (text->restarted)
+		trace_restart(text->trace, line->time_ns);
+	text->restarted = false;
 	if (is_known(line, kind))
 		read_known_event(text, line, kind);
 	else
@@ -241,6 +245,8 @@ static void read_other_line(struct text_reader *text, const char *at)
 {
 	const char *loss = strstr(at, "CPU:");
 
+	text->restarted |=
+		text->events && (starts_with(at, "# tracer:") || starts_with(at, "cpus="));
 	text->in_script &= !strstr(at, "</script>");
 	if (*at == '#') {
 		release_held(text);
