@@ -1,5 +1,6 @@
 #include "base/pattern.h"
 
+#include <fnmatch.h>
 #include <string.h>
 
 static u8 take_byte(const char **at)
@@ -71,4 +72,19 @@ struct error *pattern_compile(const char *pattern, struct glob *glob)
 	}
 	glob->accept = BIT(tokens);
 	return NULL;
+}
+
+bool pattern_matches_container(const char *pattern, const char *container, const char *cgroup)
+{
+	const char *first = strchr(container, '/'), *last = strrchr(container, '/');
+	AUTO_FREE char *pod =
+		first != last ? xstrndup(container, (size_t)(last - container)) : NULL;
+	const char *forms[] = { container, pod ? last + 1 : NULL, pod,
+				pod ? strchr(pod, '/') + 1 : NULL };
+	size_t digits = strspn(pattern, "0123456789abcdef");
+
+	for (size_t i = 0; i < ARRAY_SIZE(forms); i++)
+		if (forms[i] && !fnmatch(pattern, forms[i], FNM_PATHNAME))
+			return true;
+	return digits >= 12 && !pattern[digits] && strstr(cgroup, pattern);
 }

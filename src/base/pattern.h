@@ -1,4 +1,4 @@
-/* Compiles globs for core/glob.h. */
+/* Patterns for the names of threads (core/glob.h) and of containers. */
 #pragma once
 
 #include "base/error.h"
@@ -9,3 +9,9 @@
  * so a pattern that starts with more than that matches by its first 15.
  */
 MUST_USE struct error *pattern_compile(const char *pattern, struct glob *glob);
+
+/*
+ * Whether a glob matches a TEXT_CONTAINER, as a whole or by its name, its pod or its namespace and
+ * pod; or else is at least the first 12 digits of an id in the path of its cgroup.
+ */
+bool pattern_matches_container(const char *pattern, const char *container, const char *cgroup);

@@ -14,15 +14,20 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/map.h"
+#include "base/pattern.h"
+#include "base/text.h"
+#include "capture/containers.h"
 
 #define RESEND_NS (50 * NS_PER_MS)
 #define REREAD_NS (5 * NS_PER_S)
 #define EXPIRE_NS (60 * NS_PER_S)
 
-enum { FILEID_KERNFS = 0xfe, MAX_DEPTH = 64 };
+enum { FILEID_KERNFS = 0xfe, MAX_DEPTH = 64, CONTAINER_TRIES = 3 };
 
 struct known {
 	char *path; /* below the mount, starting with a slash; NULL if it was gone when we looked */
+	char *container; /* or NULL */
+	u32 container_tries;
 	u64 holder;
 	size_t holder_length; /* the holder's path is this much of ours */
 	u32 quota_us;
@@ -65,6 +70,7 @@ static void expire(struct cgroups *cgroups, u64 before_ns)
 		if (known->sent_ns >= before_ns)
 			continue;
 		free(known->path);
+		free(known->container);
 		map_remove(&cgroups->by_id, known);
 	}
 }
@@ -221,11 +227,25 @@ static void read_quota(struct cgroups *cgroups, struct known *known)
 	}
 }
 
+/* A runtime may write a container's files just after it has made its cgroup. */
+static void name_container(struct known *known)
+{
+	bool found;
+
+	if (known->container_tries >= CONTAINER_TRIES)
+		return;
+	free(known->container);
+	known->container = container_of_cgroup(known->path, &found);
+	known->container_tries += found || !known->container ? CONTAINER_TRIES : 1;
+}
+
 static struct error *send(const struct known *known, u64 id, struct sink *sink)
 {
 	struct event event = { .tid = TID_NONE, .cpu = CPU_NONE, .kind = EV_QUOTA };
 
 	TRY(sink_put_text(sink, 0, TEXT_CGROUP, id, known->path));
+	if (known->container)
+		TRY(sink_put_text(sink, 0, TEXT_CONTAINER, id, known->container));
 	if (known->quota_us && known->holder != id) {
 		AUTO_FREE char *path = xstrndup(known->path, known->holder_length);
 
@@ -263,6 +283,7 @@ struct error *cgroups_announce(struct cgroups *cgroups, u64 id, struct sink *sin
 	if (!known->read_ns ||
 	    now_ns - known->read_ns > (known->quota_us ? REREAD_NS : REREAD_NS / 10)) {
 		read_quota(cgroups, known);
+		name_container(known);
 		known->read_ns = now_ns;
 	}
 	return send(known, id, sink);
@@ -297,4 +318,41 @@ struct error *cgroups_resolve(const struct cgroups *cgroups, const char *path, c
 	return error_new("there is no cgroup '%s'; give a directory under %s, or a path from "
 			 "/proc/PID/cgroup",
 			 path, cgroups->mount);
+}
+
+/* Adds the directory of a cgroup, unless one above it is there. */
+static void add_outermost(const struct cgroups *cgroups, const char *path, string_vec *directories)
+{
+	AUTO_FREE char *directory = xasprintf("%s%s", cgroups->mount, path);
+
+	vec_each(other, directories)
+		if (starts_with(directory, *other) && strchr("/", directory[strlen(*other)]))
+			return;
+	vec_push(directories, TAKE(directory));
+}
+
+struct error *cgroups_find_containers(struct cgroups *cgroups, const char *pattern,
+				      string_vec *directories)
+{
+	size_t matching = 0, unnamed = 0;
+
+	if (cgroups->mount)
+		remember_tree(cgroups, "", 0);
+	map_each(struct known, known, &cgroups->by_id) {
+		bool found = false;
+		AUTO_FREE char *container =
+			known->path ? container_of_cgroup(known->path, &found) : NULL;
+
+		unnamed += container && !found;
+		if (!container || !pattern_matches_container(pattern, container, known->path))
+			continue;
+		add_outermost(cgroups, known->path, directories);
+		matching++;
+	}
+	if (matching)
+		return NULL;
+	return error_new("no running container or pod matches '%s'; %s", pattern,
+			 unnamed && geteuid()
+				 ? "some names can be read only by root, so use sudo or give its id"
+				 : "`schedwhy -a -d 1 --by container` lists them");
 }

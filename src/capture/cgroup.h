@@ -12,7 +12,7 @@ void cgroups_free(struct cgroups *cgroups);
 bool cgroups_are_v1(const struct cgroups *cgroups);
 /* The id of a thread's cgroup, from /proc; 0 if it cannot be read. */
 u64 cgroups_id_of_thread(struct cgroups *cgroups, u32 tid);
-/* Sends the path and quota of `id`, unless that was done lately. */
+/* Sends the path, container and quota of `id`, unless that was done lately. */
 MUST_USE struct error *cgroups_announce(struct cgroups *cgroups, u64 id, struct sink *sink);
 
 /*
@@ -21,3 +21,6 @@ MUST_USE struct error *cgroups_announce(struct cgroups *cgroups, u64 id, struct 
  */
 MUST_USE struct error *cgroups_resolve(const struct cgroups *cgroups, const char *path,
 				       char **directory);
+/* Appends the directories of the running containers that match. The caller frees them. */
+MUST_USE struct error *cgroups_find_containers(struct cgroups *cgroups, const char *pattern,
+					       string_vec *directories);

@@ -1,4 +1,4 @@
-needs = [stream, sym, libbpf, threads]
+needs = [stream, sym, libbpf, threads, dependency('json-c')]
 sources = files(
   'awaited.c',
   'bpf/backend.c',
@@ -12,6 +12,7 @@ sources = files(
   'bpf/stacks_unwind.c',
   'cgroup.c',
   'command.c',
+  'containers.c',
   'doctor/checkup.c',
   'doctor/host.c',
   'doctor/obstacles.c',

@@ -41,7 +41,7 @@ static struct error *check_id(u32 id, bool process)
 	return NULL;
 }
 
-struct error *targets_check(const struct selection *selection, const struct cgroups *cgroups,
+struct error *targets_check(const struct selection *selection, struct cgroups *cgroups,
 			    string_vec *directories)
 {
 	vec_each(pid, &selection->pids)
@@ -54,6 +54,8 @@ struct error *targets_check(const struct selection *selection, const struct cgro
 		TRY(cgroups_resolve(cgroups, *path, &directory));
 		vec_push(directories, directory);
 	}
+	vec_each(pattern, &selection->containers)
+		TRY(cgroups_find_containers(cgroups, *pattern, directories));
 	return NULL;
 }
 
@@ -111,6 +113,8 @@ char *targets_title(const struct capture_request *request)
 		strbuf_printf(&title, "%s%s", title.len ? ", " : "", name->pattern);
 	vec_each(path, &selection->cgroups)
 		strbuf_printf(&title, "%scgroup %s", title.len ? ", " : "", *path);
+	vec_each(pattern, &selection->containers)
+		strbuf_printf(&title, "%scontainer %s", title.len ? ", " : "", *pattern);
 	vec_each(name, &selection->only)
 		strbuf_printf(&title, "%s %s", name == selection->only.at ? ", only" : " or",
 			      name->pattern);

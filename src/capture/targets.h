@@ -4,9 +4,9 @@
 #include "capture/backend.h"
 #include "capture/cgroup.h"
 
-/* Appends the directories of the selection's cgroups, which the caller frees. */
-MUST_USE struct error *targets_check(const struct selection *selection,
-				     const struct cgroups *cgroups, string_vec *directories);
+/* Appends the directories of the selection's cgroups and containers, which the caller frees. */
+MUST_USE struct error *targets_check(const struct selection *selection, struct cgroups *cgroups,
+				     string_vec *directories);
 
 /* How many processes --tree would add to the selection. */
 size_t targets_count_omitted(const struct selection *selection);

@@ -157,6 +157,9 @@ enum text_kind {
 	TEXT_MARKER = 7, /* the name of a span or an instant; id 0 says what was left out */
 	/* In decimal, the parent at the start of the trace of the process whose pid is the id. */
 	TEXT_PARENT = 8,
+	/* The container of the cgroup with that id: "NAME", or in Kubernetes "NAMESPACE/POD/NAME".
+	 */
+	TEXT_CONTAINER = 9,
 };
 
 enum reclaim_kind {

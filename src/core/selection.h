@@ -16,8 +16,9 @@ struct selection {
 	u32_vec pids;
 	u32_vec tids;
 	glob_vec names;
-	glob_vec only;	    /* if there are any, a thread must also match one of these */
-	string_vec cgroups; /* as typed; in a backend, their directories */
+	glob_vec only;	       /* if there are any, a thread must also match one of these */
+	string_vec cgroups;    /* as typed; in a backend, their directories */
+	string_vec containers; /* patterns; a backend finds their cgroups in `cgroups` */
 };
 
 enum { MAX_TREE_DEPTH = 256 }; /* of the existing descendants */
@@ -38,7 +39,7 @@ enum match {
 CORE_INLINE bool selection_has_selectors(const struct selection *selection)
 {
 	return selection->command_pid || selection->pids.len || selection->tids.len ||
-	       selection->names.len || selection->cgroups.len;
+	       selection->names.len || selection->cgroups.len || selection->containers.len;
 }
 
 /* Whether any thread can be left out. */
@@ -86,7 +87,8 @@ CORE_INLINE u8 selection_inherit(const struct selection *selection, u8 matches, 
 CORE_INLINE bool selection_omits_tree(const struct selection *selection)
 {
 	return selection->pids.len && !selection->tree && !selection->no_children &&
-	       !selection->all && !selection->names.len && !selection->cgroups.len;
+	       !selection->all && !selection->names.len && !selection->cgroups.len &&
+	       !selection->containers.len;
 }
 
 /* BPF cannot follow the selection's pointers, so it has these lists in maps. */

@@ -60,7 +60,7 @@ static void apply_attrs(struct model *model, const struct event *event)
 	if (!tid_is_thread(event->tid))
 		return;
 	thread = thread ? thread : threads_add(model, event->tid);
-	thread->attrs = event->attrs;
+	threads_set_attrs(model, thread, &event->attrs);
 	threads_changed(model, thread);
 }
 

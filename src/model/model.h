@@ -29,6 +29,8 @@ struct thread {
 	u32 inner_tid;
 	char comm[COMM_SIZE]; /* raw bytes: print with text_comm */
 	struct attrs attrs;
+	u64 container_hash; /* of the names of its container and its pod; 0 if it is in none */
+	u64 pod_hash;
 	struct thread *leader; /* its process's first thread (perhaps itself), or NULL if unseen */
 	u32 parent_tid;	       /* who created it, or TID_NONE */
 	bool born;	       /* inside the trace */
@@ -73,9 +75,10 @@ struct cpu {
 };
 
 struct cgroup {
-	char *path;   /* raw bytes; NULL if not named */
-	u64 holder;   /* the cgroup that sets the quota */
-	u32 quota_us; /* 0: none */
+	char *path;	 /* raw bytes; NULL if not named */
+	char *container; /* a TEXT_CONTAINER, or NULL */
+	u64 holder;	 /* the cgroup that sets the quota */
+	u32 quota_us;	 /* 0: none */
 	u32 period_us;
 };
 
@@ -150,6 +153,8 @@ bool model_forget(struct model *model, struct thread *thread);
 
 /* NULL if the source has not defined it. */
 const struct cgroup *model_cgroup(const struct model *model, u64 id);
+/* How many bytes of a TEXT_CONTAINER, which may be NULL, name its pod; 0 if it is in none. */
+size_t container_pod_length(const char *container);
 /* Drops the names of cgroups that no thread is in, for views that run for days. */
 void model_forget_cgroups(struct model *model);
 const char *model_text(const struct model *model, enum text_kind kind, u64 id);

@@ -110,6 +110,8 @@ void threads_discover(struct model *model, struct thread *thread);
 void threads_inherit(struct model *model, struct thread *thread, u32 parent_tid);
 void threads_identify(struct model *model, struct thread *thread, const struct identity *identity);
 void threads_take_tid(struct model *model, struct thread *thread, u32 tid);
+/* Sets the attributes, and what follows from the cgroup among them. */
+void threads_set_attrs(struct model *model, struct thread *thread, const struct attrs *attrs);
 void threads_reselect(struct model *model, struct thread *thread);
 /* Marks the thread as ended, and tells the observers. */
 void threads_end(struct model *model, struct thread *thread, u64 time_ns);

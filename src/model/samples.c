@@ -34,7 +34,7 @@ void samples_totals(struct model *model, const struct event *event)
 	if (thread->tid != event->tid)
 		threads_take_tid(model, thread, event->tid);
 	threads_identify(model, thread, &sample->identity);
-	thread->attrs = sample->attrs;
+	threads_set_attrs(model, thread, &sample->attrs);
 	thread->totals = sample->totals;
 	thread->kernel_cpu_ns = sample->kernel_cpu_ns;
 	thread->split = sample->split;

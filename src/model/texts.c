@@ -46,12 +46,25 @@ void texts_define(struct model *model, const struct event *event)
 	}
 	if (key.kind == TEXT_CGROUP)
 		slot = &cgroup_slot(model, key.id)->path;
+	else if (key.kind == TEXT_CONTAINER)
+		slot = &cgroup_slot(model, key.id)->container;
 	else
 		slot = map_slot_key(&model->private->texts, &key, sizeof(key), sizeof(*slot));
 	if (*slot && !strcmp(*slot, event->text.string))
 		return;
 	free(*slot);
 	*slot = xstrdup(event->text.string);
+	if (key.kind == TEXT_CONTAINER)
+		model_each_thread(thread, model)
+			if (thread->attrs.cgroup == key.id)
+				threads_set_attrs(model, thread, &thread->attrs);
+}
+
+size_t container_pod_length(const char *container)
+{
+	const char *slash = container ? strrchr(container, '/') : NULL;
+
+	return slash ? (size_t)(slash - container) : 0;
 }
 
 void texts_quota(struct model *model, const struct event *event)
@@ -71,10 +84,13 @@ const struct cgroup *model_cgroup(const struct model *model, u64 id)
 const char *model_text(const struct model *model, enum text_kind kind, u64 id)
 {
 	struct text_key key = { kind, id };
-	const struct cgroup *cgroup = kind == TEXT_CGROUP ? model_cgroup(model, id) : NULL;
+	const struct cgroup *cgroup =
+		kind == TEXT_CGROUP || kind == TEXT_CONTAINER ? model_cgroup(model, id) : NULL;
 	char **slot = cgroup ? NULL : map_find_key(&model->private->texts, &key, sizeof(key));
 
-	return cgroup ? cgroup->path : slot ? *slot : NULL;
+	if (cgroup)
+		return kind == TEXT_CGROUP ? cgroup->path : cgroup->container;
+	return slot ? *slot : NULL;
 }
 
 void model_forget_cgroups(struct model *model)
@@ -92,6 +108,7 @@ void model_forget_cgroups(struct model *model)
 		if (map_find_key(&used, map_key(cgroup), sizeof(u64)))
 			continue;
 		free(cgroup->path);
+		free(cgroup->container);
 		map_remove(&model->private->cgroups, cgroup);
 	}
 }
@@ -170,8 +187,10 @@ void texts_note_anomalies(struct model *model)
 
 void texts_free(struct model *model)
 {
-	map_each(struct cgroup, cgroup, &model->private->cgroups)
+	map_each(struct cgroup, cgroup, &model->private->cgroups) {
 		free(cgroup->path);
+		free(cgroup->container);
+	}
 	map_each(char *, text, &model->private->texts)
 		free(*text);
 	vec_each(note, &model->notes)

@@ -52,8 +52,12 @@ static void say_cgroup(strbuf *text, const struct model *model, u64 id)
 {
 	const struct cgroup *cgroup = model_cgroup(model, id);
 	AUTO_FREE char *path = cgroup && cgroup->path ? text_clean(cgroup->path) : NULL;
+	AUTO_FREE char *container =
+		path && cgroup->container ? text_clean(cgroup->container) : NULL;
 
-	if (path)
+	if (container)
+		strbuf_printf(text, "container %s", container);
+	else if (path)
 		strbuf_printf(text, "cgroup %s", path);
 	else
 		strbuf_printf(text, "a cgroup");

@@ -11,7 +11,8 @@ enum { AS_TIME = 0x10000 };
 enum suits {
 	FOR_THREADS = BIT(BY_THREAD),
 	FOR_PROCESSES = BIT(BY_PROCESS),
-	FOR_GROUPS = BIT(BY_PROCESS) | BIT(BY_NAME) | BIT(BY_CGROUP),
+	FOR_GROUPS =
+		BIT(BY_PROCESS) | BIT(BY_NAME) | BIT(BY_CGROUP) | BIT(BY_CONTAINER) | BIT(BY_POD),
 	FOR_ALL = FOR_THREADS | FOR_GROUPS,
 	/* Conditions that only text applies, so that JSON and CSV always have the same keys: */
 	IF_ANY = BIT(8),   /* some row has a visible figure */
@@ -89,6 +90,7 @@ enum field {
 	FIELD_MIGRATIONS,
 	FIELD_MAX_DELAY,
 	FIELD_KERNEL_CPU,
+	FIELD_CONTAINER,
 };
 
 static struct cell get_field(const void *data, int field)
@@ -105,6 +107,8 @@ static struct cell get_field(const void *data, int field)
 		return cell_id(row->thread->inner_tid);
 	case FIELD_NAME:
 		return cell_text(row->name);
+	case FIELD_CONTAINER:
+		return cell_text(row->container);
 	case FIELD_THREADS:
 		return cell_count(row->threads);
 	case FIELD_START:
@@ -201,6 +205,8 @@ static const struct stat_column count_columns[] = {
 	{ { "irq_ns", NULL, get_part, PART(irq_ns) | AS_TIME }, FOR_ALL },
 	{ { "steal_ns", NULL, get_part, PART(steal_ns) | AS_TIME }, FOR_ALL },
 	{ { "reclaim_ns", NULL, get_part, PART(reclaim_ns) | AS_TIME }, FOR_ALL },
+	{ { "container", "CONTAINER", get_field, FIELD_CONTAINER, .left = true, .spare = 1 },
+	  (FOR_ALL & ~(BIT(BY_CONTAINER) | BIT(BY_POD))) | IF_ANY },
 };
 
 static bool any_visible(const struct summary *summary, const struct column *column)
@@ -208,6 +214,8 @@ static bool any_visible(const struct summary *summary, const struct column *colu
 	vec_each(row, &summary->rows) {
 		struct cell cell = column->get(row, column->arg);
 
+		if (cell.type == CELL_TEXT)
+			return true;
 		if (cell.type != CELL_NULL &&
 		    cell.value > (cell.type == CELL_SHARE ? cell.whole / 2000 : 0))
 			return true;

@@ -14,6 +14,8 @@ static struct error *write_cgroup(const struct model *model, u64 id, struct sink
 
 	if (cgroup->path)
 		TRY(sink_put_text(sink, 0, TEXT_CGROUP, id, cgroup->path));
+	if (cgroup->container)
+		TRY(sink_put_text(sink, 0, TEXT_CONTAINER, id, cgroup->container));
 	if (holder_path && cgroup->holder != id)
 		TRY(sink_put_text(sink, 0, TEXT_CGROUP, cgroup->holder, holder_path));
 	event.quota.cgroup = id;

@@ -23,7 +23,7 @@ from harness import DATA, run
         (["-a", "-d", "5 parsecs"], 2, "500ms"),
         (["-a", "-d", "0"], 2, "more than 0"),
         (["-a", "-d", "-1"], 2, "not a duration"),
-        (["-a", "--by", "colour"], 2, "process, name or cgroup"),
+        (["-a", "--by", "colour"], 2, "process, name, cgroup"),
         (["-a", "--json", "--csv"], 2, "choose one"),
         (["-a", "-u", "nobody"], 2, "after --"),
         (["-a", "--from", "1"], 2, "-i"),

@@ -100,7 +100,8 @@ static struct error *set_up_selection(struct sched_bpf *object, const struct sel
 	TRY(copy_globs(setup->globs, &selection->names, "-n"));
 	TRY(copy_globs(setup->only_globs, &selection->only, "--only"));
 	if (selection->cgroups.len > MAX_CGROUPS)
-		return error_usage("--cgroup can be given up to %d times; select a common parent",
+		return error_usage("BPF can select up to %d cgroups or containers; give a common "
+				   "parent with --cgroup",
 				   MAX_CGROUPS);
 	vec_each(directory, &selection->cgroups) {
 		struct statfs system;

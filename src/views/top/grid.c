@@ -21,7 +21,7 @@ static int least_width(const struct grid *grid, size_t index, int window_width)
 
 	if (is(grid, index, TOP_STATES))
 		return window_width >= WIDE_WINDOW ? WIDE_BAR : USUAL_BAR_WIDTH;
-	if (is(grid, index, TOP_NAME) && grid->list->by == BY_CGROUP)
+	if (is(grid, index, TOP_NAME) && grid->list->by >= BY_CGROUP)
 		return CGROUP_WIDTH;
 	/* A figure is never cut. */
 	for (size_t i = 0; !column->left && i < grid->shown; i++) {

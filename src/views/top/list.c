@@ -59,6 +59,7 @@ void list_freeze(struct list *list)
 	}
 	drop_groups(list);
 	grouped(list, BY_CGROUP); /* while the model still has their names */
+	grouped(list, list->by);
 	list_arrange(list);
 }
 
