@@ -107,7 +107,7 @@ static bool is_trusted(uid_t owner)
 }
 
 /* A walk along a path, one component at a time, so that no link can change under it. */
-struct path_walk {
+struct link_walk {
 	const char *path;
 	char *rest;
 	int dir_fd;
@@ -117,19 +117,19 @@ struct path_walk {
 			follow */
 };
 
-static void walk_cleanup(struct path_walk *walk)
+static void walk_cleanup(struct link_walk *walk)
 {
 	free(walk->rest);
 	cleanup_fd(&walk->dir_fd);
 }
 
-static void walk_enter(struct path_walk *walk, int fd)
+static void walk_enter(struct link_walk *walk, int fd)
 {
 	cleanup_fd(&walk->dir_fd);
 	walk->dir_fd = fd;
 }
 
-static void walk_continue(struct path_walk *walk, const char *first, const char *then)
+static void walk_continue(struct link_walk *walk, const char *first, const char *then)
 {
 	char *rest = xasprintf("%s%s", first, then);
 
@@ -146,7 +146,7 @@ static bool is_in_proc(const struct stat *status)
 	return !stat("/proc/self", &proc) && proc.st_dev == status->st_dev;
 }
 
-static struct error *walk_link(struct path_walk *walk, int link_fd, uid_t owner, const char *then)
+static struct error *walk_link(struct link_walk *walk, int link_fd, uid_t owner, const char *then)
 {
 	char target[PATH_MAX] = "";
 
@@ -162,7 +162,7 @@ static struct error *walk_link(struct path_walk *walk, int link_fd, uid_t owner,
 
 /* Ends at the last component, or at the first one that is missing, with that error in `*missing`.
  */
-static struct error *walk_path(struct path_walk *walk, int *missing)
+static struct error *walk_path(struct link_walk *walk, int *missing)
 {
 	walk_enter(walk, open(".", O_PATH | O_CLOEXEC));
 	walk_continue(walk, walk->path, "");
@@ -199,7 +199,7 @@ static struct error *walk_path(struct path_walk *walk, int *missing)
 
 struct error *file_open_parent(const char *path, int *folder, char **name)
 {
-	CLEANUP(walk_cleanup) struct path_walk walk = { .path = path, .dir_fd = -1 };
+	CLEANUP(walk_cleanup) struct link_walk walk = { .path = path, .dir_fd = -1 };
 	int missing = *path ? 0 : ENOENT;
 
 	if (!missing)
@@ -214,7 +214,7 @@ struct error *file_open_parent(const char *path, int *folder, char **name)
 
 struct error *file_check_links(const char *path)
 {
-	CLEANUP(walk_cleanup) struct path_walk walk = { .path = path, .dir_fd = -1 };
+	CLEANUP(walk_cleanup) struct link_walk walk = { .path = path, .dir_fd = -1 };
 	int missing = 0;
 
 	return walk_path(&walk, &missing);
@@ -261,7 +261,7 @@ void file_remove_if_empty(const char *path, int fd)
 
 struct error *file_open_output(const char *path, mode_t mode, int *fd)
 {
-	CLEANUP(walk_cleanup) struct path_walk walk = { .path = path, .dir_fd = -1 };
+	CLEANUP(walk_cleanup) struct link_walk walk = { .path = path, .dir_fd = -1 };
 	int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY, missing = 0;
 
 	TRY(walk_path(&walk, &missing));

@@ -24,7 +24,7 @@ struct selection {
 enum { MAX_TREE_DEPTH = 256 }; /* of the existing descendants */
 
 /* The selectors that a thread matches. */
-enum match {
+enum selection_match {
 	MATCH_COMMAND = BIT(0), /* it is in the command's tree */
 	MATCH_PROCESS = BIT(1), /* it is in one of `pids`, or descends from one */
 	MATCH_THREAD = BIT(2),

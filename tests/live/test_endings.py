@@ -5,7 +5,6 @@ import json
 import os
 import pty
 import signal
-import subprocess
 import termios
 import time
 from pathlib import Path

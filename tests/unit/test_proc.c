@@ -39,8 +39,8 @@ static void fields_start_a_line(void **unused)
 
 static void wait_channels_refine_but_do_not_overrule(void **unused)
 {
-	struct block_kind in_d = { STATE_UNINTERRUPTIBLE, REASON_FSYNC };
-	struct block_kind asleep = { STATE_SLEEP, REASON_UNKNOWN };
+	struct sampled_block in_d = { STATE_UNINTERRUPTIBLE, REASON_FSYNC };
+	struct sampled_block asleep = { STATE_SLEEP, REASON_UNKNOWN };
 
 	assert_int_equal(block_refine(in_d, "folio_wait_bit_common").state, STATE_IOWAIT);
 	assert_int_equal(block_refine(in_d, "folio_wait_bit_common").reason, REASON_FSYNC);

@@ -244,7 +244,7 @@ struct error *loader_open(const struct capture_request *request, struct sched_bp
 	return NULL;
 }
 
-static struct error *want_id(const struct sched_bpf *object, u32 id, enum match match)
+static struct error *want_id(const struct sched_bpf *object, u32 id, enum selection_match match)
 {
 	int fd = bpf_map__fd(object->maps.wanted);
 	u32 matches = 0;

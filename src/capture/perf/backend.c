@@ -149,7 +149,7 @@ static struct error *run_poll(struct perf_backend *perf)
 	bool open = perf->table.now_ns < perf->backend.end_ns;
 	size_t unsettled;
 
-	/* Only these can take in a thread that has not inherited our events. */
+	/* Only names and cgroups can select a thread that has not inherited our events. */
 	if (open && ((selection->names.len && !selection->command_pid) || selection->cgroups.len)) {
 		rings_prune(&perf->rings);
 		TRY(scan(perf));
@@ -209,8 +209,7 @@ static struct error *perf_finish(struct source *source, struct sink *sink)
 	return NULL;
 }
 
-/* A thread that never switches makes no record, so the window opens once /proc has told its state.
- */
+/* The window opens once /proc has given each thread's state, since some never switch. */
 static struct error *perf_start(struct backend *backend)
 {
 	struct perf_backend *perf = perf_of(&backend->source);

@@ -6,7 +6,7 @@
 
 enum { LONGEST_RECORD = 128, LONGEST_SAMPLE = 18 << 10 };
 
-/* The end of every record. The CPU is that of the ring, which saves a quarter of a switch. */
+/* The end of every record. It has no CPU, since each ring holds one CPU's records. */
 struct trailer {
 	u32 pid;
 	u32 tid;
@@ -118,9 +118,9 @@ static u64 count_lost(const struct cpu_rings *rings, struct cpu_ring *ring)
 }
 
 /*
- * The kernel tells of a loss only with the next record that fits, and by then the other CPUs'
- * records would have been taken at face value. So a full buffer is reported at once. The gap is
- * somewhere in what came while we were reading, whose switches are therefore no use either.
+ * The kernel reports a loss only with the next record that fits, which is too late to distrust the
+ * other CPUs' records, so a full buffer is reported at once. Switches that were written while we
+ * read are dropped too, because the gap lies somewhere among them.
  */
 static void report_overflow(const struct cpu_rings *rings, struct cpu_ring *ring,
 			    struct sorter *sorter)

@@ -18,7 +18,7 @@ enum record_kind {
 	RECORD_FOUND, /* in `state`, or gone if that is STATE_DEAD */
 };
 
-/* Travels through the sorter in the place of an event, of which that reads only the time. */
+/* The sorter carries it as an event, which works because the sorter reads only the time. */
 struct task_record {
 	u64 time_ns;
 	u32 tid;

@@ -27,7 +27,7 @@ static struct perf_thread *add_unannounced(struct perf_threads *table, struct ta
 		map_find(&table->threads, new_process ? stat.ppid : id.pid);
 	u8 matches = new_process ? 0 : selection_match_pid(selection, id.pid);
 
-	/* Unless we see everything, it has our events from an ancestor. */
+	/* Unless all tasks are recorded, it inherited our events from a selected ancestor. */
 	if (!table->sees_all && selection->command_pid)
 		matches |= MATCH_COMMAND;
 	if (parent && (!table->sees_all || !new_process))

@@ -92,7 +92,7 @@ static struct error *sample(struct proc_sampler *sampler, struct perf_thread *th
 		      (struct task_record){ .kind = RECORD_TIMES,
 					    .times = { times.cpu_ns, times.run_delay_ns } });
 	if (!task_read_stat(thread->id, &stat) || task_is_dead(&stat)) {
-		/* Give the record of its exit, or of its taking the leader's id, time to come. */
+		/* Wait one round, since a record of its exit or exec may still come. */
 		if (thread->state == STATE_UNKNOWN || thread->missing)
 			queue(sampler, thread,
 			      (struct task_record){ .kind = RECORD_FOUND, .state = STATE_DEAD });

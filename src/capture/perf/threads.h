@@ -87,7 +87,7 @@ static inline bool thread_is_dead(const struct perf_thread *thread)
 void thread_set_state(const struct perf_threads *table, struct perf_thread *thread, u8 state,
 		      u16 cpu);
 void thread_take_reading(struct perf_thread *thread, u64 cpu_ns, u64 run_delay_ns);
-/* The CPU time is only sent if it was just read: an old figure would pass for the whole. */
+/* The CPU time is only sent if it was just read: an old reading would be too low. */
 MUST_USE struct error *thread_send_counters(struct perf_threads *table, struct perf_thread *thread,
 					    bool fresh);
 MUST_USE struct error *thread_send_state(struct perf_threads *table,

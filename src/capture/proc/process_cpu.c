@@ -8,7 +8,7 @@
 
 #include "base/clock.h"
 
-/* With the threads that have ended; 0 if the process is gone. */
+/* It includes the threads that have ended, and is 0 if the process is gone. */
 static u64 process_cpu_ns(u32 pid)
 {
 	struct timespec used;

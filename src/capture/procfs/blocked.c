@@ -64,7 +64,7 @@ static const struct wait_channel {
 };
 
 /* What the state alone says. */
-static struct block_kind block_of_stat(const struct task_stat *stat)
+static struct sampled_block block_of_stat(const struct task_stat *stat)
 {
 	u8 reason = stat->kernel_thread ? REASON_KERNEL_WORK : REASON_UNKNOWN;
 
@@ -72,18 +72,18 @@ static struct block_kind block_of_stat(const struct task_stat *stat)
 	case 'S':
 	case 'I':
 	case 'P':
-		return (struct block_kind){ STATE_SLEEP, reason };
+		return (struct sampled_block){ STATE_SLEEP, reason };
 	case 'D':
-		return (struct block_kind){ STATE_UNINTERRUPTIBLE, REASON_UNKNOWN };
+		return (struct sampled_block){ STATE_UNINTERRUPTIBLE, REASON_UNKNOWN };
 	case 'T':
 	case 't':
-		return (struct block_kind){ STATE_STOPPED, REASON_STOPPED };
+		return (struct sampled_block){ STATE_STOPPED, REASON_STOPPED };
 	default:
-		return (struct block_kind){ STATE_UNKNOWN, REASON_UNKNOWN };
+		return (struct sampled_block){ STATE_UNKNOWN, REASON_UNKNOWN };
 	}
 }
 
-struct block_kind block_refine(struct block_kind kind, const char *wchan)
+struct sampled_block block_refine(struct sampled_block kind, const char *wchan)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(wait_channels); i++) {
 		if (!strstr(wchan, wait_channels[i].part))
@@ -107,7 +107,7 @@ static u8 reason_of_syscall(struct task_id id, bool has_channel)
 	long number = strtol(text, &rest, 10);
 	u8 reason = rest == text ? REASON_UNKNOWN : syscall_reason(number);
 
-	/* A restarted futex or poll would have been told by its wait channel. */
+	/* A restarted futex or poll was already recognised by its wait channel. */
 	if (has_channel && syscall_class(number) == CALL_RESTART)
 		return REASON_TIMED_SLEEP;
 	if (reason != SYSCALL_READS && reason != SYSCALL_WRITES)
@@ -122,15 +122,15 @@ static u8 reason_of_syscall(struct task_id id, bool has_channel)
 	return reason_of_file(cached.stx_mode, reason == SYSCALL_WRITES);
 }
 
-static struct block_kind sample_block(struct block_sample *sample, struct task_id id,
-				      const struct task_stat *stat)
+static struct sampled_block sample_block(struct block_sample *sample, struct task_id id,
+					 const struct task_stat *stat)
 {
-	struct block_kind kind = block_of_stat(stat);
+	struct sampled_block kind = block_of_stat(stat);
 	bool second_look = sample->look_again;
 	char wchan[128];
 
 	sample->look_again = false;
-	/* Where we may not see the image, we may not see the rest either. */
+	/* A hidden stack address means that the wait channel is hidden too. */
 	if (kind.state == STATE_UNKNOWN || kind.reason != REASON_UNKNOWN ||
 	    !(stat->image || stat->kernel_thread))
 		return kind;
@@ -143,9 +143,10 @@ static struct block_kind sample_block(struct block_sample *sample, struct task_i
 		return kind;
 	}
 
-	struct block_kind by_channel = block_refine(kind, wchan);
+	struct sampled_block by_channel = block_refine(kind, wchan);
 
-	/* A wait for the disk may be a read, an fsync or a page fault. Other names say it all. */
+	/* A wait for the disk may be a read, an fsync or a page fault. Other names need no system
+	 * call. */
 	if (stat->kernel_thread ||
 	    (by_channel.reason != REASON_UNKNOWN && by_channel.reason != REASON_DISK))
 		return by_channel;
@@ -157,9 +158,9 @@ struct error *block_take_sample(struct block_sample *sample, struct task_id id,
 				const struct task_stat *stat, u64 time_ns, struct sink *sink)
 {
 	bool unexplained = sample->look_again;
-	struct block_kind kind = sample_block(sample, id, stat);
+	struct sampled_block kind = sample_block(sample, id, stat);
 
-	/* The second look also speaks for the time that the first could not explain. */
+	/* The second sample also covers the time that the first could not explain. */
 	if (kind.state != sample->kind.state ||
 	    (kind.reason != sample->kind.reason && !unexplained))
 		TRY(block_flush(sample, id.tid, time_ns, sink));

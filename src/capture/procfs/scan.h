@@ -32,8 +32,7 @@ struct scanner {
 	u32_vec ids;
 };
 
-/* Later scans do not find the named tids, which may have been reused, unless a rename could matter.
- */
+/* Only the first scan finds the named tids, since they can be reused, except with --only. */
 MUST_USE struct error *scanner_run(struct scanner *scanner);
 void scanner_deinit(struct scanner *scanner);
 /* The error for a selection whose named processes and threads have all ended. */
