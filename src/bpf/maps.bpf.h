@@ -69,10 +69,6 @@ struct slot {
 	struct last_block block;
 	u64 sent_object; /* these two as in its last EV_OBJECT */
 	u32 sent_holder_tid;
-	u64 reclaim_since_ns; /* 0 outside reclaim */
-	u64 dirty_mark;
-	u64 faulted_mapping; /* of the last fault on a file, and its fault_number */
-	u64 fault_number;
 	struct totals totals;
 	u64 uncounted_exec_ns; /* sum_exec_runtime at the start, plus slices outside the window */
 	u64 user_mark_ns;      /* its user and system time at the start */
@@ -85,6 +81,10 @@ struct slot {
 	u64 end_ns;
 	u32 joined_in_scan;
 	u32 left_in_scan;
+	u64 reclaim_since_ns; /* 0 outside reclaim */
+	u64 dirty_mark;
+	u64 faulted_mapping; /* of the last fault on a file, and its fault_number */
+	u64 fault_number;
 	struct coarse_hist delays;
 };
 

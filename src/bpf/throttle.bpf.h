@@ -39,7 +39,7 @@ CORE_INLINE bool has_exact_throttling(void)
 
 #define READ_DIRECTLY(pointer, field) ((pointer)->field)
 
-/* No queue has this address or this sum, so a wait with such a mark is never taken for still. */
+/* No queue has this address. */
 #define NOT_IN_QUOTA NEVER
 
 /* A wait begins. `queued` as in realtime_is_throttled. */
@@ -57,7 +57,7 @@ CORE_INLINE void throttle_start(struct throttle_mark *mark, struct task_struct *
 		mark->queue = (u64)queue;
 		THROTTLE_READ(mark, queue, READ_DIRECTLY);
 	} else {
-		mark->queue = mark->closed_ns = NOT_IN_QUOTA;
+		mark->queue = NOT_IN_QUOTA;
 		mark->open_since_ns = realtime_is_throttled(task, queued);
 	}
 }
@@ -85,6 +85,8 @@ CORE_INLINE bool throttle_is_still(const struct throttle_mark *then, struct task
 {
 	if (!has_throttling())
 		return true;
+	if (UNLIKELY(then->queue == NOT_IN_QUOTA))
+		return task->prio >= 0 && !(then->open_since_ns | then->carried_ns);
 
 	struct cfs_rq *queue = task->se.cfs_rq;
 	struct throttle_mark mark;
