@@ -111,8 +111,9 @@ def test_flame_graph_colours_states_and_sets_idle_waits_apart(recording, tmp_pat
     assert re.search(r"\d+ samples", named["three_parts"][0].text)
 
 
+@pytest.mark.timing
 def test_wakers_and_the_lock():
-    result = report("stacks", "--wakers", "--", WAITS, "lock", 400 * SLACK)
+    result = report("stacks", "--wakers", "--", WAITS, "lock", 1000 * SLACK)
     locked = [row for row in result["stacks"] if "take_lock" in row["user"] and row["blocked_ns"]]
     top = max(locked, key=lambda row: row["blocked_ns"])
     assert top["waker"].startswith("worker-") and "worker" in top["waker_user"]

@@ -58,7 +58,7 @@ def test_a_parser_that_hangs_costs_no_events(spawn):
         os.kill(parser, signal.SIGCONT)
     result = json.loads(tracer.communicate("\n")[1])
     assert result["lost_events"] == 0
-    assert any("take_lock" in row["user"] for row in result["stacks"])
+    assert any("hold_still" in row["user"] for row in result["stacks"])
     assert not any("[not unwound]" in row["user"] for row in result["stacks"])
 
 
