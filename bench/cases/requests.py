@@ -81,10 +81,11 @@ def postgres(stage: Stage) -> Iterator[Row]:
     count = str(result["spans"][0]["count"])
     yield verdict("PostgreSQL: queries", count, f"{processed} (pgbench)", count == processed)
 
-    slowest = study(*source, "--tree", "--", *load)["slowest"]
+    result = study(*source, "--tree", "--", *load)
+    slowest = result["slowest"][: result["spans"][0]["tail"]["count"]]
     blamed = sum(span["critical_path"][0]["tid"] == holder for span in slowest)
-    what = "PostgreSQL: the slowest queries that lead to the row's holder"
-    yield verdict(what, str(blamed), f"{len(slowest)} (all)", blamed >= 0.9 * len(slowest) > 0)
+    what = "PostgreSQL: queries of the slowest 1% that lead to the row's holder"
+    yield verdict(what, str(blamed), f"{len(slowest)} (all)", blamed == len(slowest) > 0)
 
 
 def redis(stage: Stage) -> Iterator[Row]:
