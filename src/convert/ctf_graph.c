@@ -94,6 +94,7 @@ static bt_graph_simple_sink_component_consume_func_status consume(bt_message_ite
 
 struct error *ctf_graph_read(struct ctf_graph *graph)
 {
+	graph->ended |= !graph->has_sinks; /* babeltrace aborts if such a graph is run */
 	for (int i = 0; i < BATCHES_PER_READ && !graph->ended; i++) {
 		if (bt_graph_run_once(graph->graph) != BT_GRAPH_RUN_ONCE_STATUS_OK)
 			return take_error("a CTF stream is cut short or damaged");
@@ -162,6 +163,7 @@ struct error *ctf_graph_add(struct ctf_graph *graph, const char **folders, size_
 			    bt_component_source_borrow_output_port_by_index_const(source, i),
 			    bt_component_sink_borrow_input_port_by_index_const(sink, 0), NULL))
 			return take_error("cannot set up babeltrace");
+		graph->has_sinks = true;
 	}
 	return NULL;
 }

@@ -20,6 +20,7 @@ struct ctf_graph {
 	bt_graph *graph;
 	u32 components;
 	VEC(struct ctf_port) ports;
+	bool has_sinks;
 	bool ended;
 };
 

@@ -256,3 +256,9 @@ def test_a_ctf_stream_whose_clock_steps_back(tmp_path):
     result = stat("-i", tmp_path)
     assert named(result, "alpha")["running_ns"] == 100 * MS - 1000
     assert result["window_ns"] == 195 * MS and "steps back in 1 place" in notes(result)
+
+
+def test_a_ctf_trace_without_streams(tmp_path):
+    need("ctf")
+    ctf(tmp_path, [])
+    assert "no context switches" in run("-i", tmp_path, status=1).stderr
