@@ -5,3 +5,4 @@ custom_target(
   command: [find_program('clang'), '-target', 'bpf', '-O2', '-c', '@INPUT@', '-o', '@OUTPUT@'],
   build_by_default: true,
 )
+executable('synth', 'synth.c', override_options: ['b_sanitize=none'])
