@@ -6,6 +6,7 @@ import json
 
 import pytest
 
+import swy
 from explaining import Trace, explain, total, words
 from harness import MS, lines, named, report, run, stat
 
@@ -231,3 +232,25 @@ def test_real_traces_add_up(corpus):
     for name in ("same-run/perf.data", "same-run/ftrace.txt", "variants/perf-lost.data"):
         path = corpus / "guest" / name
         assert len(explain("-i", path)["threads"]) == len(report("stat", "-i", path)["threads"])
+
+
+def test_a_long_queue_is_grouped_but_still_adds_up_and_names_a_hog(tmp_path):
+    """Each wait covers 300 turns, and the trace outlasts the logs of who held the CPU."""
+    trace, us = swy.Trace(), 0
+    tids = range(100, 400)
+    for tid in tids:
+        trace.thread(tid, f"job{chr(97 + tid % 26)}{chr(97 + tid // 26)}", swy.PREEMPTED, 0, pid=100)
+    trace.thread(50, "hog", swy.RUNNING, 0)
+    for _ in range(80):
+        for prev, tid in zip([50, *tids], [*tids, 50]):
+            us += 100 if prev == 50 else 1
+            trace.switch(us, 0, prev, swy.PREEMPTED, tid)
+        trace.flush()
+    result = explain("-i", trace.save(tmp_path))
+    for row in result["threads"]:
+        behind = row["waited_behind"]
+        assert total(behind, kind="unknown") == 0
+        if row["comm"] != "hog":
+            assert total(behind, tid=50) == 80 * 100_000
+            assert total(behind, kind="process", pid=100) > 0.9 * 80 * 299_000
+    assert "too many to name" in run("explain", "-i", tmp_path / "trace.swy").stdout
