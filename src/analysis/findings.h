@@ -86,6 +86,7 @@ struct finding {
 	u16 idle_cpu;
 	u64 idle_ns;
 	u64 limit_bytes; /* of a memory cgroup */
+	u32 limited_tid; /* a thread that met that limit */
 };
 
 struct findings {

@@ -107,13 +107,14 @@ static bool is_gil(const struct model *model, const struct habits *habits, u64 o
 	return object && object == habits->retried_futex;
 }
 
-/* A reader-writer lock waits as a condition does, so only the function that waits tells it. */
+/* Some locks wait as a condition or any futex does, so only the function that waits tells them. */
 static bool is_lock_by_site(const struct model *model, u64 object)
 {
 	const char *site = object ? model_text(model, TEXT_OBJECT_SITE, object) : NULL;
 
 	return site && (strstr(site, "pthread_rwlock_") || strstr(site, "RwLock::") ||
-			strstr(site, "RawMutex::lock") || strstr(site, "absl::Mutex::LockSlow"));
+			strstr(site, "RawMutex::lock") || strstr(site, "::lock_contended") ||
+			strstr(site, "absl::Mutex::LockSlow"));
 }
 
 /* A Java thread parks on a condition of its own for every purpose, so only its code tells which. */
@@ -232,4 +233,25 @@ enum block_kind block_judge(const struct model *model, const struct thread *thre
 
 	habits_learn(habits, block);
 	return block_kind_of(model, thread, habits, &shape);
+}
+
+/*
+ * A burst goes on only through a block that is known to hold the thread up. A timed sleep is how a
+ * periodic thread waits for work, but it holds up one that serves clients or mostly waits
+ * elsewhere.
+ */
+bool block_ends_burst(struct rests *rests, const struct habits *habits, const struct block *block,
+		      enum block_kind kind)
+{
+	bool sleeps = block->reason == REASON_TIMED_SLEEP && !block->timed_futex;
+
+	if (block_holds_up(kind))
+		return false;
+	rests->sleeps += sleeps;
+	rests->work_waits += !sleeps;
+	if (sleeps && rests->awaited_work &&
+	    (habits->request_object || rests->work_waits > 2 * rests->sleeps))
+		return false;
+	rests->awaited_work = !sleeps;
+	return true;
 }

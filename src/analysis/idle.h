@@ -67,6 +67,17 @@ enum block_kind block_kind_of(const struct model *model, const struct thread *th
 enum block_kind block_judge(const struct model *model, const struct thread *thread,
 			    struct habits *habits, const struct block *block);
 
+/* How a thread has waited between its bursts of work so far. */
+struct rests {
+	u64 work_waits;
+	u64 sleeps;
+	bool awaited_work; /* the wait before the present burst was no timed sleep */
+};
+
+/* Whether a block of that kind ends a burst of work. It is counted in `rests`. */
+bool block_ends_burst(struct rests *rests, const struct habits *habits, const struct block *block,
+		      enum block_kind kind);
+
 /* Whether the thread's process has that TEXT_RUNTIME. */
 bool runtime_is(const struct model *model, const struct thread *thread, const char *runtime);
 /* Threads that a JVM starts for itself, and those of them that collect garbage. */

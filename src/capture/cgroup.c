@@ -40,7 +40,9 @@ struct cgroups {
 	char *mount; /* NULL if there is none */
 	char *v2_mount;
 	bool v1;
-	struct map by_id; /* struct known */
+	bool memory_v1;
+	struct map memory_read_ns; /* by tid */
+	struct map by_id;	   /* struct known */
 	u64 expired_ns;
 };
 
@@ -53,6 +55,8 @@ struct cgroups *cgroups_new(void)
 		if (!cgroups->mount && !strcmp(entry->mnt_type, "cgroup") &&
 		    hasmntopt(entry, "cpu"))
 			cgroups->mount = xstrdup(entry->mnt_dir);
+		cgroups->memory_v1 |=
+			!strcmp(entry->mnt_type, "cgroup") && hasmntopt(entry, "memory");
 		if (!cgroups->v2_mount && !strcmp(entry->mnt_type, "cgroup2"))
 			cgroups->v2_mount = xstrdup(entry->mnt_dir);
 	}
@@ -80,6 +84,7 @@ void cgroups_free(struct cgroups *cgroups)
 	if (!cgroups)
 		return;
 	expire(cgroups, NEVER);
+	map_free(&cgroups->memory_read_ns);
 	free(cgroups->mount);
 	free(cgroups->v2_mount);
 	free(cgroups);
@@ -107,16 +112,33 @@ static struct known *remember(struct cgroups *cgroups, u64 id, const char *path)
 	return known;
 }
 
-/* A line of /proc/PID/cgroup is "number:controllers:path". */
-static const char *path_in_line(const struct cgroups *cgroups, char *line)
+/* A line of /proc/PID/cgroup is "number:controllers:path". That of v2 has no controllers. */
+static const char *path_in_line(char *line, const char *controller)
 {
 	char *controllers = (strsep(&line, ":"), strsep(&line, ":"));
 
-	if (!line || !cgroups->v1)
-		return line && !*controllers ? line : NULL;
-	for (const char *name; (name = strsep(&controllers, ","));)
-		if (!strcmp(name, "cpu"))
+	for (const char *name; line && (name = strsep(&controllers, ","));)
+		if (!strcmp(name, controller))
 			return line;
+	return NULL;
+}
+
+struct error *cgroups_announce_memory(struct cgroups *cgroups, u32 tid, struct sink *sink)
+{
+	u64 *read_ns = map_slot(&cgroups->memory_read_ns, tid, sizeof(*read_ns));
+	char text[8192], *rest = text;
+
+	if (*read_ns && clock_now_ns() < *read_ns + REREAD_NS)
+		return NULL;
+	*read_ns = clock_now_ns();
+	if (file_read(text, sizeof(text), "/proc/%u/task/%u/cgroup", tid, tid) <= 0)
+		return NULL;
+	for (char *line; (line = strsep(&rest, "\n"));) {
+		const char *path = path_in_line(line, cgroups->memory_v1 ? "memory" : "");
+
+		if (path)
+			return sink_put_text(sink, 0, TEXT_MEMORY_CGROUP, tid, path);
+	}
 	return NULL;
 }
 
@@ -128,7 +150,7 @@ u64 cgroups_id_of_thread(struct cgroups *cgroups, u32 tid)
 	    file_read(text, sizeof(text), "/proc/%u/task/%u/cgroup", tid, tid) <= 0)
 		return 0;
 	for (char *line; (line = strsep(&rest, "\n"));) {
-		const char *path = path_in_line(cgroups, line);
+		const char *path = path_in_line(line, cgroups->v1 ? "cpu" : "");
 		u64 id = path && !strstr(path, "/..") ? id_of_path(cgroups, path, strlen(path)) : 0;
 
 		if (id) {

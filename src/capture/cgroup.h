@@ -14,6 +14,8 @@ bool cgroups_are_v1(const struct cgroups *cgroups);
 u64 cgroups_id_of_thread(struct cgroups *cgroups, u32 tid);
 /* Sends the path, container and quota of `id`, unless that was done lately. */
 MUST_USE struct error *cgroups_announce(struct cgroups *cgroups, u64 id, struct sink *sink);
+/* The same for a thread's TEXT_MEMORY_CGROUP. On v1 it is in a hierarchy of its own. */
+MUST_USE struct error *cgroups_announce_memory(struct cgroups *cgroups, u32 tid, struct sink *sink);
 
 /*
  * The directory that a user means by `path`: itself, or a path as /proc/PID/cgroup shows it. The

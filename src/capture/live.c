@@ -50,6 +50,8 @@ static struct error *annotate(struct sink *annotator, const struct event *events
 		else if (event->kind == EV_TOTALS)
 			TRY(cgroups_announce(live->cgroups, event->sample->attrs.cgroup,
 					     live->sink));
+		else if (event->kind == EV_RECLAIM && event->reclaim.limit_bytes)
+			TRY(cgroups_announce_memory(live->cgroups, event->tid, live->sink));
 		if (live->request.selection.tids.len)
 			awaited_observe(&live->awaited, event);
 	}

@@ -160,6 +160,9 @@ enum text_kind {
 	/* The container of the cgroup with that id: "NAME", or in Kubernetes "NAMESPACE/POD/NAME".
 	 */
 	TEXT_CONTAINER = 9,
+	/* The path of the memory cgroup of the thread whose tid is the id, once it meets a limit.
+	 */
+	TEXT_MEMORY_CGROUP = 10,
 };
 
 enum reclaim_kind {

@@ -140,15 +140,6 @@ void texts_note_limits(struct model *model)
 		model_note(model, "This source cannot see %s.", strbuf_string(&note));
 }
 
-static u64 switch_count(const struct model *model)
-{
-	u64 switches = 0;
-
-	vec_each(cpu, &model->cpus)
-		switches += cpu->switches;
-	return switches;
-}
-
 void texts_note_anomalies(struct model *model)
 {
 	const __typeof__(model->anomalies) *seen = &model->anomalies;
@@ -167,9 +158,7 @@ void texts_note_anomalies(struct model *model)
 			   "The chain of switches has %s; the time around each is counted as "
 			   "unknown.",
 			   text_count(seen->holes, "hole").s);
-	/* Mended totals are right, so only many gaps are worth a word: single waits are missing
-	 * then. */
-	if (seen->repairs > 10 + switch_count(model) / 100)
+	if (seen->repairs)
 		model_note(model,
 			   "The kernel did not report some switches or wakeups; %s mended from the "
 			   "threads' own counters.",

@@ -325,13 +325,17 @@ static void say_io(struct wording *w)
 static void say_memory(struct wording *w)
 {
 	const struct finding *f = w->finding;
+	const char *raw = model_text(w->model, TEXT_MEMORY_CGROUP, f->limited_tid);
+	AUTO_FREE char *cgroup = raw ? text_clean(raw) : NULL;
 
 	say_cost(w, f->limit_bytes ? "At a memory limit" : "Memory pressure", "spent");
 	if (f->what.reason == REASON_DIRTY_PAGES)
 		SAY(" held back by the kernel until the dirty pages were written to disk.");
 	else
 		SAY(" reclaiming memory, or reading back pages that reclaim had taken.");
-	if (f->limit_bytes)
+	if (cgroup)
+		SAY(" The cgroup %s is limited to %s.", cgroup, text_bytes(f->limit_bytes).s);
+	else if (f->limit_bytes)
 		SAY(" The limit of %s cgroup is %s.", their(w), text_bytes(f->limit_bytes).s);
 }
 

@@ -82,11 +82,16 @@ string_vec caller_frames(struct map *pool, const char *frames)
 /* These only pass a call on, as C++ does on its way into a thread or a std::function. */
 static bool is_dispatch(const char *frame)
 {
-	static const char *const patterns[] = {
-		"std::_Function_handler<*", "std::thread::*", "std::__invoke*",
-		"std::function<*",	    "[[]libstdc++*",  "execute_native_thread_routine",
-		"core::ops::function::*",   "std::sys*",      "Builtins_*"
-	};
+	static const char *const patterns[] = { "std::_Function_handler<*",
+						"std::thread::*",
+						"std::__invoke*",
+						"std::function<*",
+						"[[]libstdc++*",
+						"execute_native_thread_routine",
+						"core::ops::function::*",
+						"std::sys*",
+						"<std::sys*",
+						"Builtins_*" };
 
 	return matches_any(frame, patterns, ARRAY_SIZE(patterns));
 }
@@ -134,7 +139,10 @@ char *object_name(const struct model *model, u64 object)
 		caller_frames(&pool, model_text(model, TEXT_OBJECT_SITE, object));
 	AUTO_FREE char *address = text_clean(raw);
 
-	return site.len ? xasprintf("%s in %s", address, site.at[0]) : TAKE(address);
+	vec_each(frame, &site)
+		if (!is_dispatch(*frame))
+			return xasprintf("%s in %s", address, *frame);
+	return TAKE(address);
 }
 
 char *waited_for_name(const struct model *model, const struct waited_for *entry)
@@ -156,7 +164,10 @@ char *waited_for_name(const struct model *model, const struct waited_for *entry)
 void say_waited_for(strbuf *text, const struct model *model, const struct waited_for *entry)
 {
 	AUTO_FREE char *name = waited_for_name(model, entry);
+	const char *site = model_text(model, TEXT_OBJECT_SITE, entry->object);
 	u8 kind = object_kind(entry->object);
+	bool lock_by_site = entry->kind == BLOCK_LOCK && entry->reason == REASON_FUTEX &&
+			    !object_is_lock(entry->object) && kind != OBJECT_FILE;
 
 	if (entry->kind == BLOCK_GIL)
 		strbuf_printf(text, "the GIL");
@@ -164,9 +175,10 @@ void say_waited_for(strbuf *text, const struct model *model, const struct waited
 		strbuf_printf(text, "the end of a safepoint");
 	else if (entry->kind == BLOCK_LATCH && kind == OBJECT_POLL)
 		strbuf_printf(text, "a signal from another process");
-	else if (entry->kind == BLOCK_LOCK && !object_is_lock(entry->object) &&
-		 kind != OBJECT_FILE && entry->reason == REASON_FUTEX)
+	else if (lock_by_site && site && strstr(site, "ObjectMonitor::"))
 		strbuf_printf(text, "a Java monitor");
+	else if (lock_by_site)
+		strbuf_printf(text, "%s%s", name ? "lock " : "a lock", name ?: "");
 	else if (object_has(entry->object, OBJECT_JOIN))
 		strbuf_printf(text, "a thread to end");
 	else if (kind == OBJECT_SOCKET && (name || object_has(entry->object, OBJECT_ACCEPTED)))

@@ -326,7 +326,8 @@ static void print_legend(const struct output *out, const struct table *table)
 			output_style(out, STYLE_DIM), output_style(out, STYLE_PLAIN));
 	if (quota || estimates)
 		fprintf(out->file, "%s%s%s\n", output_style(out, STYLE_DIM),
-			quota ? "(QUOTA) is the part of CPU WAIT spent throttled."
+			quota ? "(QUOTA) is the part of CPU WAIT spent throttled, by a quota or a "
+				"real-time budget."
 			      : "(~) columns are parts of BLOCKED, estimated from samples.",
 			output_style(out, STYLE_PLAIN));
 }

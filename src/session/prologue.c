@@ -109,6 +109,8 @@ static struct error *define_texts_of(struct text_definer *definer, const struct 
 		return define_object(definer, event->object.id);
 	case EV_NAME:
 		return define(definer, TEXT_RUNTIME, event->name.pid);
+	case EV_RECLAIM:
+		return define(definer, TEXT_MEMORY_CGROUP, event->tid);
 	case EV_MARKER:
 		return define(definer, TEXT_MARKER, event->marker.name);
 	default:

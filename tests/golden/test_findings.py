@@ -458,3 +458,46 @@ def test_the_rate_limit_never_drops_the_worst_stall(tmp_path, worst):
     assert len(told) < 5 and end["stalls"] == 60
     longest = max(told, key=lambda stall: stall["duration_ns"])
     assert total(longest["waited_behind"], comm="hog") == worst * MS
+
+
+def test_a_sleep_in_the_middle_of_a_request_is_one_burst_to_watch_and_to_requests(tmp_path):
+    plot = Plot()
+    server, client = plot.thread(10, "server"), plot.named(plots.accepted(1), "tcp 10.0.0.1:80 -> 10.0.0.2:999")
+    for start in plot.every(100):
+        if start == 1000:
+            plot.sleep(server, 1001, 1051)
+        plot.block(server, start + (52 if start == 1000 else 1), start + 100, SOCKET, client, by="network")
+    path = plot.save(tmp_path)
+    assert [stall["duration_ns"] for stall in stalls(path, "--burst", "20ms")[0]] == [52 * MS]
+    assert "52.0 ms" in run("requests", "-i", path).stdout
+
+
+def test_a_memory_limit_names_its_cgroup(tmp_path):
+    plot = memory_limit(True)
+    plot.text(10, 10, "/system.slice/reader.service")
+    (finding,) = explain("-i", plot.save(tmp_path))["findings"]
+    assert "The cgroup /system.slice/reader.service is limited to 4" in finding["text"]
+
+
+@pytest.mark.parametrize(
+    "function, said",
+    [
+        ("pthread_rwlock_rdlock", "for lock table"),
+        ("std::sys::sync::mutex::futex::Mutex::lock_contended", "for lock table"),
+        ("ObjectMonitor::enter", "for a Java monitor"),
+        ("std::thread::park", None),
+    ],
+)
+def test_a_futex_is_a_lock_only_by_the_function_that_waits(tmp_path, function, said):
+    plot = Plot()
+    word = plot.named(plots.futex(1), "table")
+    plot.text(5, word, f"{function}\nlookup")
+    if "Monitor" in function:
+        plot.runtime(10, "jvm")
+    writer, reader = plot.thread(10, "writer"), plot.thread(11, "reader", 10)
+    for start in plot.every(100):
+        plot.sleep(writer, start + 31, start + 100)
+        plot.block(reader, start + 0.1, start + 30, FUTEX, word, by=writer)
+        plot.sleep(reader, start + 35, start + 100)
+    texts = [finding["text"] for finding in explain("-i", plot.save(tmp_path))["findings"]]
+    assert (said in texts[0]) if said else (texts == [])

@@ -110,10 +110,13 @@ static void gather_reclaim(const struct diagnosis *diagnosis, struct map *all,
 
 	struct finding *finding =
 		&hindrance_at(all, (struct hindrance_key){ BLOCK_MEMORY })->finding;
+	u64 limit_bytes = blocks_of(diagnosis->evidence->blocks, row->thread)->limit_bytes;
 
 	finding_add_victim(diagnosis, finding, (struct victim){ row->thread, row->reclaim_ns });
-	finding->limit_bytes = blocks_of(diagnosis->evidence->blocks, row->thread)->limit_bytes
-				       ?: finding->limit_bytes;
+	if (limit_bytes) {
+		finding->limit_bytes = limit_bytes;
+		finding->limited_tid = row->thread->tid;
+	}
 }
 
 static bool is_deadlocked(const struct diagnosis *diagnosis, const struct thread *thread,

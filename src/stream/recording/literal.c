@@ -144,7 +144,7 @@ static bool is_known_variant(const struct event *event)
 {
 	switch (event->kind) {
 	case EV_TEXT:
-		return event->text.kind <= TEXT_CONTAINER;
+		return event->text.kind <= TEXT_MEMORY_CGROUP;
 	case EV_RECLAIM:
 		return event->reclaim.kind <= RECLAIM_COMPACTION;
 	case EV_MARKER:

@@ -87,7 +87,7 @@ static struct cell get_item(const void *row, int field)
 	}
 }
 
-enum list { OCCUPANTS, IDLE_AFTER, INTERRUPTS, LISTS };
+enum cpu_list { OCCUPANTS, IDLE_AFTER, INTERRUPTS, LISTS };
 
 static const struct list_form {
 	const char *key;
@@ -99,7 +99,7 @@ static const struct list_form {
 	{ "interrupts", "Interrupts", { "count", "COUNT", get_item, ITEM_COUNT } },
 };
 
-static struct table list_table(enum list list)
+static struct table list_table(enum cpu_list list)
 {
 	static const struct column cpu = { NULL, "CPU", get_item, ITEM_CPU };
 	static const struct column thread[] = { PID_COLUMN(get_leading_thread),
@@ -130,7 +130,7 @@ static char *irq_name_of(const struct model *model, const struct irq_share *irq)
 
 /* Appends at most `top` (0: all) entries of a CPU's list, and returns how many it left out. */
 static size_t add_items(item_vec *items, const struct model *model, const struct cpu_row *cpu,
-			enum list list, size_t top)
+			enum cpu_list list, size_t top)
 {
 	const share_vec *shares = list == OCCUPANTS ? &cpu->occupants : &cpu->idle_after;
 	size_t all = list == INTERRUPTS ? cpu->irqs.len : shares->len;
@@ -160,7 +160,7 @@ static void items_free(item_vec *items)
 }
 
 static struct json_object *json_of_list(const struct model *model, const struct cpu_row *cpu,
-					enum list list)
+					enum cpu_list list)
 {
 	CLEANUP(items_free) item_vec items = { 0 };
 	struct table table = list_table(list);
@@ -187,7 +187,7 @@ static void print_json(const struct output *out, const struct summary *summary,
 		const struct cpu_row *cpu = &result->cpus.at[i];
 		struct json_object *object = table_json_row(table, cpu);
 
-		for (enum list list = 0; list < LISTS; list++)
+		for (enum cpu_list list = 0; list < LISTS; list++)
 			json_object_object_add(object, list_forms[list].key,
 					       json_of_list(summary->model, cpu, list));
 		json_document_item(&document, object);
@@ -201,7 +201,7 @@ static void print_lists(const struct output *out, const struct model *model,
 {
 	size_t left_out = 0;
 
-	for (enum list list = 0; list < LISTS; list++) {
+	for (enum cpu_list list = 0; list < LISTS; list++) {
 		CLEANUP(items_free) item_vec items = { 0 };
 		struct table table = list_table(list);
 

@@ -3,7 +3,7 @@
 
 enum { USUAL_TOP = 6, USUAL_STALLS = 3, MAX_STALLS = 1000 };
 
-struct config {
+struct explain_config {
 	bool irq;
 	bool stacks;
 	u64 stalls; /* NEVER if not given */
@@ -12,20 +12,20 @@ struct config {
 };
 
 static const struct option_spec options[] = {
-	{ "stacks", 'g', OPTION_FLAG, offsetof(struct config, stacks), NULL,
+	{ "stacks", 'g', OPTION_FLAG, offsetof(struct explain_config, stacks), NULL,
 	  "show the code of waiters, holders and busy threads" },
-	{ "irq", 0, OPTION_FLAG, offsetof(struct config, irq), NULL,
+	{ "irq", 0, OPTION_FLAG, offsetof(struct explain_config, irq), NULL,
 	  "trace interrupt handlers too, and blame them for their time" },
-	{ "stalls", 0, OPTION_COUNT, offsetof(struct config, stalls), "N",
+	{ "stalls", 0, OPTION_COUNT, offsetof(struct explain_config, stalls), "N",
 	  "tell the N worst waits and N longest blocks of each" },
-	{ "path", 0, OPTION_IDS, offsetof(struct config, path), "TID",
+	{ "path", 0, OPTION_IDS, offsetof(struct explain_config, path), "TID",
 	  "show this thread's critical path, and that of its longest block" },
-	{ "history", 0, OPTION_SIZE, offsetof(struct config, history_bytes), "SIZE",
+	{ "history", 0, OPTION_SIZE, offsetof(struct explain_config, history_bytes), "SIZE",
 	  "memory for following wakeups back (default 32M)" },
 	{ NULL },
 };
 
-static struct error *check(const struct config *config)
+static struct error *check(const struct explain_config *config)
 {
 	if (config->stalls != NEVER && (!config->stalls || config->stalls > MAX_STALLS))
 		return error_usage("--stalls must be from 1 to %d", MAX_STALLS);
@@ -37,7 +37,7 @@ static struct error *check(const struct config *config)
 }
 
 /* A mistaken id must not cost the rest of the report, which may have taken long to get. */
-static const struct thread *find_root(struct model *model, const struct config *config)
+static const struct thread *find_root(struct model *model, const struct explain_config *config)
 {
 	const struct thread *root = config->path.len ? model_find(model, config->path.at[0]) : NULL;
 
@@ -49,7 +49,8 @@ static const struct thread *find_root(struct model *model, const struct config *
 	return NULL;
 }
 
-static void report(struct session *session, const struct config *config, struct evidence *evidence)
+static void report(struct session *session, const struct explain_config *config,
+		   struct evidence *evidence)
 {
 	const struct settings *settings = session->settings;
 	bool text = session->out.format == FORMAT_TEXT, stalls_asked = config->stalls != NEVER;
@@ -89,7 +90,7 @@ static void report(struct session *session, const struct config *config, struct 
 
 static struct error *run(struct session *session, const void *own)
 {
-	const struct config *config = own;
+	const struct explain_config *config = own;
 
 	TRY(check(config));
 	TRY(session_open(session, &(struct session_plan){
@@ -126,7 +127,7 @@ const struct view view_explain = {
 		    "  schedwhy explain -i perf.data --path 1240     one thread's critical path\n",
 	.takes = TAKES_SOURCE | TAKES_TABLE | TAKES_BY | TAKES_TOP,
 	.options = options,
-	.defaults = &(const struct config){ .stalls = NEVER, .history_bytes = 32 << 20 },
-	.config_size = sizeof(struct config),
+	.defaults = &(const struct explain_config){ .stalls = NEVER, .history_bytes = 32 << 20 },
+	.config_size = sizeof(struct explain_config),
 	.run = run,
 };

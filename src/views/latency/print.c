@@ -159,14 +159,14 @@ static struct json_object *json_of_row(const struct table *table, const struct l
 	return object;
 }
 
-struct page {
+struct latency_page {
 	const struct latency_result *result;
 	struct table rows_table;
 	struct table stretch_table;
 	stretch_rows stretches;
 };
 
-static void print_json(const struct output *out, const struct page *page)
+static void print_json(const struct output *out, const struct latency_page *page)
 {
 	const struct latency_result *result = page->result;
 	struct json_document document = json_document_begin(out, result->summary);
@@ -224,7 +224,7 @@ static void print_overall(const struct output *out, const struct latency_result 
 		text_time(distribution_quantile(all, 0.99)).s, text_time(all->max).s);
 }
 
-static void print_text(const struct output *out, const struct page *page,
+static void print_text(const struct output *out, const struct latency_page *page,
 		       const struct latency_layout *layout)
 {
 	const struct latency_result *result = page->result;
@@ -256,7 +256,7 @@ struct table latency_json_table(const struct model *model, enum group_by by)
 void latency_print(const struct output *out, struct latency_result *result,
 		   const struct latency_layout *layout)
 {
-	struct page page = { result, stat_identity_table(result->summary, out->format) };
+	struct latency_page page = { result, stat_identity_table(result->summary, out->format) };
 	int figure = layout->sort;
 
 	if (result->rows.len > 1)

@@ -12,10 +12,8 @@ struct burst_thread {
 	struct segment segment;
 	u64 start_ns;
 	bool working;
-	bool blamed;	   /* as in struct span_part, of its last wait */
-	bool awaited_work; /* the wait before this burst was no timed sleep */
-	u64 work_waits;
-	u64 sleeps;
+	bool blamed; /* as in struct span_part, of its last wait */
+	struct rests rests;
 	char comm[COMM_SIZE]; /* that `kind` was found for */
 	struct burst_kind *kind;
 };
@@ -65,27 +63,14 @@ static void end_burst(struct burst_finder *finder, struct burst_thread *own,
 	own->working = false;
 }
 
-/*
- * A burst goes on only through a block that is known to hold the thread up. A timed sleep is how a
- * periodic thread waits for work, but it holds up one that serves clients or mostly waits
- * elsewhere.
- */
 static bool ends_burst(const struct burst_finder *finder, struct burst_thread *own,
 		       const struct thread *thread, const struct block *block)
 {
 	const struct thread_blocks *blocks = blocks_of(finder->evidence->blocks, thread);
-	bool sleeps = block->reason == REASON_TIMED_SLEEP && !block->timed_futex;
+	enum block_kind kind = blocks_kind(finder->evidence->blocks, thread,
+					   &blocks->totals.at[blocks->last_total]);
 
-	if (block_holds_up(blocks_kind(finder->evidence->blocks, thread,
-				       &blocks->totals.at[blocks->last_total])))
-		return false;
-	own->sleeps += sleeps;
-	own->work_waits += !sleeps;
-	if (sleeps && own->awaited_work &&
-	    (blocks->habits.request_object || own->work_waits > 2 * own->sleeps))
-		return false;
-	own->awaited_work = !sleeps;
-	return true;
+	return block_ends_burst(&own->rests, &blocks->habits, block, kind);
 }
 
 static void on_wait(struct observer *observer, struct thread *thread, const struct wait *wait)
@@ -152,9 +137,10 @@ static void note_restless(struct burst_finder *finder, const struct thread *thre
 {
 	struct model *model = finder->evidence->model;
 	const struct slowest *slowest = finder->slowest;
-	u64 length_ns = own->working			? spending_total_ns(&own->segment.spent)
-			: own->sleeps + own->work_waits ? 0
-							: thread->totals.state_ns[STATE_RUNNING];
+	u64 length_ns = own->working ? spending_total_ns(&own->segment.spent)
+			: own->rests.sleeps + own->rests.work_waits
+				? 0
+				: thread->totals.state_ns[STATE_RUNNING];
 
 	if (!thread->ended && length_ns > model_window_ns(model) / 10 &&
 	    (!slowest->spans.len || length_ns > slowest->spans.at->length_ns))

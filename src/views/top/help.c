@@ -30,13 +30,13 @@ static const struct entry {
 };
 
 /* Lines before the scroll position and after `end` are counted but not drawn. */
-struct page {
+struct help_page {
 	const struct screen *screen;
 	int y;
 	int end;
 };
 
-static struct pen next_line(struct page *page)
+static struct pen next_line(struct help_page *page)
 {
 	struct pen pen = pen_at(page->screen, page->y++, 0);
 
@@ -45,7 +45,7 @@ static struct pen next_line(struct page *page)
 	return pen;
 }
 
-static void draw_entry(struct page *page, const struct entry *entry)
+static void draw_entry(struct help_page *page, const struct entry *entry)
 {
 	struct pen pen = next_line(page);
 
@@ -54,7 +54,7 @@ static void draw_entry(struct page *page, const struct entry *entry)
 	pen_write(&pen, entry->term ? INK_PLAIN : INK_BOLD, entry->meaning);
 }
 
-static void draw_sentence(struct page *page, const char *text)
+static void draw_sentence(struct help_page *page, const char *text)
 {
 	page->y += pen_paragraph(pen_at(page->screen, page->y, 2), INK_PLAIN, text,
 				 page->end - page->y);
@@ -63,7 +63,7 @@ static void draw_sentence(struct page *page, const char *text)
 /* Returns the number of lines that were needed. */
 static int draw_page(const struct top *top, int y, int end)
 {
-	struct page page = { top->screen, y, end };
+	struct help_page page = { top->screen, y, end };
 
 	for (size_t i = 0; i < ARRAY_SIZE(entries); i++)
 		draw_entry(&page, &entries[i]);

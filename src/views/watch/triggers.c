@@ -16,6 +16,7 @@ struct watched_thread {
 	} sightings[STALL_SORTS];
 	u64 burst_start_ns; /* 0 outside a burst, and before its first idle wait */
 	u64 explained_ns;   /* the part of the burst that other stalls account for */
+	struct rests rests;
 };
 
 struct triggers {
@@ -174,6 +175,13 @@ static enum block_kind kind_of(const struct triggers *triggers, const struct thr
 			     &shape);
 }
 
+static bool ends_burst(const struct triggers *triggers, struct rests *rests,
+		       const struct thread *thread, const struct block *block)
+{
+	return block_ends_burst(rests, &blocks_of(triggers->evidence->blocks, thread)->habits,
+				block, kind_of(triggers, thread, block));
+}
+
 static bool is_watched(const struct triggers *triggers, const struct thread *thread,
 		       const struct block *block)
 {
@@ -216,12 +224,15 @@ static void on_span(struct observer *observer, struct thread *thread,
 		tell_block(triggers, thread, span->block);
 	if (!bursts)
 		return;
+
+	struct watched_thread *watched = vec_slot(&triggers->threads, thread->index);
+
 	if (span->state == STATE_UNKNOWN) {
-		vec_slot(&triggers->threads, thread->index)->burst_start_ns = 0;
-	} else if (span->block && !block_holds_up(kind_of(triggers, thread, span->block))) {
+		watched->burst_start_ns = 0;
+	} else if (span->block && ends_burst(triggers, &watched->rests, thread, span->block)) {
 		tell_burst(triggers, thread, span->start_ns, false);
-		triggers->threads.at[thread->index].burst_start_ns = span->end_ns;
-		triggers->threads.at[thread->index].explained_ns = 0;
+		watched->burst_start_ns = span->end_ns;
+		watched->explained_ns = 0;
 	} else if (span->cut) {
 		tell_burst(triggers, thread, span->end_ns, true);
 	}
@@ -251,8 +262,10 @@ static void scan_burst(struct triggers *triggers, const struct thread *thread, u
 		       const struct block *block)
 {
 	u64 start_ns = vec_slot(&triggers->threads, thread->index)->burst_start_ns;
+	/* A copy, because an open block is counted only when it ends. */
+	struct rests rests = triggers->threads.at[thread->index].rests;
 
-	if (block && !block_holds_up(kind_of(triggers, thread, block))) {
+	if (block && ends_burst(triggers, &rests, thread, block)) {
 		if (block->end_ns - block->start_ns > PATIENCE_NS)
 			tell_burst(triggers, thread, block->start_ns, false);
 	} else if (model_present(thread).state == STATE_RUNNING &&

@@ -16,7 +16,7 @@
 
 enum { HISTORY_BYTES = 4 << 20, MIN_MEMORY_BYTES = 4096 };
 
-struct config {
+struct watch_config {
 	u64 over_ns;
 	bool blocked;
 	bool uninterruptible;
@@ -31,7 +31,7 @@ struct config {
 	u64 cooldown_ns;
 };
 
-#define AT(member) offsetof(struct config, member)
+#define AT(member) offsetof(struct watch_config, member)
 
 static const struct option_spec options[] = {
 	{ "over", 0, OPTION_DURATION, AT(over_ns), "TIME",
@@ -64,7 +64,7 @@ static const struct option_spec options[] = {
 };
 
 struct watch {
-	const struct config *config;
+	const struct watch_config *config;
 	struct session *session;
 	struct sink sink; /* what the session feeds, for snapshots of our own */
 	struct watch_log log;
@@ -138,7 +138,7 @@ static void save(struct watch *watch, const char *note)
 
 static struct error *tend_snapshots(struct watch *watch, bool ending)
 {
-	const struct config *config = watch->config;
+	const struct watch_config *config = watch->config;
 	u64 now_ns = watch->session->model->now_ns;
 	u64 from_ns = sub_or_zero(now_ns, config->before_ns + config->over_ns + DETECTION_NS);
 
@@ -160,7 +160,7 @@ static struct error *tend_snapshots(struct watch *watch, bool ending)
  */
 static void sweep(struct watch *watch)
 {
-	const struct config *config = watch->config;
+	const struct watch_config *config = watch->config;
 	struct model *model = watch->session->model;
 
 	model_each_thread(thread, model) {
@@ -285,7 +285,7 @@ static struct error *started(void *context)
 
 static struct error *watch_until_end(struct watch *watch)
 {
-	const struct config *config = watch->config;
+	const struct watch_config *config = watch->config;
 	struct session *session = watch->session;
 
 	if (config->save.directory) {
@@ -309,7 +309,7 @@ static struct error *watch_until_end(struct watch *watch)
 	return NULL;
 }
 
-static struct error *choose_kinds(const struct config *config, u32 *kinds)
+static struct error *choose_kinds(const struct watch_config *config, u32 *kinds)
 {
 	static const struct {
 		const char *name;
@@ -347,7 +347,7 @@ static struct error *choose_kinds(const struct config *config, u32 *kinds)
 }
 
 /* Spans are watched instead of waits for a CPU, unless --on asks for those too. */
-static void choose_spans(const struct session *session, const struct config *config,
+static void choose_spans(const struct session *session, const struct watch_config *config,
 			 struct trigger_rules *rules)
 {
 	const span_specs *specs = &session->spans.specs;
@@ -364,7 +364,7 @@ static void choose_spans(const struct session *session, const struct config *con
 
 static struct error *run(struct session *session, const void *own)
 {
-	const struct config *config = own;
+	const struct watch_config *config = own;
 	struct watch watch = { .config = config, .session = session, .sink.put = put };
 	struct trigger_rules rules = { .over_ns = config->over_ns,
 				       .burst_ns = config->burst_ns,
@@ -422,13 +422,13 @@ const struct view view_watch = {
 		    "a trace\n",
 	.takes = TAKES_SOURCE | TAKES_SPANS | TAKES_SPAN_LOG | TAKES_TABLE,
 	.options = options,
-	.defaults = &(
-		const struct config){ .over_ns = 10 * NS_PER_MS,
-				      .per_minute = 60,
-				      .save = { .memory_bytes = 32 << 20, .disk_bytes = 256 << 20 },
-				      .before_ns = 2 * NS_PER_S,
-				      .after_ns = NS_PER_S,
-				      .cooldown_ns = 10 * NS_PER_S },
-	.config_size = sizeof(struct config),
+	.defaults = &(const struct watch_config){ .over_ns = 10 * NS_PER_MS,
+						  .per_minute = 60,
+						  .save = { .memory_bytes = 32 << 20,
+							    .disk_bytes = 256 << 20 },
+						  .before_ns = 2 * NS_PER_S,
+						  .after_ns = NS_PER_S,
+						  .cooldown_ns = 10 * NS_PER_S },
+	.config_size = sizeof(struct watch_config),
 	.run = run,
 };
