@@ -158,7 +158,7 @@ static void rebuild(struct shares *shares, struct owner_ids *ids, u8 bits, size_
 	struct share *old = shares->slots;
 	size_t count = old ? 1U << shares->bits : 0;
 
-	if (whole < shares->used)
+	if (old && whole < shares->used)
 		qsort(old, count, sizeof(*old), larger_first);
 	shares->slots = xcalloc(1U << bits, sizeof(*old));
 	shares->bits = bits;
@@ -183,7 +183,7 @@ static bool make_room(struct shares *shares, struct owner_ids *ids, u64 time_ns)
 
 	if (shares->slots && shares->used < (1U << shares->bits) / 2)
 		return true;
-	if (shares->bits < most_bits) {
+	if (!shares->slots || shares->bits < most_bits) {
 		rebuild(shares, ids, (u8)min_u64(shares->bits ? shares->bits + 2 : 2, most_bits),
 			NEVER);
 		shares->sorted_at_ns = 0;

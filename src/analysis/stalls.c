@@ -32,7 +32,8 @@ static void find_idle_cpu(struct evidence *evidence, const struct wait *wait, st
 	size_t first = cpus > CPUS_SEARCHED ? evidence->idle_cpu : 0;
 	u64 queued_ns = wait->end_ns - wait->start_ns - wait->throttled_ns, best = 0;
 
-	if (queued_ns < IDLE_MATTERS_NS || wait->throttled_ns > queued_ns || wait->cpu >= cpus)
+	if (cpus < 2 || queued_ns < IDLE_MATTERS_NS || wait->throttled_ns > queued_ns ||
+	    wait->cpu >= cpus)
 		return;
 	/* Then the idle CPU may be the very one that it waited for. */
 	if (blame_idle_during(evidence->blame, wait->cpu, wait) >= queued_ns / 5)

@@ -162,11 +162,16 @@ static struct error *open_backend(struct live *live, enum backend_choice choice)
 {
 	struct error *error = methods[choice].open(&live->request, &live->backend);
 
-	if (!error && !file_can_open(SPARE_FILES)) {
+	if (error)
+		return error->errnum == EMFILE ? error_as_denied(error) : error;
+	if (!file_can_open(SPARE_FILES)) {
 		live_detach(&live->source);
-		error = error_errno(EMFILE, "cannot start");
+		return error_as_denied(error_errno(EMFILE, "cannot start"));
 	}
-	return error && error->errnum == EMFILE ? error_as_denied(error) : error;
+	live->backend->end_ns = NEVER;
+	live->source.info.kind = xstrdup(live->backend->source.info.kind);
+	live->source.info.features = live->backend->source.info.features;
+	return NULL;
 }
 
 static struct error *open_best_backend(struct live *live)
@@ -234,9 +239,6 @@ static struct error *prepare(struct live *live)
 		TRY(error_context(open_backend(live, request->backend), "cannot use the %s backend",
 				  methods[request->backend].name));
 	live->omitted_descendants = targets_count_omitted(selection);
-	live->backend->end_ns = NEVER;
-	info->kind = xstrdup(live->backend->source.info.kind);
-	info->features = live->backend->source.info.features;
 	machine_describe(info);
 	return NULL;
 }

@@ -114,7 +114,7 @@ static u64 hash_name(const char *name, size_t length)
 {
 	u64 hash = length ? 0xcbf29ce484222325 : 0;
 
-	for (size_t i = 0; i < length; i++)
+	for (size_t i = 0; name && i < length; i++)
 		hash = (hash ^ (u8)name[i]) * 0x100000001b3;
 	return hash;
 }

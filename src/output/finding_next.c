@@ -39,8 +39,7 @@ static const char *change_to_try(const struct finding *finding)
 			"move the computing to other processes, or to code that releases the GIL",
 		[FINDING_GC_PAUSE] = "run the JVM with -Xlog:gc to see why it collects",
 		[FINDING_SAFEPOINT] = "run the JVM with -Xlog:safepoint",
-		[FINDING_FROZEN] = "see what writes cgroup.freeze or freezer.state (docker pause, "
-				   "systemctl freeze)",
+		[FINDING_FROZEN] = "see what freezes it, such as docker pause or systemctl freeze",
 	};
 
 	if (finding->kind == FINDING_MEMORY_PRESSURE && finding->limit_bytes)
