@@ -501,3 +501,14 @@ def test_a_futex_is_a_lock_only_by_the_function_that_waits(tmp_path, function, s
         plot.sleep(reader, start + 35, start + 100)
     texts = [finding["text"] for finding in explain("-i", plot.save(tmp_path))["findings"]]
     assert (said in texts[0]) if said else (texts == [])
+
+
+@pytest.mark.parametrize("waiters, kinds", [(2, ["cpu_shortage", "iowait"]), (20, ["cpu_shortage"])])
+def test_one_slow_read_is_no_finding_beside_a_far_larger_cost(tmp_path, waiters, kinds):
+    plot = Plot()
+    threads = [plot.thread(10 + i, "worker", 10) for i in range(waiters)]
+    plot.block(threads[0], 1, 251, plots.FAULT, state=swy.IOWAIT)
+    for tid in threads:
+        plot.preempt(tid, 500, 1900, plot.thread(tid + 100, "hog", traced=False))
+    plot.load(*[1] * len(plot.threads))
+    assert [finding["kind"] for finding in explain("-i", plot.save(tmp_path))["findings"]] == kinds

@@ -140,8 +140,7 @@ bool finding_has_victim(const struct finding *finding, const struct thread *thre
 	return false;
 }
 
-/* A deadlock is never over, so it outranks all. Running is work, unless it is mostly a collector's.
- */
+/* A deadlock never ends, so it comes first. Running is work, unless most is a collector's. */
 static int rank_of(const struct finding *finding)
 {
 	if (finding->kind >= FINDING_CPU_BOUND &&
@@ -157,6 +156,33 @@ static int most_costly_first(const void *left, const void *right)
 	return COMPARE(rank_of(a), rank_of(b))
 		       ?: COMPARE(b->time_ns + b->downstream_ns, a->time_ns + a->downstream_ns)
 				  ?: COMPARE(a->kind, b->kind);
+}
+
+/* Whether its threads also suffer from `first`, which costs so much more that this one distracts.
+ */
+static bool is_dwarfed(const struct finding *finding, const struct finding *first)
+{
+	if (rank_of(finding) != rank_of(first) ||
+	    finding->time_ns + finding->downstream_ns >= first->time_ns / 50)
+		return false;
+	vec_each(victim, &finding->victims)
+		if (is_real_time(&victim->thread->attrs) ||
+		    !finding_has_victim(first, victim->thread))
+			return false;
+	return true;
+}
+
+static void drop_dwarfed(struct findings *findings)
+{
+	size_t kept = 0;
+
+	vec_each(finding, findings) {
+		if (kept && is_dwarfed(finding, findings->at))
+			finding_free(finding);
+		else
+			findings->at[kept++] = *finding;
+	}
+	findings->len = kept;
 }
 
 struct findings findings_of(const struct summary *threads, struct evidence *evidence)
@@ -187,6 +213,8 @@ struct findings findings_of(const struct summary *threads, struct evidence *evid
 	}
 	find_in_running(&diagnosis);
 	vec_sort(findings, most_costly_first);
+	if (evidence)
+		drop_dwarfed(findings);
 	while (findings->len > (evidence ? MAX_FINDINGS : MAX_FINDINGS_FROM_TOTALS))
 		finding_free(&findings->at[--findings->len]);
 	vec_free(&diagnosis.rows);
