@@ -33,7 +33,7 @@ def run(bench: Bench) -> Iterator[Row]:
         bench.rounds(9),
     )
     what = "`schedwhy -- true`, start to finish"
-    yield at_most(what, took["ours"].wall, took[PERF].wall, 1 / 8, seconds, peer=PERF)
+    yield at_most(what, took["ours"].wall, took[PERF].wall, 1 / 10, seconds, peer=PERF)
 
     with background([workload("throng"), THREADS, 60000]) as throng:
         wait_until(lambda: len(os.listdir(f"/proc/{throng.pid}/task")) > THREADS, "the threads")

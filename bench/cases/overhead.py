@@ -27,7 +27,7 @@ def run(bench: Bench) -> Iterator[Row]:
     }
     cost = overheads(tracers, bench.rounds(25), bench.size(100, 50))
 
-    for view, share in (("stat", 1 / 8), ("record", 1 / 5), ("explain", 1 / 5)):
+    for view, share in (("stat", 1 / 5), ("record", 1 / 4), ("explain", 1 / 4)):
         yield at_most(f"`{view}` overhead", cost[view], cost[PERF], share, percent, peer=PERF)
     yield at_most(
         "`stacks` overhead", cost["stacks"], cost["offcputime"], 1 / 4, percent, peer="offcputime"

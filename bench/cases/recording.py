@@ -53,7 +53,7 @@ def size_row(what: str, ours: Trace, theirs: Trace) -> Row:
         f"bytes per switch, {what}",
         ours.bytes_per_switch(),
         theirs.bytes_per_switch(),
-        1 / 2,
+        1 / 4,
         lambda size: f"{size:.1f}",
         peer="perf sched record -z",
     )
@@ -69,7 +69,7 @@ def reading(bench: Bench, ours: Trace, theirs: Trace, what: str) -> Iterator[Row
     took = race(commands, bench.rounds(7))
     peer, label = took["perf"].wall * MILLION / theirs.switches, "perf sched timehist -s"
     stat, timehist = (took[view].wall * MILLION / ours.switches for view in ("stat", "timehist -s"))
-    yield at_most(f"stat -i per million switches, {what}", stat, peer, 1 / 10, seconds, peer=label)
+    yield at_most(f"stat -i per million switches, {what}", stat, peer, 1 / 20, seconds, peer=label)
     yield beside(f"timehist -s per million switches, {what}", timehist, peer, seconds, peer=label)
     yield under(
         f"memory of stat -i at {ours.switches:,} switches, {what}",

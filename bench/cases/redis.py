@@ -17,6 +17,7 @@ from harness import (
     Row,
     Tracer,
     Unavailable,
+    at_most,
     background,
     beside,
     output,
@@ -83,5 +84,8 @@ def run(bench: Bench) -> Iterator[Row]:
 
     for view in VIEWS:
         what = f"time added to a Redis request by `{view}`"
-        yield beside(what, cost(times, view), cost(times, PERF), percent, peer=PERF)
+        if view == "stat":
+            yield beside(what, cost(times, view), cost(times, PERF), percent, peer=PERF)
+        else:
+            yield at_most(what, cost(times, view), cost(times, PERF), 1 / 3, percent, peer=PERF)
     yield Row("the same with no tracer, which is the noise", percent(cost(times, CONTROL)))

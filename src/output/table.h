@@ -1,9 +1,8 @@
 /* One column table serves text, JSON and CSV. */
 #pragma once
 
-#include <json-c/json.h>
-
 #include "base/text.h"
+#include "output/json.h"
 #include "output/output.h"
 
 struct cell {
