@@ -32,8 +32,9 @@ def test_every_view_runs(bpf, installed, tmp_path):
     listing = installed("--help").partition("\nViews")[2].partition("\n\n")[0]
     views = re.findall(r"^  (\w+) ", listing, re.M)
     assert {"stat", "record", "doctor"} <= set(views)
+    installed("record", "-o", "run.swy", "--", "sleep", "0.1")
     for view in views:
-        source = [] if view == "doctor" else ["--", "sleep", "0.1"]
+        source = {"doctor": [], "diff": ["run.swy", "run.swy"]}.get(view, ["--", "sleep", "0.1"])
         installed(view, "-o", view, *source)
         # No stall, no output.
         assert (tmp_path / view).stat().st_size > 0 or view == "watch", view
